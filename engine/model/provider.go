@@ -1,0 +1,102 @@
+package model
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+)
+
+// Provider speaks to one kind of model service. It keeps nothing of a session
+// between calls, and is used from many goroutines.
+type Provider interface {
+	// Complete asks the model once, without retrying: the engine owns retries
+	// and waits. Equal requests must go out as equal bytes. A reply that did
+	// not arrive whole is an error. Return an *Error to say what the engine
+	// should do; any other error counts as Transient.
+	Complete(ctx context.Context, req Request) (Reply, error)
+}
+
+// ProviderFunc makes a Provider of a function.
+type ProviderFunc func(ctx context.Context, req Request) (Reply, error)
+
+// Complete calls f.
+func (f ProviderFunc) Complete(ctx context.Context, req Request) (Reply, error) { return f(ctx, req) }
+
+// Config is the model section of agent.yaml.
+type Config struct {
+	Provider        string `json:"provider"`
+	Name            string `json:"name,omitempty"`
+	BaseURL         string `json:"base_url,omitempty"`
+	APIKeySecret    string `json:"api_key_secret,omitempty"`
+	ContextWindow   int    `json:"context_window,omitempty"`
+	MaxOutputTokens int    `json:"max_output_tokens,omitempty"` // 0 leaves it to the provider
+	Price           *Price `json:"price,omitempty"`
+	// Options is a JSON object of the provider's own request fields.
+	Options json.RawMessage `json:"options,omitempty"`
+	// Script is what the scripted provider plays.
+	Script json.RawMessage `json:"script,omitempty"`
+}
+
+// Request is everything that a model is shown for one step. A provider must
+// not change it.
+type Request struct {
+	Model    Config
+	APIKey   string // the value of Model.APIKeySecret
+	System   string
+	Messages []Message
+	Tools    []ToolSpec
+}
+
+// ToolSpec describes a tool to a model.
+type ToolSpec struct {
+	Name        string          `json:"name"`
+	Description string          `json:"description,omitempty"`
+	InputSchema json.RawMessage `json:"input_schema"`
+}
+
+// Reply is a model's answer to a Request.
+type Reply struct {
+	Message Message
+	Stop    Stop
+	Usage   Usage
+}
+
+// Stop says why a model stopped.
+type Stop string
+
+// The reasons to stop.
+const (
+	// Finished means that the model has answered or made its calls.
+	Finished Stop = "finished"
+	// Truncated means that it ran out of output tokens; its last call may be
+	// cut short.
+	Truncated Stop = "truncated"
+	// Refused means that the model or a filter declined to answer.
+	Refused Stop = "refused"
+)
+
+// Error is a failure that a provider has classified.
+type Error struct {
+	Kind ErrorKind
+	// Message is the service's reason, and is shown to the user.
+	Message string
+	// RetryAfter is how long the service asked to be left alone, if it said.
+	RetryAfter time.Duration
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// ErrorKind tells the engine what to do about an Error.
+type ErrorKind int
+
+// The kinds of error.
+const (
+	// Transient is tried again a few times: a 5xx, a broken stream.
+	Transient ErrorKind = iota
+	// Busy is waited out: a rate limit, an overload.
+	Busy
+	// Overflow means that the request does not fit the context window.
+	Overflow
+	// Rejected fails the turn: a bad request, a bad key, an exhausted quota.
+	Rejected
+)

@@ -1,0 +1,54 @@
+package model
+
+// Usage counts tokens. The four counts do not overlap: InputTokens leaves out
+// what was read from or written to the provider's cache.
+type Usage struct {
+	InputTokens      int `json:"input_tokens"`
+	OutputTokens     int `json:"output_tokens"`
+	CacheReadTokens  int `json:"cache_read_tokens"`
+	CacheWriteTokens int `json:"cache_write_tokens"`
+	// CostUSD is filled in by the engine from the agent's Price.
+	CostUSD float64 `json:"cost_usd"`
+}
+
+// Add returns the sum of u and v.
+func (u Usage) Add(v Usage) Usage {
+	return Usage{
+		InputTokens:      u.InputTokens + v.InputTokens,
+		OutputTokens:     u.OutputTokens + v.OutputTokens,
+		CacheReadTokens:  u.CacheReadTokens + v.CacheReadTokens,
+		CacheWriteTokens: u.CacheWriteTokens + v.CacheWriteTokens,
+		CostUSD:          u.CostUSD + v.CostUSD,
+	}
+}
+
+// Tokens returns the sum of the four counts.
+func (u Usage) Tokens() int {
+	return u.InputTokens + u.OutputTokens + u.CacheReadTokens + u.CacheWriteTokens
+}
+
+// Price is in US dollars for a million tokens. A cache price that is not given
+// is the input price.
+type Price struct {
+	Input      float64  `json:"input"`
+	Output     float64  `json:"output"`
+	CacheRead  *float64 `json:"cache_read,omitempty"`
+	CacheWrite *float64 `json:"cache_write,omitempty"`
+}
+
+// Cost returns what u costs in US dollars. Without a price that is 0.
+func (p *Price) Cost(u Usage) float64 {
+	if p == nil {
+		return 0
+	}
+	orInput := func(price *float64) float64 {
+		if price == nil {
+			return p.Input
+		}
+		return *price
+	}
+	return (float64(u.InputTokens)*p.Input +
+		float64(u.OutputTokens)*p.Output +
+		float64(u.CacheReadTokens)*orInput(p.CacheRead) +
+		float64(u.CacheWriteTokens)*orInput(p.CacheWrite)) / 1e6
+}

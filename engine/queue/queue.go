@@ -1,0 +1,97 @@
+// Package queue says what the engine needs from a message queue, and names the
+// queues of a deployment. The behaviour is that of SQS.
+package queue
+
+import (
+	"context"
+	"errors"
+	"time"
+)
+
+// Queue delivers each message at least once. On a FIFO queue the messages of a
+// group arrive in order, and none while an earlier one is leased.
+type Queue interface {
+	// Send adds a message. Two equal messages are two messages: nothing is
+	// deduplicated.
+	Send(ctx context.Context, m Message) error
+	// Receive leases up to limit messages (1 to 10), waiting up to wait for
+	// the first. A message that is not deleted within lease is delivered
+	// again, or dead-lettered once it has had its Spec's MaxReceives.
+	Receive(ctx context.Context, limit int, lease, wait time.Duration) ([]Delivery, error)
+	// Extend makes a delivery's lease end that long from now, which may be
+	// sooner than before. Leases are rounded up to whole seconds.
+	Extend(ctx context.Context, receipt string, lease time.Duration) error
+	// Delete acknowledges a delivery.
+	Delete(ctx context.Context, receipt string) error
+}
+
+// Message is what a producer sends.
+type Message struct {
+	Body string
+	// Group is required on a FIFO queue, and ignored on others.
+	Group      string
+	Attributes map[string]string
+}
+
+// Delivery is a leased message.
+type Delivery struct {
+	Message
+	ID       string // the same on every delivery of the message
+	Receipt  string
+	Receives int // counts this one
+}
+
+// Limits that every queue enforces with ErrInvalid.
+const (
+	// MaxBody is the size in bytes of a body together with its attributes.
+	MaxBody = 1 << 20
+	// MaxGroup is the length of a group, in printable ASCII without spaces.
+	MaxGroup = 128
+)
+
+// ErrInvalid means that the queue will never take the message: it is empty or
+// too large, holds characters that XML forbids, or has a bad group.
+var ErrInvalid = errors.New("the queue cannot carry this message")
+
+// Set holds the queues of one deployment. A function is given only those that
+// it uses; the rest are nil.
+type Set struct {
+	Turns, TurnsDead         Queue
+	Approvals, ApprovalsDead Queue
+	Runs, RunsDead           Queue
+	Notifications            Queue
+}
+
+// Spec describes one queue of a deployment.
+type Spec struct {
+	// Name comes after the deployment's prefix, as in "tarry-turns.fifo".
+	Name string
+	FIFO bool
+	// Dead names the queue that takes a message after MaxReceives deliveries.
+	Dead        string
+	MaxReceives int
+}
+
+// Open builds a Set by calling open for each queue, a dead-letter queue before
+// the queue that feeds it.
+func Open(open func(Spec) (Queue, error)) (Set, error) {
+	var s Set
+	for _, q := range []struct {
+		into *Queue
+		spec Spec
+	}{
+		{&s.TurnsDead, Spec{Name: "turns-dead.fifo", FIFO: true}},
+		{&s.Turns, Spec{Name: "turns.fifo", FIFO: true, Dead: "turns-dead.fifo", MaxReceives: 20}},
+		{&s.ApprovalsDead, Spec{Name: "approvals-dead"}},
+		{&s.Approvals, Spec{Name: "approvals", Dead: "approvals-dead", MaxReceives: 20}},
+		{&s.RunsDead, Spec{Name: "runs-dead.fifo", FIFO: true}},
+		{&s.Runs, Spec{Name: "runs.fifo", FIFO: true, Dead: "runs-dead.fifo", MaxReceives: 10}},
+		{&s.Notifications, Spec{Name: "notifications"}},
+	} {
+		var err error
+		if *q.into, err = open(q.spec); err != nil {
+			return Set{}, err
+		}
+	}
+	return s, nil
+}

@@ -1,0 +1,114 @@
+// Package store says what the engine needs from a database. It knows bytes and
+// names only; what they mean is the engine's business. Package storetest holds
+// every implementation to the same behaviour.
+package store
+
+import (
+	"context"
+	"errors"
+	"time"
+)
+
+// Store keeps journals, records and blobs. Every read but Due is strongly
+// consistent. After an error that is not one of this package's, a write may
+// have landed.
+type Store interface {
+	// Append adds c to a journal. It returns ErrConflict if c.Seq is taken,
+	// which can also mean that a retry met this very write.
+	Append(ctx context.Context, journal string, c Commit) error
+	// Read returns up to limit commits numbered from or higher, in order. It
+	// returns fewer only when it has reached the end.
+	Read(ctx context.Context, journal string, from uint64, limit int) ([]Commit, error)
+	// Last returns the highest commit numbered upTo or lower, or ErrNotFound.
+	// Pass End for the journal's head.
+	Last(ctx context.Context, journal string, upTo uint64) (Commit, error)
+
+	// Get returns a record, or ErrNotFound.
+	Get(ctx context.Context, key Key) (Record, error)
+	// Put writes r if the stored version is expect, and returns ErrConflict
+	// otherwise. Repeating a Put that landed succeeds, as long as r.Version
+	// is still the stored one.
+	Put(ctx context.Context, r Record, expect Version) error
+	// Delete removes a record if its version is expect, and returns
+	// ErrConflict otherwise. Deleting a missing record succeeds.
+	Delete(ctx context.Context, key Key, expect Version) error
+	// List returns records in byte order of their ids. It returns fewer than
+	// r.Limit only when it has reached the end.
+	List(ctx context.Context, r Range) ([]Record, error)
+	// Due returns the keys of up to limit records whose Due is set and not
+	// after now. It may lag behind writes, so read a record before acting on
+	// it. Its cost does not depend on how many records are not yet due.
+	Due(ctx context.Context, now time.Time, limit int) ([]Key, error)
+
+	// PutBlob stores a value of any size under a slash-separated name.
+	PutBlob(ctx context.Context, name string, data []byte) error
+	// GetBlob returns a blob, or ErrNotFound.
+	GetBlob(ctx context.Context, name string) ([]byte, error)
+
+	// Purge removes the journal called name, the records in the space called
+	// name, and the blobs under name+"/". It is not atomic; repeat it after
+	// an error.
+	Purge(ctx context.Context, name string) error
+}
+
+// Commit is one entry of a journal. Numbers rise, but not always by one.
+type Commit struct {
+	Seq  uint64
+	Data []byte
+}
+
+// End is higher than any commit's number.
+const End uint64 = 1<<63 - 1
+
+// Key names a record. A space is a set of records that can be listed.
+type Key struct {
+	Space string
+	ID    string
+}
+
+// Record is a small value that is replaced whole.
+type Record struct {
+	Key
+	// Version is chosen by the writer, afresh for each write.
+	Version Version
+	Data    []byte
+	// Due, if set, is when Store.Due starts to return the record. It is kept
+	// to the millisecond.
+	Due time.Time
+}
+
+// Version tells one write of a record from every other.
+type Version string
+
+// Expectations that Put and Delete take in place of a version.
+const (
+	// Absent expects that there is no record.
+	Absent Version = ""
+	// Any expects nothing.
+	Any Version = "*"
+)
+
+// Range selects records of one space.
+type Range struct {
+	Space  string
+	Prefix string // ids start with it
+	After  string // ids are higher than it
+	Limit  int    // at least 1
+}
+
+// Limits that every store enforces with ErrTooLarge.
+const (
+	// MaxData is the size in bytes of a commit's or a record's data.
+	MaxData = 256 << 10
+	// MaxName is the size in bytes of a journal's, space's or blob's name,
+	// and of a record's id.
+	MaxName = 900
+)
+
+// Errors that a Store returns, possibly wrapped. After ErrTooLarge nothing was
+// written.
+var (
+	ErrNotFound = errors.New("not found")
+	ErrConflict = errors.New("written by someone else")
+	ErrTooLarge = errors.New("too large for the store")
+)

@@ -1,0 +1,72 @@
+// Package tool is what a Go tool is written against.
+package tool
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+)
+
+// Tool is the code behind a tool that agent.yaml declares with "go: true". Its
+// description, schema and permission stay in agent.yaml, so that a turn's
+// generation pins them.
+type Tool struct {
+	Name string
+	// Run carries out one call, and should return when ctx ends. An error
+	// becomes an error result for the model, so it must hold no secret.
+	Run func(ctx context.Context, call Call) (Result, error)
+}
+
+// Call is one invocation of a tool.
+type Call struct {
+	// ID is the idempotency key: unique to this call in the deployment, and
+	// the same each time an idempotent call is repeated.
+	ID   string
+	Name string
+	// Input is a JSON object that has passed the tool's schema.
+	Input json.RawMessage
+
+	Tenant  string
+	User    string
+	Session string
+	// Approval is the id of the approval that let the call run, if any.
+	Approval string
+}
+
+// Result is what the model is told.
+type Result struct {
+	Content string
+	IsError bool
+}
+
+// MaxResult is the size in bytes of the largest result that is kept.
+const MaxResult = 16 << 20
+
+// ErrOutcomeUnknown marks an error after which the call may still have taken
+// effect, such as a reply that was lost. The model is told so, and repeating
+// the call needs an approval unless the tool is idempotent.
+var ErrOutcomeUnknown = errors.New("outcome unknown")
+
+// New makes a Tool of a typed function. The call's input is decoded into In. A
+// string result is passed on as it is, and any other as JSON.
+func New[In, Out any](name string, run func(ctx context.Context, call Call, in In) (Out, error)) Tool {
+	return Tool{Name: name, Run: func(ctx context.Context, call Call) (Result, error) {
+		var in In
+		if err := json.Unmarshal(call.Input, &in); err != nil {
+			return Result{}, fmt.Errorf("decode the arguments: %w", err)
+		}
+		out, err := run(ctx, call, in)
+		if err != nil {
+			return Result{}, err
+		}
+		if text, ok := any(out).(string); ok {
+			return Result{Content: text}, nil
+		}
+		data, err := json.Marshal(out)
+		if err != nil {
+			return Result{}, fmt.Errorf("the tool ran, but its result is not JSON: %w: %w", err, ErrOutcomeUnknown)
+		}
+		return Result{Content: string(data)}, nil
+	}}
+}
