@@ -21,7 +21,7 @@ type Queue interface {
 	// Extend makes a delivery's lease end that long from now, which may be
 	// sooner than before. Leases are rounded up to whole seconds.
 	Extend(ctx context.Context, receipt string, lease time.Duration) error
-	// Delete acknowledges a delivery.
+	// Delete acknowledges a delivery. Repeating it does no harm.
 	Delete(ctx context.Context, receipt string) error
 }
 
@@ -38,7 +38,7 @@ type Delivery struct {
 	Message
 	ID       string // the same on every delivery of the message
 	Receipt  string
-	Receives int // counts this one
+	Receives int // counts this one; means nothing on a dead-letter queue
 }
 
 // Limits that every queue enforces with ErrInvalid.
@@ -47,10 +47,26 @@ const (
 	MaxBody = 1 << 20
 	// MaxGroup is the length of a group, in printable ASCII without spaces.
 	MaxGroup = 128
+	// MaxAttributes is the number of a message's attributes.
+	MaxAttributes = 10
 )
 
+// Limits on receiving.
+const (
+	// MaxBatch is the number of messages that one Receive can return.
+	MaxBatch = 10
+	// MaxLease is what a longer lease is cut to.
+	MaxLease = 12 * time.Hour
+)
+
+// ErrExpired means that Extend or Delete came after the delivery's lease had
+// ended. SQS does not always notice: a late call may succeed instead, with or
+// without an effect on its message.
+var ErrExpired = errors.New("the lease has ended")
+
 // ErrInvalid means that the queue will never take the message: it is empty or
-// too large, holds characters that XML forbids, or has a bad group.
+// too large, holds characters that XML forbids, or has a bad group or
+// attribute.
 var ErrInvalid = errors.New("the queue cannot carry this message")
 
 // Set holds the queues of one deployment. A function is given only those that

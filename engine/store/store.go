@@ -36,8 +36,8 @@ type Store interface {
 	// r.Limit only when it has reached the end.
 	List(ctx context.Context, r Range) ([]Record, error)
 	// Due returns the keys of up to limit records whose Due is set and not
-	// after now. It may lag behind writes, so read a record before acting on
-	// it. Its cost does not depend on how many records are not yet due.
+	// after now, earliest first. It may lag behind writes, so read a record
+	// before acting on it. Records that are not yet due add nothing to its cost.
 	Due(ctx context.Context, now time.Time, limit int) ([]Key, error)
 
 	// PutBlob stores a value of any size under a slash-separated name.
@@ -92,7 +92,7 @@ const (
 type Range struct {
 	Space  string
 	Prefix string // ids start with it
-	After  string // ids are higher than it
+	After  string // ids are higher than it, if it is set
 	Limit  int    // at least 1
 }
 
