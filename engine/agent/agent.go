@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"time"
 
+	"github.com/tarry-run/tarry/engine/internal/schema"
 	"github.com/tarry-run/tarry/engine/model"
 )
 
@@ -27,6 +28,25 @@ type Agent struct {
 	Limits       Limits
 }
 
+// Tool returns the tool of that name.
+func (a *Agent) Tool(name string) (*Tool, bool) {
+	for i := range a.Tools {
+		if a.Tools[i].Name == name {
+			return &a.Tools[i], true
+		}
+	}
+	return nil, false
+}
+
+// Specs describes the tools to a model, in the order of agent.yaml.
+func (a *Agent) Specs() []model.ToolSpec {
+	var specs []model.ToolSpec
+	for _, t := range a.Tools {
+		specs = append(specs, model.ToolSpec{Name: t.Name, Description: t.Description, InputSchema: t.InputSchema})
+	}
+	return specs
+}
+
 // Tool declares a tool. Exactly one of HTTP and Go says how it runs.
 type Tool struct {
 	Name        string
@@ -38,6 +58,9 @@ type Tool struct {
 	Idempotent  bool
 	ReadOnly    bool
 	Timeout     time.Duration
+
+	schema     *schema.Schema
+	permission permission
 }
 
 // HTTP says where an http tool is.
@@ -50,6 +73,9 @@ type HTTP struct {
 // Policy says which calls run, which need an approval and which are refused.
 type Policy struct {
 	ApprovalTimeout time.Duration
+
+	rules    []rule
+	fallback Verdict
 }
 
 // Limits bound one turn.

@@ -1,0 +1,58 @@
+package agent
+
+import (
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/tarry-run/tarry/engine/internal/schema"
+)
+
+// The keywords of JSON Schema, by what they hold.
+var (
+	holdSchemas = strings.Fields(`additionalItems additionalProperties allOf anyOf contains contentSchema
+		else if items not oneOf prefixItems propertyNames then unevaluatedItems unevaluatedProperties`)
+	holdNamedSchemas = strings.Fields(`$defs definitions dependencies dependentSchemas patternProperties properties`)
+	keywords         = slices.Concat(holdSchemas, holdNamedSchemas, strings.Fields(`$anchor $comment
+		$dynamicAnchor $dynamicRef $id $ref $schema const contentEncoding contentMediaType default
+		dependentRequired deprecated description enum example examples exclusiveMaximum exclusiveMinimum
+		format id maxContains maximum maxItems maxLength maxProperties minContains minimum minItems minLength
+		minProperties multipleOf pattern readOnly required title type uniqueItems writeOnly`))
+)
+
+// checkKeywords finds misspelt keywords, which JSON Schema ignores: the schema
+// would check less than it seems to. When strict, any unknown one is refused.
+func checkKeywords(f field, strict bool) {
+	if f.node.Kind == yaml.SequenceNode {
+		for _, item := range f.list() {
+			checkKeywords(item, strict)
+		}
+	}
+	for key, value := range f.entries() {
+		switch {
+		case slices.Contains(holdSchemas, key):
+			checkKeywords(value, strict)
+		case slices.Contains(holdNamedSchemas, key):
+			for _, named := range value.entries() {
+				checkKeywords(named, strict)
+			}
+		case slices.Contains(keywords, key), strings.HasPrefix(key, "x-"):
+		default:
+			if near, ok := nearMiss(key, keywords); ok {
+				value.fail("not a JSON Schema keyword; did you mean %q?", near)
+			} else if strict {
+				value.fail("not a JSON Schema keyword; name an argument as in {properties: {amount: {maximum: 100}}}")
+			}
+		}
+	}
+}
+
+// compile compiles the schema that the field stands for.
+func (f field) compile(text []byte) *schema.Schema {
+	compiled, err := schema.Compile(text)
+	if err != nil {
+		f.fail("not a valid JSON Schema: %v", err)
+	}
+	return compiled
+}

@@ -1,0 +1,129 @@
+package agent
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"time"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/tarry-run/tarry/engine/model"
+)
+
+// Defaults, for the keys that agent.yaml leaves out.
+const (
+	defaultContextWindow    = 128_000
+	defaultToolTimeout      = 30 * time.Second
+	defaultApprovalTimeout  = 72 * time.Hour
+	defaultSteps            = 200
+	defaultToolCalls        = 1000
+	defaultPendingApprovals = 64
+)
+
+// The most that agent.yaml may ask for.
+const (
+	maxTools           = 512
+	maxTokens          = 100_000_000
+	maxLimit           = 1_000_000
+	maxToolTimeout     = 12 * time.Minute // a call must fit in one Lambda invocation
+	maxApprovalTimeout = 365 * day
+)
+
+var agentName = regexp.MustCompile(`^\w[\w.:-]{0,127}$`)
+
+// Load checks an agent's files and returns its definition. The error lists
+// every problem found, one a line, as "NAME/agent.yaml:LINE: FIELD: CAUSE".
+func Load(name string, files Files) (*Agent, error) {
+	if !agentName.MatchString(name) {
+		return nil, fmt.Errorf("agent %.140q: a name is 1 to 128 letters, digits and _ . : -, and starts with a letter, digit or _", name)
+	}
+	text, err := files.definition()
+	if err != nil {
+		return nil, fmt.Errorf("agent %s: %w", name, err)
+	}
+	a := &Agent{
+		Name:       name,
+		Generation: Files{definitionFile: text}.generation(),
+		Policy:     Policy{ApprovalTimeout: defaultApprovalTimeout, fallback: Ask},
+		Limits:     Limits{Steps: defaultSteps, ToolCalls: defaultToolCalls, PendingApprovals: defaultPendingApprovals},
+	}
+	var found problems
+	if root := parse(text, &found); root != nil {
+		a.read(field{node: root, line: root.Line, problems: &found})
+	}
+	if err := found.err(name + "/" + definitionFile); err != nil {
+		return nil, err
+	}
+	return a, nil
+}
+
+func (a *Agent) read(f field) {
+	f.mapping(keys{
+		"description":  func(f field) { a.Description = f.text() },
+		"instructions": func(f field) { a.Instructions = f.text() },
+		"model":        func(f field) { a.Model = readModel(f) },
+		"tools":        a.readTools,
+		"limits":       a.Limits.read,
+		"policy":       func(field) {}, // read last, as its rules are checked against the tools
+	}, "model")
+	if policy, ok := f.get("policy"); ok {
+		a.Policy.read(policy, a.Tools)
+	}
+}
+
+func (l *Limits) read(f field) {
+	f.mapping(keys{
+		"steps":             func(f field) { l.Steps = f.count(maxLimit) },
+		"tool_calls":        func(f field) { l.ToolCalls = f.count(maxLimit) },
+		"pending_approvals": func(f field) { l.PendingApprovals = f.count(maxLimit) },
+	})
+}
+
+func readModel(f field) model.Config {
+	c := model.Config{ContextWindow: defaultContextWindow}
+	f.mapping(keys{
+		"provider":          func(f field) { c.Provider = readProvider(f) },
+		"name":              func(f field) { c.Name = f.text() },
+		"base_url":          func(f field) { c.BaseURL = f.url() },
+		"api_key_secret":    func(f field) { c.APIKeySecret = f.secret() },
+		"context_window":    func(f field) { c.ContextWindow = f.count(maxTokens) },
+		"max_output_tokens": func(f field) { c.MaxOutputTokens = f.count(maxTokens) },
+		"price":             func(f field) { c.Price = readPrice(f) },
+		"script":            func(f field) { c.Script = readScript(f) },
+		"options": func(f field) {
+			if f.is(yaml.MappingNode, "a mapping") {
+				c.Options = f.json()
+			}
+		},
+	}, "provider")
+	switch c.Provider {
+	case "openai-compatible":
+		f.require("name", "base_url")
+	case "anthropic", "bedrock", "openai":
+		f.require("name")
+	}
+	return c
+}
+
+// readProvider takes any name, since a Go program can register its own, except
+// a misspelt built-in one.
+func readProvider(f field) string {
+	builtIn := []string{"anthropic", "bedrock", "openai", "openai-compatible", "scripted"}
+	name := f.text()
+	if near, ok := nearMiss(name, builtIn); ok && !slices.Contains(builtIn, name) {
+		f.fail("unknown provider %q; did you mean %q?", name, near)
+	}
+	return name
+}
+
+func readPrice(f field) *model.Price {
+	var p model.Price
+	f.mapping(keys{
+		"input":       func(f field) { p.Input = f.dollars() },
+		"output":      func(f field) { p.Output = f.dollars() },
+		"cache_read":  func(f field) { p.CacheRead = new(f.dollars()) },
+		"cache_write": func(f field) { p.CacheWrite = new(f.dollars()) },
+	}, "input", "output")
+	return &p
+}

@@ -1,0 +1,81 @@
+package agent
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/agnivade/levenshtein"
+)
+
+// maxProblems is how many problems one error lists.
+const maxProblems = 20
+
+// problems collects what is wrong with agent.yaml, to report it all at once.
+type problems []problem
+
+type problem struct {
+	line int
+	text string
+}
+
+func (p *problems) add(line int, text string) {
+	if found := (problem{line, text}); len(*p) <= maxProblems && !slices.Contains(*p, found) {
+		*p = append(*p, found)
+	}
+}
+
+// err returns the problems, one a line, in the order of the file.
+func (p *problems) err(file string) error {
+	slices.SortStableFunc(*p, func(a, b problem) int { return cmp.Compare(a.line, b.line) })
+	var errs []error
+	for _, found := range (*p)[:min(len(*p), maxProblems)] {
+		errs = append(errs, fmt.Errorf("%s:%d: %s", file, found.line, strings.Map(printable, found.text)))
+	}
+	if len(*p) > maxProblems {
+		errs = append(errs, fmt.Errorf("%s: and more", file))
+	}
+	return errors.Join(errs...)
+}
+
+func printable(r rune) rune {
+	if !unicode.IsPrint(r) {
+		return unicode.ReplacementChar
+	}
+	return r
+}
+
+// nearMiss returns the candidate that word is most likely a misspelling of.
+func nearMiss(word string, candidates []string) (string, bool) {
+	const short = 5 // words up to this length are one slip from each other, longer ones two
+	best, least := "", 3
+	for _, candidate := range candidates {
+		if len(word) > len(candidate)+2 {
+			continue
+		}
+		a, b := strings.ToLower(word), strings.ToLower(candidate)
+		distance := levenshtein.ComputeDistance(a, b)
+		if distance < least && (distance < 2 || len(b) > short || sameLetters(a, b)) {
+			best, least = candidate, distance
+		}
+	}
+	return best, best != ""
+}
+
+func sameLetters(a, b string) bool {
+	x, y := []byte(a), []byte(b)
+	slices.Sort(x)
+	slices.Sort(y)
+	return slices.Equal(x, y)
+}
+
+// suggest says what could stand in the place of word.
+func suggest(word string, candidates []string) string {
+	if near, ok := nearMiss(word, candidates); ok {
+		return fmt.Sprintf("did you mean %q?", near)
+	}
+	return "expected one of " + strings.Join(candidates, ", ")
+}

@@ -1,0 +1,133 @@
+package agent
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/tarry-run/tarry/engine/internal/schema"
+)
+
+// maxPatternLength bounds a rule's pattern, in bytes.
+const maxPatternLength = 1024
+
+// rule is one entry of allow, ask or deny, whose pattern is NAME[:RESOURCE].
+type rule struct {
+	verdict        Verdict
+	name, resource *regexp.Regexp
+	when           *schema.Schema
+}
+
+func (r rule) covers(req Request) bool {
+	return r.names(req.Tool, req.Type) && r.resource.MatchString(req.Resource)
+}
+
+func (r rule) names(tool, permissionType string) bool {
+	return r.name.MatchString(tool) || r.name.MatchString(permissionType)
+}
+
+// glob compiles a pattern in which * is any characters and ? is any one,
+// slashes and newlines included.
+func glob(pattern string) *regexp.Regexp {
+	wildcards := strings.NewReplacer(`\*`, `.*`, `\?`, `.`, `\\`, `\\`)
+	return regexp.MustCompile(`(?s)^` + wildcards.Replace(regexp.QuoteMeta(strings.ToValidUTF8(pattern, "?"))) + `$`)
+}
+
+func readRule(f field, verdict Verdict, tools []Tool) rule {
+	r := rule{verdict: verdict}
+	if f.node.Kind != yaml.MappingNode {
+		r.readPattern(f, tools)
+		return r
+	}
+	var named []Tool
+	f.mapping(keys{
+		"match": func(f field) { named = r.readPattern(f, tools) },
+		"when":  func(field) {}, // read last, as it is checked against the tools matched
+	}, "match")
+	// An empty when is read too, and refused: ignoring it would widen the rule.
+	if when, _ := f.get("when"); when.node != f.node {
+		r.readWhen(when, named)
+	}
+	return r
+}
+
+var namePattern = regexp.MustCompile(`^[\w.*?-]+$`)
+
+// readPattern returns the tools that the pattern names. It may name none, as a
+// rule can be meant for another agent's tools, but not by what looks like a
+// slip: a misspelt deny would silently protect nothing.
+func (r *rule) readPattern(f field, tools []Tool) []Tool {
+	if !f.is(yaml.ScalarNode, "a pattern") {
+		return nil
+	}
+	pattern := f.text()
+	name, resource, hasResource := strings.Cut(pattern, ":")
+	switch {
+	case len(pattern) > maxPatternLength:
+		f.fail("over the limit of %d bytes", maxPatternLength)
+		return nil
+	case isNull(f.node) || !namePattern.MatchString(name) || strings.ContainsAny(resource, "[]{}"):
+		f.fail("%.80q is not TOOL, TYPE or TYPE:RESOURCE; the wildcards are * and ?", pattern)
+		return nil
+	case !hasResource:
+		resource = "*"
+	}
+	r.name, r.resource = glob(name), glob(resource)
+
+	var named []Tool
+	var names []string
+	for _, t := range tools {
+		names = append(names, t.Name, t.permission.kind)
+		if r.names(t.Name, t.permission.kind) {
+			named = append(named, t)
+		}
+	}
+	if len(named) == 0 {
+		if near, ok := nearMiss(name, names); ok {
+			f.fail("%q matches no tool or permission type; did you mean %q?", name, near)
+		}
+	} else if !slices.ContainsFunc(named, func(t Tool) bool { return mayFit(t.permission.resource, resource) }) {
+		f.fail("%.80q can never match: the permission.resource of %s is %.80q", pattern, named[0].Name, named[0].permission.resource)
+	}
+	return named
+}
+
+// mayFit reports whether a resource made from template could match pattern,
+// judging by the fixed text that each starts with.
+func mayFit(template, pattern string) bool {
+	fixed, _, varies := strings.Cut(template, "{")
+	if !varies {
+		return glob(pattern).MatchString(template)
+	}
+	if i := strings.IndexAny(pattern, "*?"); i >= 0 {
+		pattern = pattern[:i]
+		fixed = fixed[:min(i, len(fixed))]
+	}
+	return strings.HasPrefix(pattern, fixed)
+}
+
+func (r *rule) readWhen(f field, named []Tool) {
+	if !f.is(yaml.MappingNode, "a JSON Schema") {
+		return
+	}
+	checkKeywords(f, true)
+	if r.when = f.compile(f.json()); r.when == nil {
+		return
+	}
+	if r.verdict == Ask {
+		r.verdict = AskWhen
+	}
+	var declared []string
+	for _, t := range named {
+		if t.schema != nil {
+			declared = append(declared, t.schema.Properties()...)
+		}
+	}
+	for _, name := range r.when.Properties() {
+		if near, ok := nearMiss(name, declared); ok && !slices.Contains(declared, name) {
+			f.fail("no tool that the rule matches has the argument %q; did you mean %q?", name, near)
+		}
+	}
+}

@@ -1,0 +1,118 @@
+package agent
+
+import (
+	"encoding/json"
+	"regexp"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/tarry-run/tarry/engine/internal/scripted"
+)
+
+// readScript returns a scripted.Script as JSON, with its shorthands spelt out.
+func readScript(f field) json.RawMessage {
+	var script scripted.Script
+	for _, item := range f.list() {
+		script = append(script, readScene(item))
+	}
+	data, err := json.Marshal(script)
+	if err != nil {
+		f.fail("%v", err)
+	}
+	return data
+}
+
+// sceneReader reads the steps of a scene. Its pattern is nil if it is broken.
+type sceneReader struct{ pattern *regexp.Regexp }
+
+func readScene(f field) scripted.Scene {
+	var scene scripted.Scene
+	when, ok := f.get("when")
+	if ok {
+		scene.When = when.text()
+	}
+	pattern, err := scene.Pattern()
+	if err != nil {
+		when.fail("%.200v", err)
+	}
+	r := sceneReader{pattern}
+	f.mapping(keys{
+		"when":  func(field) {}, // read first, for its groups
+		"say":   func(f field) { scene.Steps = []scripted.Step{{Say: r.text(f)}} },
+		"steps": func(f field) { scene.Steps = r.steps(f) },
+	})
+	_, hasSay := f.get("say")
+	_, hasSteps := f.get("steps")
+	if f.node.Kind == yaml.MappingNode && (len(scene.Steps) == 0 || hasSay && hasSteps) {
+		f.fail("a scene needs either say or steps")
+	}
+	return scene
+}
+
+func (r sceneReader) steps(f field) []scripted.Step {
+	var steps []scripted.Step
+	items := f.list()
+	for i, item := range items {
+		step := r.step(item)
+		switch {
+		case len(step.Calls) > 0 || item.node.Kind != yaml.MappingNode:
+		case step.Say == "":
+			item.fail("a step needs say, call or calls")
+		case step.OnError != "" || step.IgnoreErrors:
+			item.fail("on_error and ignore_errors belong on the step that makes the call")
+		case i < len(items)-1 || step.Repeat > 1:
+			item.fail("a step with no call ends the turn, so nothing can follow it")
+		}
+		steps = append(steps, step)
+	}
+	return steps
+}
+
+func (r sceneReader) step(f field) scripted.Step {
+	var s scripted.Step
+	addCall := func(f field) { s.Calls = append(s.Calls, r.call(f)) }
+	f.mapping(keys{
+		"say":  func(f field) { s.Say = r.text(f) },
+		"call": addCall,
+		"calls": func(f field) {
+			for _, item := range f.list() {
+				addCall(item)
+			}
+		},
+		"on_error":      func(f field) { s.OnError = r.text(f) },
+		"ignore_errors": func(f field) { s.IgnoreErrors = f.bool() },
+		"delay":         func(f field) { s.Delay = f.duration(maxToolTimeout) },
+		"repeat":        func(f field) { s.Repeat = f.count(maxLimit) },
+	})
+	if s.OnError != "" && s.IgnoreErrors {
+		f.fail("on_error is never said with ignore_errors; keep one")
+	}
+	return s
+}
+
+func (r sceneReader) call(f field) scripted.Call {
+	var c scripted.Call
+	f.mapping(keys{
+		"tool": func(f field) { c.Tool = f.text() },
+		"input": func(f field) {
+			c.Input = f.json()
+			r.check(f, string(c.Input))
+		},
+	}, "tool")
+	return c
+}
+
+func (r sceneReader) text(f field) string {
+	text := f.text()
+	r.check(f, text)
+	return text
+}
+
+func (r sceneReader) check(f field, text string) {
+	if r.pattern == nil {
+		return
+	}
+	if err := scripted.CheckText(text, r.pattern); err != nil {
+		f.fail("%.200v", err)
+	}
+}

@@ -1,0 +1,121 @@
+// Package schema checks JSON written by a model against a JSON Schema. Its
+// errors are short, and the same in every process.
+package schema
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+	"github.com/santhosh-tekuri/jsonschema/v6/kind"
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
+)
+
+// An error lists at most maxFaults faults, of maxFaultLength characters each.
+const (
+	maxFaults      = 5
+	maxFaultLength = 300
+)
+
+// location is the address that the compiler knows a schema by.
+const location = "schema:///schema"
+
+// Schema is a compiled JSON Schema, safe to share between goroutines.
+type Schema struct{ root *jsonschema.Schema }
+
+// Compile reads a schema, as draft 2020-12 unless it names another. A $ref may
+// only point inside it: no file or URL is ever loaded.
+func Compile(text []byte) (*Schema, error) {
+	document, err := Parse(string(text))
+	if err != nil {
+		return nil, err
+	}
+	compiler := jsonschema.NewCompiler()
+	compiler.DefaultDraft(jsonschema.Draft2020)
+	compiler.UseLoader(jsonschema.SchemeURLLoader{})
+	if err := compiler.AddResource(location, document); err != nil {
+		return nil, err
+	}
+	root, err := compiler.Compile(location)
+	if invalid, ok := errors.AsType[*jsonschema.SchemaValidationError](err); ok {
+		return nil, explain(invalid.Err)
+	}
+	if _, ok := errors.AsType[*jsonschema.LoadURLError](err); ok {
+		return nil, errors.New(`it refers to another document, and none is ever loaded; copy that into $defs and use "#/$defs/NAME"`)
+	}
+	if err != nil {
+		return nil, errors.New(strings.ReplaceAll(err.Error(), location, ""))
+	}
+	return &Schema{root}, nil
+}
+
+// Validate checks a value from Parse.
+func (s *Schema) Validate(value any) error {
+	if err := s.CheckCase(value); err != nil {
+		return err
+	}
+	return explain(s.root.Validate(value))
+}
+
+// explain flattens the library's tree of faults, whose order is a map's.
+func explain(err error) error {
+	tree, ok := errors.AsType[*jsonschema.ValidationError](err)
+	if !ok {
+		return err
+	}
+	return summarize(faults(tree, message.NewPrinter(language.English)))
+}
+
+func faults(e *jsonschema.ValidationError, printer *message.Printer) []string {
+	var found []string
+	for _, cause := range e.Causes {
+		found = append(found, faults(cause, printer)...)
+	}
+	switch k := e.ErrorKind.(type) {
+	case *kind.AdditionalProperties:
+		slices.Sort(k.Properties)
+	case *kind.PropertyNames:
+		found = nil
+	case *kind.AnyOf, *kind.OneOf:
+		if len(found) > 0 {
+			return []string{strings.Join(sorted(found), ", or ")}
+		}
+	}
+	if len(found) > 0 {
+		return found
+	}
+	text := strings.ReplaceAll(e.ErrorKind.LocalizedString(printer), location, "")
+	return []string{at(e.InstanceLocation, text)}
+}
+
+func at(path []string, text string) string {
+	if len(path) > 0 {
+		text = strings.Join(path, ".") + ": " + text
+	}
+	return text
+}
+
+func sorted(list []string) []string {
+	slices.Sort(list)
+	return slices.Compact(list)
+}
+
+func summarize(faults []string) error {
+	faults = sorted(faults)
+	if len(faults) == 0 {
+		return nil
+	}
+	if more := len(faults) - maxFaults; more > 0 {
+		faults = append(faults[:maxFaults], fmt.Sprintf("and %d more", more))
+	}
+	for i, fault := range faults {
+		// The middle goes: it holds the value, and the ends say what is wrong.
+		if r := []rune(fault); len(r) > maxFaultLength {
+			faults[i] = string(r[:maxFaultLength/2]) + "…" + string(r[len(r)-maxFaultLength/2:])
+		}
+	}
+	return errors.New(strings.Join(faults, "; "))
+}

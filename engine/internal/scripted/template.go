@@ -1,0 +1,155 @@
+package scripted
+
+import (
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+var (
+	// placeholder matches {{name}}, {{name.field}} and {{name | number}}.
+	placeholder = regexp.MustCompile(`\{\{ *(\w+)(?:\.([\w.-]+))? *(?:\| *(\w+) *)?\}\}`)
+	jsonString  = regexp.MustCompile(`"(?:[^"\\]|\\.)*":?`)
+)
+
+// captures names a match's groups, by number and by name.
+func captures(pattern *regexp.Regexp, groups []string) map[string]string {
+	named := map[string]string{}
+	for i, name := range pattern.SubexpNames() {
+		named[strconv.Itoa(i)] = groups[i]
+		if name != "" && named[name] == "" {
+			named[name] = groups[i]
+		}
+	}
+	return named
+}
+
+// CheckText reports a placeholder in text that can never be filled in a scene
+// with this pattern.
+func CheckText(text string, pattern *regexp.Regexp) error {
+	t := turn{captures: captures(pattern, make([]string, pattern.NumSubexp()+1))}
+	for _, m := range placeholder.FindAllStringSubmatch(text, -1) {
+		if _, ok := t.variable(m[1]); !ok {
+			return fmt.Errorf("%s is not input, result, results, step or a group of the scene's when", m[0])
+		}
+		if m[3] != "" && m[3] != "number" {
+			return fmt.Errorf("%s: only number may follow |", m[0])
+		}
+	}
+	return nil
+}
+
+func (t *turn) variable(name string) (string, bool) {
+	if text, ok := t.captures[name]; ok {
+		return text, true
+	}
+	switch name {
+	case "input":
+		return t.input, true
+	case "step":
+		return strconv.Itoa(t.played + 1), true
+	case "result":
+		return t.result.Text(), true
+	case "results":
+		texts := make([]string, len(t.results))
+		for i, m := range t.results {
+			texts[i] = m.Text()
+		}
+		return strings.Join(texts, "\n"), true
+	}
+	return "", false
+}
+
+// value returns the JSON that a placeholder stands for.
+func (t *turn) value(hole string) (gjson.Result, error) {
+	m := placeholder.FindStringSubmatch(hole)
+	name, path, filter := m[1], m[2], m[3]
+	text, ok := t.variable(name)
+	value := gjson.Result{Type: gjson.String, Str: text, Raw: quote(text)}
+	if path != "" {
+		value = field(text, path)
+	}
+	if !ok || !value.Exists() {
+		return value, fmt.Errorf("%s has no value in %.200q", hole, text)
+	}
+	if filter == "" {
+		return value, nil
+	}
+	digits := show(value)
+	if number := gjson.Parse(digits); gjson.Valid(digits) && number.Type == gjson.Number {
+		return number, nil
+	}
+	return value, fmt.Errorf("%s: %.200q is not a number", hole, digits)
+}
+
+// field looks path up in a JSON text, or else in its lines, last first: the
+// engine may have put a note beside a result.
+func field(text, path string) gjson.Result {
+	for _, candidate := range slices.Backward(append(strings.Split(text, "\n"), text)) {
+		if value := gjson.Get(candidate, path); value.Exists() && json.Valid([]byte(candidate)) {
+			return value
+		}
+	}
+	return gjson.Result{}
+}
+
+// fill replaces the placeholders in text. What they stand for is not searched
+// again.
+func (t *turn) fill(text string) (string, error) {
+	return replace(placeholder, text, func(hole string) (string, error) {
+		value, err := t.value(hole)
+		return show(value), err
+	})
+}
+
+// arguments fills the strings in a call's input. One that is a placeholder and
+// nothing else takes the type of its value.
+func (t *turn) arguments(input json.RawMessage) (string, error) {
+	if len(input) == 0 {
+		return "{}", nil
+	}
+	if input[0] == '"' {
+		return t.fill(gjson.ParseBytes(input).Str)
+	}
+	return replace(jsonString, string(input), func(literal string) (string, error) {
+		if isKey := strings.HasSuffix(literal, ":"); isKey {
+			return literal, nil
+		}
+		text := gjson.Parse(literal).Str
+		if text != "" && placeholder.FindString(text) == text {
+			value, err := t.value(text)
+			return value.Raw, err
+		}
+		text, err := t.fill(text)
+		return quote(text), err
+	})
+}
+
+// replace is ReplaceAllStringFunc for a function that can fail.
+func replace(pattern *regexp.Regexp, text string, with func(string) (string, error)) (string, error) {
+	var err error
+	text = pattern.ReplaceAllStringFunc(text, func(match string) string {
+		if err == nil {
+			match, err = with(match)
+		}
+		return match
+	})
+	return text, err
+}
+
+func show(value gjson.Result) string {
+	if value.Type == gjson.String {
+		return value.Str
+	}
+	return value.Raw
+}
+
+func quote(text string) string {
+	quoted, _ := json.Marshal(text) // a string always encodes
+	return string(quoted)
+}
