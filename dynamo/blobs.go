@@ -1,0 +1,41 @@
+package dynamo
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+
+	"github.com/tarry-run/tarry/engine/store"
+)
+
+func blobKey(name string) *string { return new("blobs/" + name) }
+
+// PutBlob implements store.Store.
+func (s *Store) PutBlob(ctx context.Context, name string, data []byte) error {
+	if err := store.CheckNames(name); err != nil {
+		return err
+	}
+	_, err := s.s3.PutObject(ctx, &s3.PutObjectInput{Bucket: s.bucket, Key: blobKey(name), Body: bytes.NewReader(data)})
+	return failed(err, "put blob", name)
+}
+
+// GetBlob implements store.Store. S3 admits that a blob is missing only to a
+// caller who may list the bucket.
+func (s *Store) GetBlob(ctx context.Context, name string) ([]byte, error) {
+	if err := store.CheckNames(name); err != nil {
+		return nil, err
+	}
+	out, err := s.s3.GetObject(ctx, &s3.GetObjectInput{Bucket: s.bucket, Key: blobKey(name)})
+	if _, missing := errors.AsType[*types.NoSuchKey](err); missing {
+		err = store.ErrNotFound
+	}
+	if err != nil {
+		return nil, failed(err, "get blob", name)
+	}
+	data, err := io.ReadAll(out.Body)
+	return data, failed(errors.Join(err, out.Body.Close()), "get blob", name)
+}

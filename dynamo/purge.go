@@ -1,0 +1,113 @@
+package dynamo
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+	"slices"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	s3types "github.com/aws/aws-sdk-go-v2/service/s3/types"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tarry-run/tarry/engine/store"
+)
+
+const (
+	batchSize     = 25 // DynamoDB's limit
+	batchAttempts = 8
+	firstBackoff  = 25 * time.Millisecond
+	blobDeleters  = 16
+)
+
+// Purge implements store.Store.
+func (s *Store) Purge(ctx context.Context, name string) error {
+	if err := store.CheckNames(name); err != nil {
+		return err
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return s.purgeBlobs(ctx, name+"/") })
+	group.Go(func() error { return s.purgePartition(ctx, journalPK(name)) })
+	for shard := range recordShards {
+		group.Go(func() error { return s.purgePartition(ctx, spacePK(name, shard)) })
+	}
+	return failed(group.Wait(), "purge", name)
+}
+
+func (s *Store) purgePartition(ctx context.Context, pk string) error {
+	pages := dynamodb.NewQueryPaginator(s.db, &dynamodb.QueryInput{
+		TableName:                 s.table,
+		ConsistentRead:            new(true),
+		KeyConditionExpression:    new("pk = :pk"),
+		ExpressionAttributeValues: item{":pk": text(pk)},
+		ProjectionExpression:      new("pk, sk"),
+	})
+	for pages.HasMorePages() {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return err
+		}
+		for keys := range slices.Chunk(page.Items, batchSize) {
+			if err := s.deleteBatch(ctx, keys); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// deleteBatch deletes items by their keys. When it is throttled DynamoDB
+// reports success, and hands back the part of a batch that it left undone.
+func (s *Store) deleteBatch(ctx context.Context, keys []item) error {
+	left := map[string][]types.WriteRequest{*s.table: each(keys, func(key item) types.WriteRequest {
+		return types.WriteRequest{DeleteRequest: &types.DeleteRequest{Key: key}}
+	})}
+	for attempt := range batchAttempts {
+		out, err := s.db.BatchWriteItem(ctx, &dynamodb.BatchWriteItemInput{RequestItems: left})
+		if err != nil {
+			return err
+		}
+		if left = out.UnprocessedItems; len(left[*s.table]) == 0 {
+			return nil
+		}
+		select {
+		case <-time.After(firstBackoff << attempt):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return fmt.Errorf("DynamoDB is throttling deletes: %d are left after %d attempts", len(left[*s.table]), batchAttempts)
+}
+
+// purgeBlobs keeps names out of XML, which cannot carry every character: it
+// lists them escaped, and deletes one with each request.
+func (s *Store) purgeBlobs(ctx context.Context, prefix string) error {
+	pages := s3.NewListObjectsV2Paginator(s.s3, &s3.ListObjectsV2Input{
+		Bucket: s.bucket, Prefix: blobKey(prefix), EncodingType: s3types.EncodingTypeUrl,
+	})
+	for pages.HasMorePages() {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return err
+		}
+		group, ctx := errgroup.WithContext(ctx)
+		group.SetLimit(blobDeleters)
+		for _, object := range page.Contents {
+			group.Go(func() error {
+				key, err := url.QueryUnescape(aws.ToString(object.Key))
+				if err == nil {
+					_, err = s.s3.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: s.bucket, Key: &key})
+				}
+				return err
+			})
+		}
+		if err := group.Wait(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
