@@ -108,6 +108,15 @@ func (f field) list() []field {
 	return items
 }
 
+func (f field) listUpTo(most int) []field {
+	items := f.list()
+	if len(items) > most {
+		f.fail("%d entries are over the limit of %d", len(items), most)
+		return nil
+	}
+	return items
+}
+
 func (f field) text() string {
 	if f.is(yaml.ScalarNode, "text") && !strings.HasPrefix(f.node.Tag, "!!") {
 		f.fail("the tag %.60s is not supported; quote text that starts with !", f.node.Tag)
@@ -123,6 +132,10 @@ func (f field) matching(pattern *regexp.Regexp, want string) string {
 	}
 	return text
 }
+
+var identifier = regexp.MustCompile(`^[\w.-]{1,64}$`)
+
+const identifierHint = "up to 64 ASCII letters, digits and _ . -"
 
 func (f field) bool() bool {
 	switch strings.ToLower(f.node.Value) {

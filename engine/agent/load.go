@@ -110,7 +110,7 @@ func readModel(f field) model.Config {
 // a misspelt built-in one.
 func readProvider(f field) string {
 	builtIn := []string{"anthropic", "bedrock", "openai", "openai-compatible", "scripted"}
-	name := f.text()
+	name := f.matching(identifier, identifierHint)
 	if near, ok := nearMiss(name, builtIn); ok && !slices.Contains(builtIn, name) {
 		f.fail("unknown provider %q; did you mean %q?", name, near)
 	}

@@ -25,15 +25,12 @@ type Request struct {
 // permission is what a tool's calls need. Its resource is a template.
 type permission struct{ kind, resource string }
 
-var (
-	permissionType = regexp.MustCompile(`^[\w.-]{1,64}$`)
-	placeholder    = regexp.MustCompile(`\{([^{}]+)\}`)
-)
+var placeholder = regexp.MustCompile(`\{([^{}]+)\}`)
 
 func (p *permission) read(f field, input *schema.Schema) {
 	f.mapping(keys{
 		"type": func(f field) {
-			if kind := f.matching(permissionType, "up to 64 letters, digits and _ . -"); kind != "" {
+			if kind := f.matching(identifier, identifierHint); kind != "" {
 				p.kind = kind
 			}
 		},

@@ -7,6 +7,9 @@ import (
 	"github.com/tarry-run/tarry/engine/internal/schema"
 )
 
+// maxRules bounds each of allow, ask and deny.
+const maxRules = 1024
+
 // Verdict is what a policy says about a call. A greater one is stricter, so max
 // combines the verdicts of several policies.
 type Verdict int
@@ -70,7 +73,7 @@ func (r rule) holds(input string) bool {
 func (p *Policy) read(f field, tools []Tool) {
 	rules := func(verdict Verdict) func(field) {
 		return func(f field) {
-			for _, item := range f.list() {
+			for _, item := range f.listUpTo(maxRules) {
 				p.rules = append(p.rules, readRule(item, verdict, tools))
 			}
 		}

@@ -47,8 +47,10 @@ func readRule(f field, verdict Verdict, tools []Tool) rule {
 		"when":  func(field) {}, // read last, as it is checked against the tools matched
 	}, "match")
 	// An empty when is read too, and refused: ignoring it would widen the rule.
-	if when, _ := f.get("when"); when.node != f.node {
-		r.readWhen(when, named)
+	for key, value := range f.entries() {
+		if key == "when" {
+			r.readWhen(value, named)
+		}
 	}
 	return r
 }

@@ -20,12 +20,7 @@ const maxInputSize = 256 << 10
 var toolName = regexp.MustCompile(`^[A-Za-z][\w-]{0,63}$`)
 
 func (a *Agent) readTools(f field) {
-	items := f.list()
-	if len(items) > maxTools {
-		f.fail("%d tools are over the limit of %d", len(items), maxTools)
-		return
-	}
-	for _, item := range items {
+	for _, item := range f.listUpTo(maxTools) {
 		t := readTool(item)
 		if _, taken := a.Tool(t.Name); taken && t.Name != "" {
 			item.fail("there is already a tool named %.80q", t.Name)

@@ -55,12 +55,19 @@ func explainSyntax(text []byte, err error) (line int, cause string) {
 	m := syntaxError.FindStringSubmatch(err.Error())
 	line, _ = strconv.Atoi(m[1])
 	line, cause = max(line, 1), m[2]
-	// The parser names the line where a value began, which may be before the tab.
-	if strings.Contains(cause, "tab character") || strings.Contains(cause, "cannot start any token") {
-		for i, content := range strings.Split(string(text), "\n") {
-			if i+1 >= line && strings.HasPrefix(strings.TrimLeft(content, " "), "\t") {
-				return i + 1, "indented with a tab; YAML needs spaces"
-			}
+	// The parser's line is only near the fault, so look around it for what
+	// editors and pasting leave behind.
+	const around = 2
+	for i, content := range strings.Split(string(text), "\n") {
+		switch {
+		case i+1 < line-around:
+		case i+1 > line+around && !strings.Contains(cause, "tab character"):
+		case strings.HasPrefix(strings.TrimLeft(content, " "), "\t"):
+			return i + 1, "indented with a tab; YAML needs spaces"
+		case strings.HasPrefix(content, "```"):
+			return i + 1, "remove this Markdown code fence"
+		case strings.Contains(content, ":\u00a0"), strings.HasPrefix(strings.TrimLeft(content, " -"), "\u00a0"):
+			return i + 1, "a no-break space stands where YAML needs a plain one"
 		}
 	}
 	return line, "not valid YAML: " + cause + `; check the indentation, and quote text that has ": " or starts with one of *&{[@`

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -15,7 +14,11 @@ var (
 	// placeholder matches {{name}}, {{name.field}} and {{name | number}}.
 	placeholder = regexp.MustCompile(`\{\{ *(\w+)(?:\.([\w.-]+))? *(?:\| *(\w+) *)?\}\}`)
 	jsonString  = regexp.MustCompile(`"(?:[^"\\]|\\.)*":?`)
+	jsonStart   = regexp.MustCompile(`(?m)\A\s*[{[]|^[{[]`)
 )
+
+// maxJSONStarts bounds the search for JSON in a result.
+const maxJSONStarts = 16
 
 // captures names a match's groups, by number and by name.
 func captures(pattern *regexp.Regexp, groups []string) map[string]string {
@@ -87,15 +90,23 @@ func (t *turn) value(hole string) (gjson.Result, error) {
 	return value, fmt.Errorf("%s: %.200q is not a number", hole, digits)
 }
 
-// field looks path up in a JSON text, or else in its lines, last first: the
-// engine may have put a note beside a result.
+// field looks path up in the JSON of text, which may stand beside a note from
+// the engine: it is the last object or list that starts a line and has path.
 func field(text, path string) gjson.Result {
-	for _, candidate := range slices.Backward(append(strings.Split(text, "\n"), text)) {
-		if value := gjson.Get(candidate, path); value.Exists() && json.Valid([]byte(candidate)) {
-			return value
+	var found gjson.Result
+	for _, at := range jsonStart.FindAllStringIndex(text, maxJSONStarts) {
+		var document json.RawMessage
+		if json.NewDecoder(strings.NewReader(text[at[0]:])).Decode(&document) != nil {
+			continue
+		}
+		if value := gjson.GetBytes(document, path); value.Exists() {
+			found = value
+		}
+		if strings.TrimSpace(text[at[0]:]) == string(document) {
+			break
 		}
 	}
-	return gjson.Result{}
+	return found
 }
 
 // fill replaces the placeholders in text. What they stand for is not searched
