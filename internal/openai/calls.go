@@ -24,9 +24,9 @@ type partialCall struct {
 	index, id, name string
 	args            arguments
 	extra           json.RawMessage
-	// echoes is the finished call whose name this one repeated without a new
-	// id. Only its arguments will tell a second call from the first one again.
-	echoes *partialCall
+	// echoes is set if this repeated a finished call's name without a new id.
+	// Only its arguments will tell a second call from the first one again.
+	echoes bool
 }
 
 // A callList sorts fragments into calls.
@@ -64,7 +64,7 @@ func (l *callList) add(f fragment) {
 	if c == nil || !l.continues(c, f) {
 		next := &partialCall{index: f.index}
 		if c != nil && c.name == f.name && !differ(c.id, f.id) {
-			next.echoes = c
+			next.echoes, next.id = true, cmp.Or(f.id, c.id)
 		}
 		c = next
 		l.calls = append(l.calls, c)
@@ -106,12 +106,13 @@ func (l *callList) continues(c *partialCall, f fragment) bool {
 	switch newID := differ(c.id, f.id); {
 	case f.name == "" || c.name == "":
 		return !newID || !c.args.closed()
-	case f.name == c.name && newID:
-		return !c.args.closed() && f.args != "" && !isObject(f.args)
-	case f.name == c.name:
-		return !c.args.closed()
+	case f.name == c.name && newID: // the next call, unless the id changes with each chunk
+		midway := !c.args.empty() || f.args != "" && !isObject(f.args)
+		return f.index != "" && midway && !c.args.closed()
+	case f.name == c.name: // a nested object can look like the whole, sent again
+		return !c.args.closed() || strings.IndexAny(strings.TrimSpace(f.args), ",}") == 0
 	default: // the rest of a name, or another call's
-		twoNames := l.known(c.name) && l.known(f.name) && !l.known(c.name+f.name)
+		twoNames := f.id == c.id && l.known(c.name) && l.known(f.name) && !l.known(c.name+f.name)
 		return !newID && c.args.empty() && !twoNames
 	}
 }
@@ -121,26 +122,31 @@ func (l *callList) whole() ([]model.Call, map[int]json.RawMessage) {
 	var calls []model.Call
 	extras := map[int]json.RawMessage{}
 	for _, c := range l.calls {
-		if c.name == "" && c.args.empty() {
+		if c.args.empty() && (c.name == "" || c.echoes) {
 			continue
 		}
-		input := c.args.input()
-		if first := c.echoes; first != nil {
-			identified := first.id != "" || first.echoes != nil && first.echoes.id != ""
-			if input == "" || identified && sameJSON(first.args.input(), input) {
-				continue
-			}
-			if last := len(calls) - 1; identified && calls[last].ID == first.id && calls[last].Input == "{}" {
-				calls[last].Input = input // the first was a placeholder
-				continue
-			}
+		call := model.Call{ID: c.id, Name: l.toolName(c.name), Input: c.args.input()}
+		at := -1
+		if c.echoes {
+			at = slices.IndexFunc(calls, func(earlier model.Call) bool { return repeats(call, earlier) })
+		}
+		if at < 0 {
+			at, calls = len(calls), append(calls, call)
+		} else if calls[at].Input == "{}" {
+			calls[at] = call
 		}
 		if c.extra != nil {
-			extras[len(calls)] = c.extra
+			extras[at] = c.extra
 		}
-		calls = append(calls, model.Call{ID: c.id, Name: l.toolName(c.name), Input: input})
 	}
 	return calls, extras
+}
+
+// repeats reports whether call is earlier sent again, or fills in its
+// placeholder. Without ids, equal calls are two calls.
+func repeats(call, earlier model.Call) bool {
+	return call.ID != "" && call.ID == earlier.ID && call.Name == earlier.Name &&
+		(earlier.Input == "{}" || sameJSON(call.Input, earlier.Input))
 }
 
 // toolName drops the template's markup that some servers leave on a name.

@@ -49,12 +49,15 @@ func (d *draft) add(chunk gjson.Result) {
 			d.usage = usage // a running total, so the last one stands
 		}
 	}
-	if delta := choice.Get("delta"); delta.IsObject() {
+	switch delta, message := choice.Get("delta"), choice.Get("message"); {
+	case len(delta.Map()) > 0:
 		d.addDelta(delta)
-	} else if message := choice.Get("message"); message.IsObject() {
+	case message.Get("content").String() != "" || message.Get("tool_calls.0").Exists():
 		usage := d.usage
 		*d = *newDraft(d.req) // the whole message replaces any deltas before it
 		d.usage, d.whole = usage, true
+		fallthrough
+	default:
 		d.addDelta(message)
 	}
 	// A closing "stop" does not undo an earlier "length".
