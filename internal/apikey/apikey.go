@@ -1,0 +1,164 @@
+// Package apikey issues and checks the keys of the HTTP API.
+//
+// A key reads tarry_ID_SECRET. The id is public and finds the key's record,
+// which holds only a hash. The secret has 130 random bits, so a fast hash is
+// enough. Nothing is cached: a revoked key fails its next check.
+package apikey
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"crypto/subtle"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tarry-run/tarry/engine/store"
+)
+
+const (
+	space    = "apikeys"
+	format   = 1
+	idLength = 12
+	pageSize = 100
+)
+
+var keyPattern = regexp.MustCompile(`^tarry_([a-z2-7]{12})_[A-Z2-7]{26,}$`)
+
+// ErrInvalid means that a key is malformed, unknown or revoked.
+var ErrInvalid = errors.New("the API key is unknown or has been revoked")
+
+// Key describes a key without giving it away.
+type Key struct {
+	ID string `json:"id"`
+	Grant
+	CreatedAt time.Time `json:"created_at"`
+	RevokedAt time.Time `json:"revoked_at,omitzero"`
+}
+
+type record struct {
+	Format int    `json:"format"`
+	Hash   []byte `json:"hash"`
+	Key
+}
+
+// Keys are the keys of one deployment.
+type Keys struct {
+	store store.Store
+}
+
+// New returns the keys kept in s.
+func New(s store.Store) *Keys { return &Keys{store: s} }
+
+// Create makes a key. Its token, which callers present, cannot be read again.
+func (k *Keys) Create(ctx context.Context, g Grant) (token string, key Key, err error) {
+	if err := g.check(); err != nil {
+		return "", Key{}, err
+	}
+	key = Key{ID: strings.ToLower(rand.Text()[:idLength]), Grant: g, CreatedAt: time.Now().UTC()}
+	token = "tarry_" + key.ID + "_" + rand.Text()
+	if err := k.put(ctx, record{Format: format, Hash: hash(token), Key: key}, store.Absent); err != nil {
+		return "", Key{}, err
+	}
+	return token, key, nil
+}
+
+// Check returns the key that token proves, in one read of the store. Any error
+// but ErrInvalid means that it could not tell.
+func (k *Keys) Check(ctx context.Context, token string) (Key, error) {
+	match := keyPattern.FindStringSubmatch(token)
+	if match == nil {
+		return Key{}, ErrInvalid
+	}
+	r, err := k.get(ctx, match[1])
+	switch {
+	case errors.Is(err, store.ErrNotFound):
+		return Key{}, ErrInvalid
+	case err != nil:
+		return Key{}, err
+	case subtle.ConstantTimeCompare(r.Hash, hash(token)) != 1, !r.RevokedAt.IsZero():
+		return Key{}, ErrInvalid
+	}
+	return r.Key, nil
+}
+
+// List returns every key, oldest first.
+func (k *Keys) List(ctx context.Context) ([]Key, error) {
+	keys := []Key{}
+	for page := (store.Range{Space: space, Limit: pageSize}); ; {
+		rows, err := k.store.List(ctx, page)
+		if err != nil {
+			return nil, fmt.Errorf("list keys: %w", err)
+		}
+		for _, row := range rows {
+			r, err := decode(row)
+			if err != nil {
+				return nil, err
+			}
+			keys, page.After = append(keys, r.Key), row.ID
+		}
+		if len(rows) < pageSize {
+			slices.SortStableFunc(keys, func(a, b Key) int { return a.CreatedAt.Compare(b.CreatedAt) })
+			return keys, nil
+		}
+	}
+}
+
+// Revoke ends a key, named by its id or its token. The record stays, since
+// decisions name the key that made them.
+func (k *Keys) Revoke(ctx context.Context, id string) (Key, error) {
+	if match := keyPattern.FindStringSubmatch(id); match != nil {
+		id = match[1]
+	}
+	r, err := k.get(ctx, id)
+	if errors.Is(err, store.ErrNotFound) {
+		return Key{}, errors.New("there is no key with that id") // not quoted: it may be most of a token
+	}
+	if err != nil || !r.RevokedAt.IsZero() {
+		return r.Key, err
+	}
+	r.RevokedAt = time.Now().UTC()
+	return r.Key, k.put(ctx, r, store.Any)
+}
+
+func (k *Keys) get(ctx context.Context, id string) (record, error) {
+	row, err := k.store.Get(ctx, store.Key{Space: space, ID: id})
+	if err != nil {
+		return record{}, fmt.Errorf("read a key: %w", err)
+	}
+	return decode(row)
+}
+
+func (k *Keys) put(ctx context.Context, r record, expect store.Version) error {
+	data, err := json.Marshal(r)
+	if err == nil {
+		row := store.Record{Key: store.Key{Space: space, ID: r.ID}, Version: store.Version(rand.Text()), Data: data}
+		err = k.store.Put(ctx, row, expect)
+	}
+	if err != nil {
+		return fmt.Errorf("write key %s: %w", r.ID, err)
+	}
+	return nil
+}
+
+func decode(row store.Record) (record, error) {
+	var r record
+	err := json.Unmarshal(row.Data, &r)
+	switch {
+	case r.Format > format:
+		return record{}, fmt.Errorf("key %s has format %d, and this build reads up to %d: upgrade Tarry", row.ID, r.Format, format)
+	case err != nil || r.Format < 1:
+		return record{}, fmt.Errorf("the record of key %s is damaged", row.ID)
+	}
+	return r, nil
+}
+
+func hash(token string) []byte {
+	sum := sha256.Sum256([]byte(token))
+	return sum[:]
+}

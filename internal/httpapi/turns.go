@@ -1,0 +1,63 @@
+package httpapi
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/tarry-run/tarry/engine"
+	"github.com/tarry-run/tarry/internal/apikey"
+)
+
+type sendParams struct {
+	BranchParams
+	WaitParams
+}
+
+type turnParams struct {
+	BranchParams
+	Turn string `path:"turn" doc:"The turn's id."`
+	WaitParams
+}
+
+type cancelRequest struct {
+	TurnID string `json:"turn_id,omitempty" doc:"Default: the current turn."`
+}
+
+func (s *server) turnRoutes() {
+	handleBody(s, apikey.Turns,
+		route{id: "sendTurn", pattern: "POST /v1/sessions/{id}/turns", summary: "Send an input", status: http.StatusAccepted},
+		s.send)
+
+	handle(s, apikey.Read,
+		route{id: "listTurns", pattern: "GET /v1/sessions/{id}/turns", summary: "List turns"},
+		func(ctx context.Context, c engine.Caller, p *branchPage) (engine.List[engine.Turn], error) {
+			return s.Engine.Turns(ctx, c, p.ref(), p.page())
+		})
+
+	handle(s, apikey.Read,
+		route{id: "getTurn", pattern: "GET /v1/sessions/{id}/turns/{turn}", summary: "Get a turn"},
+		func(ctx context.Context, c engine.Caller, p *turnParams) (engine.Turn, error) {
+			return s.Engine.Turn(ctx, c, p.ref(), p.Turn, p.wait())
+		})
+
+	handleBody(s, apikey.Turns,
+		route{id: "cancelTurn", pattern: "POST /v1/sessions/{id}/cancel", summary: "Cancel a turn"},
+		func(ctx context.Context, c engine.Caller, p *BranchParams, req cancelRequest) (engine.Turn, error) {
+			return s.Engine.Cancel(ctx, c, p.ref(), req.TurnID)
+		})
+}
+
+// send reports an accepted turn even if the wait for it fails. An error would
+// have the client send it again, and without an id that is a second turn.
+func (s *server) send(ctx context.Context, c engine.Caller, p *sendParams, req engine.TurnRequest) (engine.Turn, error) {
+	accepted, err := s.Engine.Send(ctx, c, p.ref(), req)
+	if err != nil || p.wait() == 0 {
+		return accepted, err
+	}
+	turn, err := s.Engine.Turn(ctx, c, p.ref(), accepted.ID, p.wait())
+	if err != nil {
+		s.logFailure(ctx, "wait for turn "+accepted.ID+" of "+p.Session, err)
+		return accepted, nil
+	}
+	return turn, nil
+}
