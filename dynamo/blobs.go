@@ -5,9 +5,12 @@ import (
 	"context"
 	"errors"
 	"io"
+	"net/http"
 
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+	"github.com/aws/smithy-go"
 
 	"github.com/tarry-run/tarry/engine/store"
 )
@@ -30,7 +33,7 @@ func (s *Store) GetBlob(ctx context.Context, name string) ([]byte, error) {
 		return nil, err
 	}
 	out, err := s.s3.GetObject(ctx, &s3.GetObjectInput{Bucket: s.bucket, Key: blobKey(name)})
-	if _, missing := errors.AsType[*types.NoSuchKey](err); missing {
+	if isMissing(err) {
 		err = store.ErrNotFound
 	}
 	if err != nil {
@@ -38,4 +41,15 @@ func (s *Store) GetBlob(ctx context.Context, name string) ([]byte, error) {
 	}
 	data, err := io.ReadAll(out.Body)
 	return data, failed(errors.Join(err, out.Body.Close()), "get blob", name)
+}
+
+// isMissing tells a missing blob from a missing bucket. The refusal quotes the
+// blob's name, and so cannot be parsed if XML forbids one of its characters.
+func isMissing(err error) bool {
+	if _, garbled := errors.AsType[*smithy.DeserializationError](err); garbled {
+		reply, ok := errors.AsType[*awshttp.ResponseError](err)
+		return ok && reply.HTTPStatusCode() == http.StatusNotFound
+	}
+	_, missing := errors.AsType[*types.NoSuchKey](err)
+	return missing
 }
