@@ -9,7 +9,6 @@ import (
 
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
-	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 	"github.com/aws/smithy-go"
 
 	"github.com/tarry-run/tarry/engine/store"
@@ -46,10 +45,9 @@ func (s *Store) GetBlob(ctx context.Context, name string) ([]byte, error) {
 // isMissing tells a missing blob from a missing bucket. The refusal quotes the
 // blob's name, and so cannot be parsed if XML forbids one of its characters.
 func isMissing(err error) bool {
-	if _, garbled := errors.AsType[*smithy.DeserializationError](err); garbled {
-		reply, ok := errors.AsType[*awshttp.ResponseError](err)
-		return ok && reply.HTTPStatusCode() == http.StatusNotFound
+	if refusal, ok := errors.AsType[smithy.APIError](err); ok {
+		return refusal.ErrorCode() == "NoSuchKey"
 	}
-	_, missing := errors.AsType[*types.NoSuchKey](err)
-	return missing
+	reply, ok := errors.AsType[*awshttp.ResponseError](err)
+	return ok && reply.HTTPStatusCode() == http.StatusNotFound
 }

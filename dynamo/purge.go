@@ -29,15 +29,20 @@ func (s *Store) Purge(ctx context.Context, name string) error {
 	if err := store.CheckNames(name); err != nil {
 		return err
 	}
-	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return s.purgeBlobs(ctx, name+"/") })
-	group.Go(func() error { return s.purgePartition(ctx, journalPK(name)) })
+	group, rest := errgroup.WithContext(ctx)
+	group.Go(func() error { return s.purgeBlobs(rest, name+"/") })
 	for shard := range recordShards {
-		group.Go(func() error { return s.purgePartition(ctx, spacePK(name, shard)) })
+		group.Go(func() error { return s.purgePartition(rest, spacePK(name, shard)) })
 	}
-	return failed(group.Wait(), "purge", name)
+	err := group.Wait()
+	if err == nil {
+		err = s.purgePartition(ctx, journalPK(name))
+	}
+	return failed(err, "purge", name)
 }
 
+// purgePartition deletes the highest item last, and by itself, since a batch
+// has no order.
 func (s *Store) purgePartition(ctx context.Context, pk string) error {
 	pages := dynamodb.NewQueryPaginator(s.db, &dynamodb.QueryInput{
 		TableName:                 s.table,
@@ -46,18 +51,25 @@ func (s *Store) purgePartition(ctx context.Context, pk string) error {
 		ExpressionAttributeValues: item{":pk": text(pk)},
 		ProjectionExpression:      new("pk, sk"),
 	})
+	var highest []item // of those seen so far: none, or one
 	for pages.HasMorePages() {
 		page, err := pages.NextPage(ctx)
 		if err != nil {
 			return err
 		}
-		for keys := range slices.Chunk(page.Items, batchSize) {
+		seen := slices.Concat(highest, page.Items)
+		below := max(len(seen)-1, 0)
+		for keys := range slices.Chunk(seen[:below], batchSize) {
 			if err := s.deleteBatch(ctx, keys); err != nil {
 				return err
 			}
 		}
+		highest = seen[below:]
 	}
-	return nil
+	if len(highest) == 0 {
+		return nil
+	}
+	return s.deleteBatch(ctx, highest)
 }
 
 // deleteBatch deletes items by their keys. When it is throttled DynamoDB

@@ -141,7 +141,7 @@ func TestPurgeResendsUnprocessedDeletes(t *testing.T) {
 			case strings.HasPrefix(request, "BatchWriteItem"):
 				return batches(request)
 			case strings.Contains(request, `"j#j"`):
-				return fmt.Sprintf(`{"Items":[%s,%s]}`, commitKey(1), commitKey(2))
+				return fmt.Sprintf(`{"Items":[%s,%s,%s]}`, commitKey(1), commitKey(2), commitKey(3))
 			}
 			return `{}`
 		})
@@ -154,8 +154,30 @@ func TestPurgeResendsUnprocessedDeletes(t *testing.T) {
 		if first, second := count(requests, `0001"`), count(requests, `0002"`); first != 1 || second != 3 {
 			t.Errorf("the commits were deleted %d and %d times, want 1 and 3", first, second)
 		}
-		if _, err := purge(t, inTurn(unprocessed)); err == nil || !strings.Contains(err.Error(), "throttling") {
-			t.Errorf("a purge that never gets through gave %v", err)
+		requests, err = purge(t, inTurn(unprocessed))
+		if err == nil || !strings.Contains(err.Error(), "throttling") || count(requests, `0003"`) != 0 {
+			t.Errorf("a purge that never gets through gave %v, and must keep the head: %v", err, requests)
 		}
 	})
+}
+
+func TestPurgeDeletesTheHeadLastAndAlone(t *testing.T) {
+	journal := inTurn(
+		fmt.Sprintf(`{"Items":[%s,%[2]s],"LastEvaluatedKey":%[2]s}`, commitKey(1), commitKey(2)),
+		fmt.Sprintf(`{"Items":[%s,%[2]s],"LastEvaluatedKey":%[2]s}`, commitKey(3), commitKey(4)),
+		`{}`)
+	s, requests := scripted(func(request string) string {
+		switch {
+		case strings.HasPrefix(request, "BatchWriteItem"):
+			return `{}`
+		case strings.Contains(request, `"j#j"`):
+			return journal(request)
+		}
+		return `{"Items":[{"pk":{"S":"r0#j"},"sk":{"S":"#record"}}]}`
+	})
+	check(t, s.Purge(t.Context(), "j"))
+	last, deletes := (*requests)[len(*requests)-1], strings.Count(strings.Join(*requests, ""), "DeleteRequest")
+	if strings.Count(last, "DeleteRequest") != 1 || !strings.Contains(last, `0004"`) || deletes != 8 {
+		t.Errorf("want four records and three commits deleted, and then the head, got:\n%s", strings.Join(*requests, "\n"))
+	}
 }

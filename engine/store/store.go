@@ -47,7 +47,8 @@ type Store interface {
 
 	// Purge removes the journal called name, the records in the space called
 	// name, and the blobs under name+"/". It is not atomic; repeat it after
-	// an error.
+	// an error. The journal's highest commit goes last of all, so a purge that
+	// is cut short leaves the head in place.
 	Purge(ctx context.Context, name string) error
 }
 
