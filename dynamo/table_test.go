@@ -1,0 +1,43 @@
+package dynamo
+
+import (
+	"encoding/json"
+	"os"
+	"testing"
+
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+	"github.com/google/go-cmp/cmp"
+	"go.yaml.in/yaml/v3"
+)
+
+// asJSON copies from into a T, matching fields by name.
+func asJSON[T any](t *testing.T, from any) (to T) {
+	t.Helper()
+	data, err := json.Marshal(from)
+	if err == nil {
+		err = json.Unmarshal(data, &to)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return to
+}
+
+func TestTheTemplateHasTheSameTable(t *testing.T) {
+	var template map[string]any
+	data, err := os.ReadFile("../template.yaml")
+	if err == nil {
+		err = yaml.Unmarshal(data, &template)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	// CloudFormation names a table's properties as CreateTable does.
+	deployed := asJSON[struct {
+		Table struct{ Properties dynamodb.CreateTableInput }
+	}](t, template["Resources"]).Table.Properties
+
+	if diff := cmp.Diff(asJSON[any](t, definition(deployed.TableName)), asJSON[any](t, deployed)); diff != "" {
+		t.Errorf("(-definition +template.yaml):\n%s", diff)
+	}
+}
