@@ -12,5 +12,4 @@ services:
       # No telemetry and no downloads.
       DISABLE_EVENTS: "1"
       DNS_ADDRESS: "0"
-      SKIP_INFRA_DOWNLOADS: "1"
       SKIP_SSL_CERT_DOWNLOAD: "1"

@@ -1,4 +1,7 @@
-"""Installs pinned Python packages under the repository's .tools directory."""
+"""Installs pinned Python programs under the repository's .tools directory.
+
+Usage: python3 localstack/install.py localstack|lint|sam...
+"""
 
 from __future__ import annotations
 
@@ -10,13 +13,19 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-TOOLS = Path(__file__).resolve().parent.parent / ".tools"
+ROOT = Path(__file__).resolve().parent.parent
+TOOLS = ROOT / ".tools"
+REQUIREMENTS = {
+    "localstack": ROOT / "localstack/requirements.txt",
+    "lint": ROOT / "localstack/requirements-lint.txt",
+    "sam": ROOT / "tests/sam/requirements.txt",
+}
 UV = "uv==0.13.15"
 PYTHON = "3.13"  # LocalStack needs it
 
 
 def say(message: str) -> None:
-    print(f"localstack/run: {message}", file=sys.stderr, flush=True)
+    print(f"{sys.argv[0]}: {message}", file=sys.stderr, flush=True)
 
 
 def call(*command: str | Path) -> None:
@@ -47,7 +56,7 @@ def uv() -> Path:
         call(sys.executable, "-m", "venv", home)
         call(home / "bin/python", "-m", "pip", "install", "--quiet", UV)
 
-    return once("localstack-uv", UV, build) / "uv"
+    return once("uv", UV, build) / "uv"
 
 
 def python() -> str | Path:
@@ -61,17 +70,29 @@ def python() -> str | Path:
         return PYTHON
 
     def build(home: Path) -> None:
-        call("micromamba", "create", "-qy", "-p", home, "-c", "conda-forge", f"python={PYTHON}")
+        call("micromamba", "create", "-qy", "-p", home, "--override-channels", "-c", "conda-forge", f"python={PYTHON}")
 
-    return once("localstack-python", PYTHON, build) / "python"
+    return once("python", PYTHON, build) / "python"
 
 
-def environment(name: str, requirements: Path) -> Path:
-    """Return the bin directory of a virtual environment that holds requirements."""
+def environment(name: str) -> Path:
+    """Return the bin directory of the virtual environment .tools/NAME."""
+    requirements = REQUIREMENTS[name]
 
     def build(home: Path) -> None:
-        os.environ["UV_PYTHON_INSTALL_DIR"] = str(TOOLS / "localstack-uv-python")
+        os.environ["UV_PYTHON_INSTALL_DIR"] = str(TOOLS / "uv-python")
         call(uv(), "venv", "--quiet", "--python", python(), home)
-        call(uv(), "pip", "install", "--quiet", "--compile-bytecode", "--python", home, "-r", requirements)
+        call(uv(), "pip", "install", "--quiet", "--python", home, "-r", requirements)
 
     return once(name, requirements.read_text(), build)
+
+
+if __name__ == "__main__":
+    if not sys.argv[1:] or set(sys.argv[1:]) - set(REQUIREMENTS):
+        sys.exit(__doc__)
+    try:
+        for wanted in sys.argv[1:]:
+            environment(wanted)
+    except (OSError, subprocess.CalledProcessError) as error:
+        say(f"failed: {error}")
+        sys.exit(1)

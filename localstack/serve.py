@@ -3,6 +3,8 @@
 Usage: serve.py localstack|dynamodb PORT
 """
 
+from __future__ import annotations
+
 import ipaddress
 import os
 import runpy
@@ -54,7 +56,6 @@ def serve_localstack(port: int) -> None:
         SQS_DISABLE_CLOUDWATCH_METRICS="1",
         DISABLE_EVENTS="1",
         DNS_ADDRESS="0",
-        SKIP_INFRA_DOWNLOADS="1",
         SKIP_SSL_CERT_DOWNLOAD="1",
         OVERRIDE_IN_DOCKER="0",
         # Keep it away from any Docker engine.

@@ -90,7 +90,7 @@ func create(path string) (string, error) {
 	}
 	// An existing file must not be opened here: closing any descriptor of a
 	// file drops every lock that this process holds on it.
-	f, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600) //nolint:gosec // the operator chooses the path
+	f, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600)
 	if err == nil {
 		err = f.Close()
 	}

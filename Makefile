@@ -1,0 +1,46 @@
+# Tools are pinned, and installed under .tools/ on first use.
+GOLANGCI_VERSION := v2.15.0
+GOLANGCI := .tools/bin/golangci-lint
+PYTHON_FILES := localstack/run $(wildcard localstack/*.py tests/*/*.py)
+PYTHON_CONFIG := localstack/pyproject.toml
+SAM := tests/sam/sam
+
+.DEFAULT_GOAL := help
+.PHONY: help demo test test-model lint lint-go lint-python golangci build sam-local
+
+help: ## List these commands
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-11s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+demo: ## Watch an agent refund an order, with an approval (needs only Go)
+	@go run ./examples/demo
+
+# The linter runs vet, which would otherwise analyse every SDK a second time.
+test: ## Run every test, on SQLite and on LocalStack (needs Go and Python 3)
+	localstack/run sh -c 'go test -count=1 -vet=off ./... && tests/sam/run'
+
+test-model: ## Have a small real model answer (downloads llama.cpp and 270 MB of weights)
+	tests/model/run go test -count=1 ./tests/model/...
+
+lint: lint-go lint-python ## Check the Go and the Python
+
+lint-go: golangci
+	$(GOLANGCI) run ./...
+
+lint-python:
+	@python3 localstack/install.py lint
+	.tools/lint/bin/ruff check --no-cache --config $(PYTHON_CONFIG) $(PYTHON_FILES)
+	.tools/lint/bin/ruff format --no-cache --config $(PYTHON_CONFIG) --diff $(PYTHON_FILES)
+	.tools/lint/bin/mypy --cache-dir .tools/lint/cache --config-file $(PYTHON_CONFIG) $(PYTHON_FILES)
+
+golangci:
+	@go version -m $(GOLANGCI) 2>/dev/null | grep -q 'golangci-lint/v2.$(GOLANGCI_VERSION)' || { \
+		echo "Building golangci-lint $(GOLANGCI_VERSION), which takes a few minutes once"; \
+		GOBIN="$(CURDIR)/.tools/bin" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION); }
+
+# Without cgo a function does not depend on the C library of the machine that built it.
+build: ## Build bin/tarry, and the five functions for arm64 in .aws-sam/build
+	go build -o bin/tarry ./cmd/tarry
+	CGO_ENABLED=0 $(SAM) build
+
+sam-local: ## Serve the api function on port 3000 with SAM and LocalStack (needs Docker)
+	localstack/sam-local
