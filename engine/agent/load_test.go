@@ -165,6 +165,7 @@ func TestAProblemNamesItsLineFieldAndCause(t *testing.T) {
 		{tool("http: {url: 'http://example.com', bearer_secret: $KEY}"), "with no $"},
 		{tool("go: true, input_schema: {type: string}"), "must be object"},
 		{tool("go: true, input_schema: {properties: {a: {type: text}}}"), "properties.a.type: got string, want array, or properties.a.type: value must be one of"},
+		{tool("go: true, input_schema: {title: " + strings.Repeat("a", 64<<10) + "}"), "over the limit of 64 KiB"},
 		{tool("go: true, input_schema: {require: [a]}"), `did you mean "required"?`},
 		{tool("go: true, input_schema: {properties: {id: {}}}, permission: {resource: '{ID}'}"), `did you mean "id"?`},
 		{shop + "policy: {deny: [refnud]}", `policy.deny[0]: "refnud" matches no tool or permission type; did you mean "refund"?`},

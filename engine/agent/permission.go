@@ -3,7 +3,6 @@ package agent
 import (
 	"encoding/json"
 	"fmt"
-	"math/big"
 	"regexp"
 	"slices"
 	"strconv"
@@ -86,10 +85,7 @@ func scalar(value any) (string, bool) {
 	case bool:
 		return strconv.FormatBool(value), true
 	case json.Number:
-		if exact, ok := new(big.Rat).SetString(value.String()); ok {
-			decimals, _ := exact.FloatPrec()
-			return exact.FloatString(decimals), true
-		}
+		return schema.Decimal(value).String(), true
 	}
 	return "", false
 }

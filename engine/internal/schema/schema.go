@@ -20,6 +20,9 @@ const (
 	maxFaultLength = 300
 )
 
+// maxSize bounds a schema, in bytes. Compiling takes time in its square.
+const maxSize = 64 << 10
+
 // location is the address that the compiler knows a schema by.
 const location = "schema:///schema"
 
@@ -29,6 +32,9 @@ type Schema struct{ root *jsonschema.Schema }
 // Compile reads a schema, as draft 2020-12 unless it names another. A $ref may
 // only point inside it: no file or URL is ever loaded.
 func Compile(text []byte) (*Schema, error) {
+	if len(text) > maxSize {
+		return nil, fmt.Errorf("%d bytes are over the limit of %d KiB", len(text), maxSize>>10)
+	}
 	document, err := Parse(string(text))
 	if err != nil {
 		return nil, err

@@ -1,0 +1,181 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"strings"
+	"time"
+
+	"github.com/tarry-run/tarry/engine/internal/ident"
+	"github.com/tarry-run/tarry/engine/internal/kernel"
+	"github.com/tarry-run/tarry/engine/model"
+	"github.com/tarry-run/tarry/engine/tool"
+)
+
+// grace is how long code that was told to stop has to say what it did.
+const grace = 500 * time.Millisecond
+
+// errPanic is what becomes of a panic in a user's code. Its value may hold
+// anything, so it goes no further than the log.
+var errPanic = errors.New("it panicked; the log has the stack")
+
+// start begins an action whose intent is committed.
+func (w *worker) start(ctx context.Context, action kernel.Action) {
+	var cancel context.CancelFunc
+	if w.deadline.IsZero() {
+		ctx, cancel = context.WithCancel(ctx)
+	} else {
+		ctx, cancel = context.WithDeadline(ctx, w.deadline)
+	}
+	w.acted, w.flight[action.ID()] = true, cancel
+	go func() {
+		defer cancel()
+		var r kernel.Result
+		switch action := action.(type) {
+		case *kernel.Ask:
+			r = w.ask(ctx, action)
+		case *kernel.Run:
+			r = w.call(ctx, action)
+		}
+		select {
+		case w.results <- r:
+		case <-w.done:
+		}
+	}()
+}
+
+// land takes a result in hand, and any others that are ready, for one commit.
+func (w *worker) land(r kernel.Result) {
+	for {
+		delete(w.flight, r.ID())
+		w.known.Results = append(w.known.Results, r)
+		select {
+		case r = <-w.results:
+		default:
+			return
+		}
+	}
+}
+
+// interrupt tells every action to stop. Each still returns a result.
+func (w *worker) interrupt() {
+	for _, cancel := range w.flight {
+		cancel()
+	}
+}
+
+// ask sends one request to the model.
+func (w *worker) ask(ctx context.Context, a *kernel.Ask) kernel.Result {
+	req := a.Request
+	reply, err := contain(ctx, w, kernel.ModelTimeout, func(ctx context.Context) (model.Reply, error) { return w.complete(ctx, req) })
+	if err == nil {
+		return &kernel.Replied{Reply: reply}
+	}
+	failure := model.Error{Kind: model.Transient, Message: fmt.Sprintf("provider %s: %v", req.Model.Provider, err)}
+	if classified, ok := errors.AsType[*model.Error](err); ok {
+		failure = *classified
+	}
+	failure.Message = fmt.Sprintf("%.2000s", strings.ToValidUTF8(failure.Message, "\uFFFD"))
+	w.log.WarnContext(ctx, "the model gave no reply", "turn", a.Turn, "step", a.Step, "attempt", a.Attempt, "error", failure.Message)
+	return &kernel.Replied{Err: &failure, Jitter: ident.Fraction()}
+}
+
+// complete finds a request's provider and key. No error holds the key.
+func (e *Engine) complete(ctx context.Context, req model.Request) (reply model.Reply, err error) {
+	provider, ok := e.providers[req.Model.Provider]
+	if !ok {
+		return reply, &model.Error{Kind: model.Rejected, Message: fmt.Sprintf("model.provider: this deployment has no provider named %q", req.Model.Provider)}
+	}
+	if name := req.Model.APIKeySecret; name != "" {
+		req.APIKey, err = e.secret(ctx, name)
+		if errors.Is(err, ErrNoSecret) {
+			return reply, &model.Error{Kind: model.Rejected, Message: fmt.Sprintf("model.api_key_secret: %v", err)}
+		}
+		if err != nil {
+			return reply, err
+		}
+	}
+	reply, err = provider.Complete(ctx, req)
+	if err == nil || req.APIKey == "" {
+		return reply, err
+	}
+	failure := model.Error{Message: err.Error()}
+	if classified, ok := errors.AsType[*model.Error](err); ok {
+		failure = *classified
+	}
+	failure.Message = strings.ReplaceAll(failure.Message, req.APIKey, "[redacted]")
+	return reply, &failure
+}
+
+// call runs one tool call.
+func (w *worker) call(ctx context.Context, a *kernel.Run) kernel.Result {
+	result, err := contain(ctx, w, a.Tool.Timeout, func(ctx context.Context) (tool.Result, error) {
+		if !a.Tool.Go {
+			return w.remote(ctx, a.Tool, a.Call)
+		}
+		t, ok := w.tools[a.Tool.Name]
+		if !ok {
+			return tool.Result{}, fmt.Errorf("%s was not called: this deployment was built without its Go code", a.Tool.Name)
+		}
+		result, err := t.Run(ctx, a.Call)
+		if err != nil && ctx.Err() != nil {
+			err = interrupted(ctx) // it may have been cut off half way
+		}
+		return result, err
+	})
+	r := &kernel.Returned{Call: a.Call.ID, Result: result}
+	switch {
+	case err != nil:
+		r.Lost = errors.Is(err, tool.ErrOutcomeUnknown) || errors.Is(err, errPanic) || errors.Is(err, errInterrupted)
+		r.Result = tool.Result{Content: strings.TrimSuffix(err.Error(), ": "+tool.ErrOutcomeUnknown.Error()), IsError: true}
+	case len(result.Content) > tool.MaxResult:
+		r.Result.Content = fmt.Sprintf("%s\n[The call ran. Its result of %d bytes was cut to the limit of %d.]",
+			result.Content[:tool.MaxResult], len(result.Content), tool.MaxResult)
+	}
+	return r
+}
+
+var errInterrupted = errors.New("it was interrupted")
+
+func interrupted(ctx context.Context) error {
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return fmt.Errorf("%w at its timeout", errInterrupted)
+	}
+	return errInterrupted
+}
+
+// contain runs code that the engine did not write. It returns by the timeout
+// even if the code does not, and survives its panic.
+func contain[T any](ctx context.Context, w *worker, timeout time.Duration, run func(context.Context) (T, error)) (T, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	type outcome struct {
+		value T
+		err   error
+	}
+	done := make(chan outcome, 1)
+	go func() {
+		o := outcome{err: errPanic}
+		defer func() {
+			if p := recover(); p != nil {
+				w.log.ErrorContext(ctx, "panic", "value", fmt.Sprint(p), "stack", string(debug.Stack()))
+			}
+			done <- o
+		}()
+		o.value, o.err = run(ctx)
+	}()
+	select {
+	case o := <-done:
+		return o.value, o.err
+	case <-ctx.Done():
+	}
+	select {
+	case o := <-done:
+		return o.value, o.err
+	case <-time.After(grace):
+		var none T
+		return none, interrupted(ctx)
+	}
+}

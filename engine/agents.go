@@ -1,0 +1,199 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tarry-run/tarry/engine/agent"
+	"github.com/tarry-run/tarry/engine/internal/codec"
+	"github.com/tarry-run/tarry/engine/store"
+)
+
+const (
+	// maxHistory is how many generations of an agent are listed. An older one
+	// can still be restored by its id.
+	maxHistory     = 200
+	maxDescription = 300
+)
+
+// pushed is a generation as the records have it.
+type pushed struct {
+	ID          string    `json:"id"`
+	Description string    `json:"description,omitempty"`
+	At          time.Time `json:"at"`
+}
+
+func (p pushed) view(name, current string) Generation {
+	return Generation{Agent: name, ID: p.ID, Description: p.Description, Current: p.ID == current, PushedAt: p.At}
+}
+
+func generationBlob(name, id string) string { return "agents/" + name + "/" + id }
+
+// Push checks an agent's files and makes them its current generation. Turns
+// that have started keep the one that they started with.
+func (e *Engine) Push(ctx context.Context, name string, files agent.Files) (Generation, error) {
+	a, err := agent.Load(name, files)
+	if err != nil {
+		return Generation{}, refuse(Invalid, "invalid_agent", "%v", err)
+	}
+	head, _, err := get[pushed](ctx, e, agentKey(name))
+	if err != nil || head.ID == a.Generation {
+		return head.view(name, head.ID), err
+	}
+	data, _, err := codec.Encode(files)
+	if err == nil {
+		err = e.store.PutBlob(ctx, generationBlob(name, a.Generation), data)
+	}
+	if err != nil {
+		return Generation{}, fmt.Errorf("store agent %s: %w", name, err)
+	}
+	return e.promote(ctx, a)
+}
+
+// promote lists a stored generation if it is new, and then makes it current.
+func (e *Engine) promote(ctx context.Context, a *agent.Agent) (Generation, error) {
+	p := pushed{ID: a.Generation, Description: fmt.Sprintf("%.*s", maxDescription, a.Description), At: time.Now().UTC().Truncate(time.Millisecond)}
+	for listed := false; !listed; {
+		history, version, err := get[[]pushed](ctx, e, historyKey(a.Name))
+		if err != nil {
+			return Generation{}, err
+		}
+		if i := indexOf(history, p.ID); i >= 0 {
+			p = history[i]
+			break
+		}
+		history = append([]pushed{p}, history[:min(len(history), maxHistory-1)]...)
+		if listed, err = e.put(ctx, write{key: historyKey(a.Name), value: history}, version); err != nil {
+			return Generation{}, err
+		}
+	}
+	_, err := e.put(ctx, write{key: agentKey(a.Name), value: p}, store.Any)
+	return p.view(a.Name, p.ID), err
+}
+
+func indexOf(history []pushed, id string) int {
+	return slices.IndexFunc(history, func(p pushed) bool { return p.ID == id })
+}
+
+// Revert makes an earlier generation current: with no id, the one that was
+// pushed before the current one.
+func (e *Engine) Revert(ctx context.Context, name, id string) (Generation, error) {
+	head, history, err := e.history(ctx, name)
+	if err != nil {
+		return Generation{}, err
+	}
+	if id == "" {
+		i := indexOf(history, head.ID)
+		if i+1 == len(history) {
+			return Generation{}, refuse(Conflict, "no_earlier_generation", "agent %q has no generation before %s", name, head.ID)
+		}
+		id = history[i+1].ID
+	}
+	if err := CheckID("generation", id); err != nil {
+		return Generation{}, err
+	}
+	if _, err := e.store.GetBlob(ctx, generationBlob(name, id)); errors.Is(err, store.ErrNotFound) {
+		return Generation{}, refuse(NotFound, "generation_not_found", "agent %q has no generation %q", name, id)
+	}
+	a, err := e.generation(ctx, name, id)
+	if err != nil {
+		return Generation{}, err
+	}
+	return e.promote(ctx, a)
+}
+
+// Agent returns an agent's current generation and its files.
+func (e *Engine) Agent(ctx context.Context, name string) (Generation, agent.Files, error) {
+	head, err := e.head(ctx, name)
+	if err != nil {
+		return Generation{}, nil, err
+	}
+	files, err := e.files(ctx, name, head.ID)
+	return head.view(name, head.ID), files, err
+}
+
+// Agents lists the current generation of each agent, by name.
+func (e *Engine) Agents(ctx context.Context, p Page) (List[Generation], error) {
+	page, err := newPager[Generation](p)
+	if err != nil {
+		return List[Generation]{}, err
+	}
+	err = each(ctx, e, page.records(agentKey("").Space, "", p.After), func(name string, head pushed) (bool, error) {
+		return page.add(head.view(name, head.ID), name), nil
+	})
+	return page.List, err
+}
+
+// Generations lists an agent's generations, newest first.
+func (e *Engine) Generations(ctx context.Context, name string, p Page) (List[Generation], error) {
+	page, pageErr := newPager[Generation](p)
+	head, history, err := e.history(ctx, name)
+	if err = cmp.Or(pageErr, err); err != nil {
+		return List[Generation]{}, err
+	}
+	after := indexOf(history, p.After)
+	if after < 0 && p.After != "" {
+		return List[Generation]{}, errCursor(p)
+	}
+	for _, g := range history[after+1:] {
+		if !page.add(g.view(name, head.ID), g.ID) {
+			break
+		}
+	}
+	return page.List, nil
+}
+
+func (e *Engine) head(ctx context.Context, name string) (pushed, error) {
+	if err := CheckID("agent", name); err != nil {
+		return pushed{}, err
+	}
+	head, version, err := get[pushed](ctx, e, agentKey(name))
+	if err == nil && version == store.Absent {
+		err = refuse(NotFound, "agent_not_found", "agent: there is no agent %q; push it first", name)
+	}
+	return head, err
+}
+
+func (e *Engine) history(ctx context.Context, name string) (head pushed, history []pushed, err error) {
+	if head, err = e.head(ctx, name); err == nil {
+		history, _, err = get[[]pushed](ctx, e, historyKey(name))
+	}
+	return head, history, err
+}
+
+func (e *Engine) files(ctx context.Context, name, id string) (files agent.Files, err error) {
+	if _, err := codec.Fetch(ctx, e.store, generationBlob(name, id), &files); err != nil {
+		return nil, fmt.Errorf("read agent %s: %w", name, err)
+	}
+	return files, nil
+}
+
+// current returns the generation that a new turn starts with.
+func (e *Engine) current(ctx context.Context, name string) (*agent.Agent, error) {
+	head, err := e.head(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	return e.generation(ctx, name, head.ID)
+}
+
+func (e *Engine) generation(ctx context.Context, name, id string) (*agent.Agent, error) {
+	if a, ok := e.generations.Get([2]string{name, id}); ok {
+		return a, nil
+	}
+	files, err := e.files(ctx, name, id)
+	if err != nil {
+		return nil, err
+	}
+	a, err := agent.Load(name, files)
+	if err != nil {
+		return nil, fmt.Errorf("load generation %s: %w", id, err)
+	}
+	a.Generation = id // a later release may address the same files differently
+	e.generations.Add([2]string{name, id}, a)
+	return a, nil
+}

@@ -1,0 +1,90 @@
+// Package engine is Tarry's kernel: it takes inputs into a branch's journal,
+// runs turns from it, and reads it back. It holds every rule, and knows nothing
+// of AWS, SQL or HTTP.
+//
+// An input travels through deliver.go, a wake through run.go, and what a
+// worker does next is decided in internal/kernel.
+package engine
+
+import (
+	"context"
+	"log/slog"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/tarry-run/tarry/engine/agent"
+	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/engine/internal/scripted"
+	"github.com/tarry-run/tarry/engine/model"
+	"github.com/tarry-run/tarry/engine/queue"
+	"github.com/tarry-run/tarry/engine/store"
+	"github.com/tarry-run/tarry/engine/tool"
+)
+
+// Engine serves one deployment. It keeps nothing that matters in memory, so
+// any number of them may share a store, and it is safe for concurrent use.
+type Engine struct {
+	store    store.Store
+	journals *journal.Journals
+	queues   queue.Set
+	secret   func(ctx context.Context, name string) (string, error)
+	remote   func(ctx context.Context, t *agent.Tool, call tool.Call) (tool.Result, error)
+	log      *slog.Logger
+
+	providers map[string]model.Provider
+	tools     map[string]tool.Tool
+	// generations is a cache of agents, by name and generation.
+	generations *lru.Cache[[2]string, *agent.Agent]
+}
+
+// Config connects an Engine to the outside. Only an Engine that runs turns
+// needs Secret and Remote.
+type Config struct {
+	Store  store.Store
+	Queues queue.Set
+	// Secret returns the value of a secret that agent.yaml names, or an error
+	// that wraps ErrNoSecret if there is none.
+	Secret func(ctx context.Context, name string) (string, error)
+	// Remote runs a tool that is not Go code.
+	Remote func(ctx context.Context, t *agent.Tool, call tool.Call) (tool.Result, error)
+	// Logger defaults to slog.Default.
+	Logger *slog.Logger
+}
+
+// Option extends an Engine.
+type Option func(*Engine)
+
+// WithTool supplies the code of a tool that agents declare with "go: true".
+func WithTool(t tool.Tool) Option {
+	return func(e *Engine) { e.tools[t.Name] = t }
+}
+
+// WithProvider makes p available to agents as model.provider name. A later
+// option replaces an earlier one of the same name.
+func WithProvider(name string, p model.Provider) Option {
+	return func(e *Engine) { e.providers[name] = p }
+}
+
+const cachedGenerations = 128
+
+// New returns an Engine. The scripted provider is built in.
+func New(c Config, opts ...Option) *Engine {
+	e := &Engine{
+		store:     c.Store,
+		journals:  journal.New(c.Store),
+		queues:    c.Queues,
+		secret:    c.Secret,
+		remote:    c.Remote,
+		log:       c.Logger,
+		providers: map[string]model.Provider{"scripted": scripted.Provider()},
+		tools:     map[string]tool.Tool{},
+	}
+	e.generations, _ = lru.New[[2]string, *agent.Agent](cachedGenerations) // fails only for a size below 1
+	if e.log == nil {
+		e.log = slog.Default()
+	}
+	for _, opt := range opts {
+		opt(e)
+	}
+	return e
+}

@@ -1,0 +1,110 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+
+	"github.com/tarry-run/tarry/engine/internal/journal"
+)
+
+// Events lists what happened on a branch. After may be any event's Seq. The
+// journal's own bookkeeping is left out, so the numbers have gaps.
+func (e *Engine) Events(ctx context.Context, c Caller, ref Ref, p Page) (List[Event], error) {
+	page, pageErr := newPager[Event](p)
+	after, cursorErr := seqAfter(p)
+	b, err := e.branch(ctx, c, ref)
+	if err = cmp.Or(pageErr, cursorErr, err); err != nil {
+		return List[Event]{}, err
+	}
+	reader := newReader(e, b)
+	for r, err := range e.journals.Scan(ctx, b.name, after) {
+		if err != nil {
+			return List[Event]{}, err
+		}
+		event, err := reader.event(ctx, r)
+		if err != nil {
+			return List[Event]{}, err
+		}
+		if event.Type != "" && !page.add(event, formatSeq(r.Seq)) {
+			break
+		}
+	}
+	return page.List, nil
+}
+
+// reader turns the events of one scan into views.
+type reader struct {
+	journals *journal.Journals
+	branch
+	// seen holds the events that a later one will point back at.
+	seen map[uint64]journal.Event
+}
+
+func newReader(e *Engine, b branch) *reader {
+	return &reader{e.journals, b, map[uint64]journal.Event{}}
+}
+
+func (r *reader) note(recorded journal.Recorded) journal.Event {
+	switch recorded.Event.(type) {
+	case *journal.TurnQueued, *journal.Asked:
+		r.seen[recorded.Seq] = recorded.Event
+	}
+	return recorded.Event
+}
+
+// earlier returns the event that another points back at.
+func earlier[E journal.Event](ctx context.Context, r *reader, seq uint64) (E, error) {
+	if event, ok := r.seen[seq].(E); ok {
+		delete(r.seen, seq)
+		return event, nil
+	}
+	return journal.At[E](ctx, r.journals, r.name, seq)
+}
+
+// event returns an event's view, which has no Type if it is bookkeeping.
+func (r *reader) event(ctx context.Context, recorded journal.Recorded) (v Event, err error) {
+	v = Event{Seq: recorded.Seq, Time: recorded.Commit.Time}
+	if v.Message, err = r.message(ctx, recorded); err != nil {
+		return v, err
+	}
+	question := func(q *journal.Question) {
+		v.Type, v.TurnID, v.Approval = approvalEvent(q), q.Turn, new(approvalRow{r.session, q}.view())
+	}
+	switch event := recorded.Event.(type) {
+	case *journal.SessionCreated:
+		v.Type = "session.created"
+	case *journal.TurnQueued:
+		v.Type, v.TurnID = "turn.queued", event.Turn
+	case *journal.TurnStarted:
+		v.Type, v.TurnID = "turn.started", event.Turn
+	case *journal.TurnStopping:
+		if event.Status == journal.Cancelled {
+			v.Type, v.TurnID = "turn.cancel_requested", event.Turn
+		}
+	case *journal.TurnEnded:
+		v.Type, v.TurnID = "turn."+string(event.Status), event.Turn
+		v.Turn = new(endedTurn(&journal.State{Name: r.name, Session: r.session}, &event.Outcome))
+	case *journal.StepStarted:
+		v.Type, v.TurnID, v.Step, v.Attempt = "step.started", event.Turn, event.Step, event.Attempt
+	case *journal.StepDeferred:
+		v.Type, v.TurnID, v.Reason, v.Until = "step.deferred", event.Turn, event.Reason, event.Until
+	case *journal.StepReplied:
+		v.Type, v.TurnID, v.Step, v.Usage = "step.completed", event.Turn, event.Step, &event.Usage
+	case *journal.CallStarted:
+		v.Type, v.TurnID, v.Attempt = "call.started", event.Turn, event.Attempt
+		v.Call = &ToolCall{ID: event.Call, Name: event.Name, Input: json.RawMessage(event.Input)}
+	case *journal.CallFinished:
+		v.Type, v.TurnID = "call.completed", event.Turn
+		v.Call = &ToolCall{ID: event.Call, Name: event.Name}
+	case *journal.Asked:
+		question(event.Question)
+	case *journal.Answered:
+		asked, err := earlier[*journal.Asked](ctx, r, event.Asked)
+		if err != nil {
+			return v, err
+		}
+		question(asked.Question.With(event.Answer))
+	}
+	return v, nil
+}

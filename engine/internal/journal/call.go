@@ -1,0 +1,122 @@
+package journal
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/tarry-run/tarry/engine/model"
+)
+
+// maxUnknown is how many calls of unknown outcome a branch remembers.
+const maxUnknown = 64
+
+// Call is a tool call of the current step.
+type Call struct {
+	ID string `json:"id"`
+	// Asked is the call as it stands in the conversation.
+	Asked model.Call `json:"asked"`
+	// Question is the approval that the call needs or had.
+	Question *Question `json:"question,omitempty"`
+	// Attempts counts the times that the call was started.
+	Attempts int           `json:"attempts,omitempty"`
+	Result   *CallFinished `json:"result,omitempty"`
+}
+
+// Input returns the arguments that the call runs with: a reviewer's, if they
+// were edited.
+func (c *Call) Input() string {
+	if c.Edited() {
+		return c.Question.Answer.Input
+	}
+	return c.Asked.Input
+}
+
+// Edited reports whether a reviewer changed the call's arguments.
+func (c *Call) Edited() bool {
+	return c.Question != nil && c.Question.Answer != nil && c.Question.Answer.Input != ""
+}
+
+// Waiting reports whether the call's question is open.
+func (c *Call) Waiting() bool { return c.Question != nil && c.Question.Answer == nil }
+
+// Call returns the call of the current step that has this id and no result
+// yet, or nil.
+func (s *State) Call(id string) *Call {
+	if s.Turn == nil {
+		return nil
+	}
+	for i := range s.Turn.Calls {
+		if c := &s.Turn.Calls[i]; c.ID == id && c.Result == nil {
+			return c
+		}
+	}
+	return nil
+}
+
+func errNoCall(id string) error { return fmt.Errorf("call %s is not open", id) }
+
+// CallStarted is the intent to run a call, committed before it runs.
+type CallStarted struct {
+	Turn    string `json:"turn"`
+	Call    string `json:"call"`
+	Name    string `json:"name"`
+	Input   string `json:"input"`
+	Attempt int    `json:"attempt"`
+}
+
+func (e *CallStarted) apply(s *State) error {
+	c := s.Call(e.Call)
+	if c == nil {
+		return errNoCall(e.Call)
+	}
+	c.Attempts = e.Attempt
+	if q := c.Question; q != nil {
+		if q.Status() != Approved {
+			return fmt.Errorf("approval %s is %s", q.ID, q.Status())
+		}
+		s.Unknown = slices.DeleteFunc(s.Unknown, func(digest string) bool { return digest == q.Digest })
+	}
+	return nil
+}
+
+// CallFinished gives a call its result, whether or not it ran. The step's last
+// result puts them all in the conversation, in call order.
+type CallFinished struct {
+	Turn    string `json:"turn"`
+	Call    string `json:"call"`
+	Name    string `json:"name"`
+	Content string `json:"content"`
+	IsError bool   `json:"is_error,omitempty"`
+	// Unknown holds digests of a call that must not be repeated unasked,
+	// because it may have taken effect.
+	Unknown []string `json:"unknown,omitempty"`
+	// Insisted marks a call that was refused because a person had said no.
+	Insisted bool `json:"insisted,omitempty"`
+}
+
+func (e *CallFinished) apply(s *State) error {
+	c := s.Call(e.Call)
+	if c == nil {
+		return errNoCall(e.Call)
+	}
+	if c.Waiting() {
+		return fmt.Errorf("approval %s is still open", c.Question.ID)
+	}
+	c.Result = e
+	s.Unknown = append(s.Unknown, e.Unknown...)
+	s.Unknown = s.Unknown[max(0, len(s.Unknown)-maxUnknown):]
+	if e.Insisted {
+		s.Turn.Insisted++
+	}
+	if slices.ContainsFunc(s.Turn.Calls, func(c Call) bool { return c.Result == nil }) {
+		return nil
+	}
+	for _, c := range s.Turn.Calls {
+		s.say(model.Message{
+			Role: model.Tool, CallID: c.Asked.ID, Name: c.Asked.Name,
+			Parts: model.TextParts(c.Result.Content), IsError: c.Result.IsError,
+		})
+	}
+	s.Turn.Calls = nil
+	return nil
+}

@@ -1,0 +1,39 @@
+package journal
+
+import (
+	"slices"
+	"time"
+)
+
+// Effect is work outside the journal that an event calls for. The fold derives
+// it, so it is exactly as durable as the event. Whoever runs the branch carries
+// effects out in order, at least once. One field besides Seq is set.
+type Effect struct {
+	// Seq is that of the event, and makes the effect's stable id.
+	Seq uint64 `json:"seq"`
+
+	// Announce tells producers that a turn has ended.
+	Announce *Outcome `json:"announce,omitempty"`
+	// Publish brings a question's records up to date, and tells producers.
+	Publish *Question `json:"publish,omitempty"`
+	// WakeAt sets a timer.
+	WakeAt time.Time `json:"wake_at,omitzero"`
+	// Erase removes a deleted session's records, and schedules its purge.
+	Erase bool `json:"erase,omitempty"`
+}
+
+func (s *State) effect(e Effect) {
+	e.Seq = s.Seq
+	s.Effects = append(s.Effects, e)
+}
+
+// EffectsDone says that the effects of every event up to Through are done.
+type EffectsDone struct {
+	Through uint64 `json:"through"`
+}
+
+func (e *EffectsDone) apply(s *State) error {
+	s.Carried = e.Through
+	s.Effects = slices.DeleteFunc(s.Effects, func(f Effect) bool { return f.Seq <= e.Through })
+	return nil
+}

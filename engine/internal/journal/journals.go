@@ -1,0 +1,138 @@
+package journal
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/tarry-run/tarry/engine/internal/codec"
+	"github.com/tarry-run/tarry/engine/internal/ident"
+	"github.com/tarry-run/tarry/engine/store"
+)
+
+// Journals reads and writes the journals in a store.
+type Journals struct {
+	store store.Store
+	cache *cache
+	watch watchers
+}
+
+// New returns the journals in s.
+func New(s store.Store) *Journals { return &Journals{store: s, cache: newCache()} }
+
+// Load returns the state at a journal's head. Its Seq is 0 if the journal has
+// no commits, or has been purged.
+func (j *Journals) Load(ctx context.Context, n Name) (*State, error) {
+	if s := j.cache.get(n); s != nil {
+		return j.CatchUp(ctx, s)
+	}
+	head, err := j.last(ctx, n, store.End)
+	if errors.Is(err, store.ErrNotFound) {
+		return &State{Name: n}, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	s, err := j.restore(ctx, n, head)
+	if err != nil {
+		return nil, fmt.Errorf("load %s: %w", n, err)
+	}
+	if s, err = j.CatchUp(ctx, s); err != nil {
+		return nil, err
+	}
+	if s.Seq < head.Seq {
+		return nil, fmt.Errorf("load %s: commit %d is missing", n, s.Seq+1)
+	}
+	return s, nil
+}
+
+// CatchUp returns the state at the head of s's journal: s itself, if nothing
+// was committed since.
+func (j *Journals) CatchUp(ctx context.Context, s *State) (*State, error) {
+	head := s
+	for c, err := range j.commits(ctx, s.Name, s.Seq+1, loadPage) {
+		if err != nil {
+			return nil, err
+		}
+		if head == s {
+			head = s.clone()
+		}
+		if err := head.fold(c); err != nil {
+			return nil, fmt.Errorf("load %s: %w", s.Name, err)
+		}
+	}
+	j.cache.put(head)
+	return head, nil
+}
+
+// ErrLost means that another commit took the slot. Nothing of the draft was
+// written: catch up and decide again.
+var ErrLost = errors.New("another commit came first")
+
+// appendTries outlasts about ten seconds of failures. A worker that gives up
+// loses the results in its hands.
+const appendTries = 12
+
+// Append commits d and returns the state after it. After an error other than
+// ErrLost the commit may have landed. An empty draft writes nothing.
+func (j *Journals) Append(ctx context.Context, d *Draft) (*State, error) {
+	if d.Empty() {
+		return d.from, nil
+	}
+	c := d.commit
+	b := j.snapshot(ctx, d.from)
+	c.Nonce, c.Snapshot, c.SnapshotSize = ident.Random(), b.snapshot, b.snapshotSize
+
+	var data []byte
+	var err error
+	for try := range appendTries {
+		if data == nil {
+			data, c.size, err = codec.Pack(ctx, j.store, d.Name.String(), c)
+		}
+		if data != nil {
+			err = j.put(ctx, d.Name, store.Commit{Seq: c.Seq, Data: data})
+		}
+		if err == nil {
+			d.base.follow(c)
+			j.cache.put(d.State)
+			j.watch.announce(d.Name)
+			return d.State, nil
+		}
+		if errors.Is(err, ErrLost) || Pause(ctx, try) != nil {
+			break
+		}
+	}
+	return nil, fmt.Errorf("append to %s: %w", d.Name, err)
+}
+
+// put tries once to fill a slot. A put that reports failure may have landed,
+// even if it reports a conflict, so only what the slot holds says who won.
+func (j *Journals) put(ctx context.Context, n Name, c store.Commit) error {
+	failure := j.store.Append(ctx, n.String(), c)
+	if failure == nil {
+		return nil
+	}
+	slot, err := j.store.Read(ctx, n.String(), c.Seq, 1)
+	switch {
+	case err != nil || len(slot) == 0:
+		return failure
+	case bytes.Equal(slot[0].Data, c.Data): // the nonce makes the bytes ours alone
+		return nil
+	default:
+		return ErrLost
+	}
+}
+
+// Pause waits before another try at a journal, for a random part of a time
+// that doubles with each.
+func Pause(ctx context.Context, try int) error {
+	ceiling := ident.Backoff(try, 10*time.Millisecond, 4*time.Second)
+	select {
+	case <-time.After(time.Duration(ident.Fraction() * float64(ceiling))):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

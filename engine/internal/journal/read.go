@@ -1,0 +1,121 @@
+package journal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+
+	"github.com/tarry-run/tarry/engine/internal/codec"
+	"github.com/tarry-run/tarry/engine/store"
+)
+
+// How many commits one read asks for. A load needs them all; a scan usually
+// stops early.
+const (
+	loadPage = 1000
+	scanPage = 50
+)
+
+// Recorded is an event with its place in the journal.
+type Recorded struct {
+	Seq    uint64
+	Event  Event
+	Commit *Commit
+}
+
+// Scan yields a journal's events after the one numbered after, up to the head.
+// An error is the last thing that it yields.
+func (j *Journals) Scan(ctx context.Context, n Name, after uint64) iter.Seq2[Recorded, error] {
+	return func(yield func(Recorded, error) bool) {
+		from := uint64(1)
+		if after > 0 {
+			// The next event may lie inside a commit.
+			first, err := j.store.Last(ctx, n.String(), min(after, store.End-1)+1)
+			if err != nil {
+				if !errors.Is(err, store.ErrNotFound) {
+					yield(Recorded{}, fmt.Errorf("read %s: %w", n, err))
+				}
+				return
+			}
+			from = first.Seq
+		}
+		for c, err := range j.commits(ctx, n, from, scanPage) {
+			if err != nil {
+				yield(Recorded{}, err)
+				return
+			}
+			for i, e := range c.Events {
+				if seq := c.Seq + uint64(i); seq > after && !yield(Recorded{seq, e, &c}, nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// At returns the event numbered seq, which must be an E.
+func At[E Event](ctx context.Context, j *Journals, n Name, seq uint64) (event E, err error) {
+	c, err := j.last(ctx, n, seq)
+	if err != nil {
+		return event, err
+	}
+	if i := seq - c.Seq; i < uint64(len(c.Events)) {
+		if e, ok := c.Events[i].(E); ok {
+			return e, nil
+		}
+	}
+	return event, fmt.Errorf("read %s: event %d is not a %T", n, seq, event)
+}
+
+// commits yields the commits from the one numbered from to the head.
+func (j *Journals) commits(ctx context.Context, n Name, from uint64, limit int) iter.Seq2[Commit, error] {
+	return func(yield func(Commit, error) bool) {
+		var gap uint64
+		for more := true; more; {
+			page, err := j.store.Read(ctx, n.String(), from, limit)
+			if err != nil {
+				yield(Commit{}, fmt.Errorf("read %s: %w", n, err))
+				return
+			}
+			more = len(page) == limit
+			for _, stored := range page {
+				if stored.Seq != from && gap != from {
+					// A query that races two appends can see only the second.
+					gap, more = from, true
+					break
+				}
+				if stored.Seq != from {
+					yield(Commit{}, fmt.Errorf("read %s: commit %d is missing", n, from))
+					return
+				}
+				c, err := j.decode(ctx, n, stored)
+				if !yield(c, err) || err != nil {
+					return
+				}
+				from += uint64(len(c.Events))
+			}
+		}
+	}
+}
+
+// last returns the commit that holds event upTo, or the head if that is lower.
+func (j *Journals) last(ctx context.Context, n Name, upTo uint64) (Commit, error) {
+	stored, err := j.store.Last(ctx, n.String(), upTo)
+	if err != nil {
+		return Commit{}, fmt.Errorf("read %s: %w", n, err)
+	}
+	return j.decode(ctx, n, stored)
+}
+
+func (j *Journals) decode(ctx context.Context, n Name, stored store.Commit) (c Commit, err error) {
+	c.Seq = stored.Seq
+	c.size, err = codec.Unpack(ctx, j.store, stored.Data, &c)
+	if err == nil && len(c.Events) == 0 {
+		err = errors.New("it has no events")
+	}
+	if err != nil {
+		return Commit{}, fmt.Errorf("read %s: commit %d: %w", n, c.Seq, err)
+	}
+	return c, nil
+}

@@ -1,0 +1,29 @@
+package journal
+
+import "errors"
+
+// SessionCreated is the first event of a session's main branch.
+type SessionCreated struct {
+	Session Session `json:"session"`
+}
+
+func (e *SessionCreated) apply(s *State) error {
+	if s.Seq != 1 {
+		return errors.New("the journal has already begun")
+	}
+	s.Session = e.Session
+	return nil
+}
+
+// SessionDeleted closes a branch. Only EffectsDone may follow.
+type SessionDeleted struct{}
+
+func (*SessionDeleted) apply(s *State) error {
+	if s.Turn != nil || len(s.Inbox) > 0 {
+		return errors.New("a turn has not ended")
+	}
+	s.Deleted = true
+	s.Window = nil
+	s.effect(Effect{Erase: true})
+	return nil
+}

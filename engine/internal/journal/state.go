@@ -1,0 +1,129 @@
+// Package journal keeps a branch as an append-only list of commits, and folds
+// their events into a State.
+//
+// Events, and the State in a snapshot, are stored formats: a field may be
+// added, but not renamed or given another meaning.
+package journal
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tarry-run/tarry/engine/model"
+)
+
+// Main is the branch that every session starts with.
+const Main = "main"
+
+// Name identifies a journal. The incarnation is random for each session, so a
+// session that is deleted and made again shares nothing with the old one.
+type Name struct {
+	Tenant, Incarnation, Branch string
+}
+
+func (n Name) String() string { return n.Tenant + "/" + n.Incarnation + "/" + n.Branch }
+
+// MarshalText writes n as tenant/incarnation/branch.
+func (n Name) MarshalText() ([]byte, error) { return []byte(n.String()), nil }
+
+// UnmarshalText reverses MarshalText.
+func (n *Name) UnmarshalText(text []byte) error {
+	parts := strings.Split(string(text), "/")
+	if len(parts) != 3 || slices.Contains(parts, "") {
+		return fmt.Errorf("journal %q is not tenant/incarnation/branch", text)
+	}
+	*n = Name{parts[0], parts[1], parts[2]}
+	return nil
+}
+
+// Session holds the facts of a session that never change.
+type Session struct {
+	Tenant      string          `json:"tenant"`
+	ID          string          `json:"id"`
+	Incarnation string          `json:"incarnation"`
+	Agent       string          `json:"agent"`
+	User        string          `json:"user,omitempty"`
+	Metadata    json.RawMessage `json:"metadata"`
+	Permissions Permissions     `json:"permissions"`
+	CreatedAt   time.Time       `json:"created_at"`
+}
+
+// Journal returns the name of one of the session's branches.
+func (s Session) Journal(branch string) Name { return Name{s.Tenant, s.Incarnation, branch} }
+
+// Permissions is a session's permission mode.
+type Permissions string
+
+// The permission modes.
+const (
+	Default  Permissions = "default"
+	ReadOnly Permissions = "read_only"
+	Bypass   Permissions = "bypass"
+)
+
+// State is the fold of a journal. One that Journals has returned is shared and
+// must not be changed; start a Draft from it instead.
+type State struct {
+	Name Name `json:"name"`
+	// Seq and Time are those of the last event. Seq is 0 in an empty journal.
+	Seq  uint64    `json:"seq"`
+	Time time.Time `json:"time"`
+	// Activation is that of the last worker to commit. No worker with a lower
+	// one commits again.
+	Activation uint64 `json:"activation"`
+
+	Session Session `json:"session"`
+	Deleted bool    `json:"deleted,omitempty"`
+
+	Inbox []*TurnQueued `json:"inbox,omitempty"`
+	Turn  *Turn         `json:"turn,omitempty"`
+	// Last is the turn that ended most recently.
+	Last *Outcome `json:"last,omitempty"`
+	// Window is the conversation that the model is shown.
+	Window []*Entry `json:"window,omitempty"`
+
+	// Questions are those still open, oldest first.
+	Questions []*Question `json:"questions,omitempty"`
+	// Unknown holds the digests of recent calls that may or may not have
+	// taken effect.
+	Unknown []string `json:"unknown,omitempty"`
+
+	// Effects are those not known to be done, in order. Every effect of an
+	// event up to Carried is done.
+	Effects []Effect `json:"effects,omitempty"`
+	Carried uint64   `json:"carried,omitempty"`
+
+	base base
+}
+
+// Entry is a message in the window.
+type Entry struct {
+	// Seq is that of the event that brought the message.
+	Seq     uint64        `json:"seq"`
+	Message model.Message `json:"message"`
+}
+
+// clone returns a State that events may be applied to. What is behind a
+// pointer in a slice is replaced rather than changed, and so stays shared.
+func (s *State) clone() *State {
+	c := *s
+	c.Inbox = slices.Clone(s.Inbox)
+	c.Window = slices.Clip(s.Window)
+	c.Questions = slices.Clone(s.Questions)
+	c.Unknown = slices.Clone(s.Unknown)
+	c.Effects = slices.Clone(s.Effects)
+	if s.Turn != nil {
+		t := *s.Turn
+		t.Calls = slices.Clone(t.Calls)
+		t.Answered = slices.Clip(t.Answered)
+		c.Turn = &t
+	}
+	return &c
+}
+
+func (s *State) say(m model.Message) {
+	s.Window = append(s.Window, &Entry{Seq: s.Seq, Message: m})
+}

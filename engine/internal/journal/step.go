@@ -1,0 +1,101 @@
+package journal
+
+import (
+	"strings"
+	"time"
+
+	"github.com/tarry-run/tarry/engine/model"
+)
+
+// Request is a step's progress towards a reply from the model.
+type Request struct {
+	// Open is set from the start of an attempt until its end is recorded. A
+	// worker that finds it set follows one that died.
+	Open bool `json:"open,omitempty"`
+	// Attempts counts those that started, less those that met a busy provider.
+	Attempts int `json:"attempts,omitempty"`
+
+	// Deferrals counts the waits, the first of which began at Since. The last
+	// is Deferred, recorded by the event numbered DeferredSeq.
+	Deferrals   int           `json:"deferrals,omitempty"`
+	Since       time.Time     `json:"since,omitzero"`
+	Deferred    *StepDeferred `json:"deferred,omitempty"`
+	DeferredSeq uint64        `json:"deferred_seq,omitempty"`
+}
+
+// StepStarted is the intent to ask the model, committed before the request
+// leaves.
+type StepStarted struct {
+	Turn    string `json:"turn"`
+	Step    int    `json:"step"`
+	Attempt int    `json:"attempt"`
+}
+
+func (e *StepStarted) apply(s *State) error {
+	if s.Turn == nil {
+		return errNoTurn
+	}
+	r := &s.Turn.Request
+	r.Open, r.Attempts, r.Deferred = true, e.Attempt, nil
+	return nil
+}
+
+// StepDeferred ends an attempt that failed, and says when to make the next.
+type StepDeferred struct {
+	Turn   string    `json:"turn"`
+	Reason string    `json:"reason"`
+	Until  time.Time `json:"until"`
+	// Busy gives the attempt back.
+	Busy bool `json:"busy,omitempty"`
+	// Timer is set when the wait is too long for a worker to sit out.
+	Timer bool `json:"timer,omitempty"`
+}
+
+func (e *StepDeferred) apply(s *State) error {
+	if s.Turn == nil {
+		return errNoTurn
+	}
+	r := &s.Turn.Request
+	if r.Deferrals == 0 {
+		r.Since = s.Time
+	}
+	r.Deferrals++
+	r.Open, r.Deferred, r.DeferredSeq = false, e, s.Seq
+	if e.Busy {
+		r.Attempts--
+	}
+	if e.Timer {
+		s.effect(Effect{WakeAt: e.Until})
+	}
+	return nil
+}
+
+// StepReplied records the model's reply, and opens its calls.
+type StepReplied struct {
+	Turn    string        `json:"turn"`
+	Step    int           `json:"step"`
+	Message model.Message `json:"message"`
+	// CallIDs are the journal's ids for Message.Calls. Unlike the model's,
+	// they are unique in the deployment.
+	CallIDs []string    `json:"call_ids,omitempty"`
+	Usage   model.Usage `json:"usage,omitzero"`
+}
+
+func (e *StepReplied) apply(s *State) error {
+	t := s.Turn
+	if t == nil {
+		return errNoTurn
+	}
+	t.Request = Request{}
+	t.Steps, t.Said, t.Final = e.Step, e.Message.Text(), len(e.CallIDs) == 0
+	t.CallCount += len(e.CallIDs)
+	t.Usage = t.Usage.Add(e.Usage)
+	for i, id := range e.CallIDs {
+		t.Calls = append(t.Calls, Call{ID: id, Asked: e.Message.Calls[i]})
+	}
+	// Providers refuse a message that says nothing.
+	if !t.Final || strings.TrimSpace(t.Said) != "" {
+		s.say(e.Message)
+	}
+	return nil
+}

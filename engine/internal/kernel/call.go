@@ -1,0 +1,148 @@
+package kernel
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/tarry-run/tarry/engine/agent"
+	"github.com/tarry-run/tarry/engine/internal/ident"
+	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/engine/internal/schema"
+	"github.com/tarry-run/tarry/engine/tool"
+)
+
+const (
+	// maxParallel is how many calls of a step run at once.
+	maxParallel = 32
+	// maxResends is how often an idempotent call goes out if its answer is lost.
+	maxResends = 3
+)
+
+// Run carries out a call.
+type Run struct {
+	Tool *agent.Tool
+	Call tool.Call
+}
+
+// ID implements Action.
+func (r *Run) ID() string { return r.Call.ID }
+
+// open returns copies of the step's calls that have no result.
+func open(t *journal.Turn) []journal.Call {
+	return slices.DeleteFunc(slices.Clone(t.Calls), func(c journal.Call) bool { return c.Result != nil })
+}
+
+// tool returns a tool that the session may use.
+func (k *kernel) tool(name string) (*agent.Tool, bool) {
+	t, ok := k.Agent.Tool(name)
+	return t, ok && (t.ReadOnly || k.Session.Permissions != journal.ReadOnly)
+}
+
+// dispatch moves each call of the step on, independently of its siblings.
+func (k *kernel) dispatch() {
+	for _, c := range open(k.Turn) {
+		t, _ := k.tool(c.Asked.Name) // a call to any other was answered with the reply
+		switch {
+		case k.Turn.Stopping != nil:
+			return
+		case k.flying(c.ID), c.Waiting():
+		case c.Attempts > 0 && !t.Idempotent:
+			k.lose(c, "its worker stopped while it was running")
+		case c.Attempts >= maxAttempts:
+			k.fail("step_crashed", "%s was started %d times, and its worker died each time", t.Name, c.Attempts)
+		case c.Attempts > 0:
+			k.start(c, t)
+		case c.Question == nil:
+			k.gate(c, t)
+		case c.Question.Status() == journal.Approved:
+			k.start(c, t)
+		default:
+			k.refuse(c, declined(c.Question))
+		}
+	}
+}
+
+// start commits to running a call, if this worker can take it on.
+func (k *kernel) start(c journal.Call, t *agent.Tool) {
+	if len(k.Flying)+len(k.plan.Start) >= maxParallel || !k.fits(t.Timeout) {
+		return
+	}
+	k.Emit(&journal.CallStarted{Turn: k.Turn.ID, Call: c.ID, Name: t.Name, Input: c.Input(), Attempt: c.Attempts + 1})
+	call := tool.Call{
+		ID: c.ID, Name: t.Name, Input: json.RawMessage(c.Input()),
+		Tenant: k.Session.Tenant, User: k.Session.User, Session: k.Session.ID,
+	}
+	if c.Question != nil {
+		call.Approval = c.Question.ID
+	}
+	k.plan.Start = append(k.plan.Start, &Run{Tool: t, Call: call})
+}
+
+// Returned is the result of a Run.
+type Returned struct {
+	Call   string
+	Result tool.Result
+	// Lost means that the call may or may not have taken effect. The result's
+	// content is then the cause.
+	Lost bool
+}
+
+// ID implements Result.
+func (r *Returned) ID() string { return r.Call }
+
+func (r *Returned) record(k *kernel) {
+	c := k.Call(r.Call)
+	if c == nil {
+		return
+	}
+	t, _ := k.tool(c.Asked.Name)
+	switch {
+	case !r.Lost || t.ReadOnly:
+		k.finish(*c, journal.CallFinished{Content: r.Result.Content, IsError: r.Result.IsError || r.Lost})
+	case t.Idempotent && c.Attempts < maxResends && k.Turn.Stopping == nil:
+		// Left open, so dispatch sends it again under the same key. The model's
+		// own repeat would carry a new one.
+	default:
+		k.lose(*c, r.Result.Content)
+	}
+}
+
+// abandon answers a call that its stopping turn will not see through.
+func (k *kernel) abandon(c journal.Call) {
+	switch {
+	case c.Attempts > 0:
+		k.lose(c, "the turn stopped while it was running")
+	case k.Turn.Stopping.Status == journal.Cancelled:
+		k.refuse(c, "Not run: the turn was cancelled.")
+	default:
+		k.refuse(c, "Not run: "+k.Turn.Stopping.Message+".")
+	}
+}
+
+// lose answers a call whose outcome nobody knows.
+func (k *kernel) lose(c journal.Call, cause string) {
+	k.finish(c, journal.CallFinished{
+		Content: fmt.Sprintf("Outcome unknown: %s. The call may or may not have taken effect. "+
+			"Find out which before you go on; making the same call again needs a person's approval.", cause),
+		IsError: true,
+		Unknown: slices.Compact([]string{digest(c.Asked.Name, c.Asked.Input), digest(c.Asked.Name, c.Input())}),
+	})
+}
+
+// refuse answers a call without running it.
+func (k *kernel) refuse(c journal.Call, why string) {
+	k.finish(c, journal.CallFinished{Content: why, IsError: true})
+}
+
+func (k *kernel) finish(c journal.Call, e journal.CallFinished) {
+	e.Turn, e.Call, e.Name = k.Turn.ID, c.ID, c.Asked.Name
+	if c.Edited() && c.Attempts > 0 {
+		e.Content = edited(c) + e.Content
+	}
+	e.Content = text(e.Content)
+	k.Emit(&e)
+}
+
+// digest is the same for two calls that mean the same, however they are spelt.
+func digest(tool, input string) string { return ident.Derive(tool, schema.Canonical(input)) }

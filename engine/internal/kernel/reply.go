@@ -1,0 +1,119 @@
+package kernel
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tarry-run/tarry/engine/internal/ident"
+	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/engine/model"
+)
+
+// portable matches the call ids and tool names that every provider takes back.
+var (
+	portable   = regexp.MustCompile(`^[\w-]{1,64}$`)
+	unportable = regexp.MustCompile(`[^\w-]`)
+)
+
+// maxEcho is the size of the longest invalid arguments kept in a conversation.
+const maxEcho = 16 << 10
+
+// reply records what the model said, in a form that any provider will take
+// back, and answers the calls that can never run.
+func (k *kernel) reply(r model.Reply) {
+	t := k.Turn
+	e := &journal.StepReplied{Turn: t.ID, Step: t.Steps + 1, Message: clean(r.Message), Usage: r.Usage}
+	e.Usage.CostUSD = k.Agent.Model.Price.Cost(r.Usage)
+	calls := e.Message.Calls
+	refusals := make([]string, len(calls))
+	used := k.usedCallIDs(len(calls))
+	for i := range calls {
+		id := "call_" + ident.Derive(k.Name.String(), strconv.FormatUint(k.Seq+1, 10), strconv.Itoa(i))
+		e.CallIDs = append(e.CallIDs, id)
+		if used[calls[i].ID] || !portable.MatchString(calls[i].ID) {
+			calls[i].ID = id
+		}
+		used[calls[i].ID] = true
+		refusals[i] = k.mend(&calls[i])
+	}
+	if len(calls) > 0 && r.Stop == model.Truncated {
+		refusals[len(calls)-1] = "Not run: your reply reached its token limit inside this call. Make the call again, with less in it."
+	}
+	k.Emit(e)
+
+	for i, c := range open(t) {
+		if refusals[i] != "" {
+			k.refuse(c, refusals[i])
+		}
+	}
+	failed := journal.Ending{Status: journal.Failed, Output: t.Said}
+	switch {
+	case r.Stop == model.Refused:
+		failed.Code, failed.Message = "model_refused", "the model or its provider declined to answer"
+	case r.Stop == model.Truncated && len(calls) == 0:
+		failed.Code, failed.Message = "output_truncated", "the answer was cut off; raise model.max_output_tokens"
+	case t.CallCount > k.Agent.Limits.ToolCalls:
+		failed.Code, failed.Message = "tool_call_limit", fmt.Sprintf("the turn went past limits.tool_calls (%d)", k.Agent.Limits.ToolCalls)
+	default:
+		return
+	}
+	Stop(k.Draft, failed)
+}
+
+// usedCallIDs returns the model's ids for the calls in the window.
+func (k *kernel) usedCallIDs(adding int) map[string]bool {
+	if adding == 0 {
+		return nil
+	}
+	used := map[string]bool{}
+	for _, entry := range k.Window {
+		for _, c := range entry.Message.Calls {
+			used[c.ID] = true
+		}
+	}
+	return used
+}
+
+// mend gives c a portable name and a JSON object for its input, and says why it
+// cannot run, if it cannot.
+func (k *kernel) mend(c *model.Call) (refusal string) {
+	if t, ok := k.tool(c.Name); ok {
+		input, err := t.Check(c.Input)
+		if err == nil {
+			c.Input = input
+			return ""
+		}
+		refusal = "Not run: " + err.Error()
+	} else {
+		refusal = fmt.Sprintf("Not run: you have no tool named %.80q.", c.Name)
+		name := unportable.ReplaceAllString(c.Name, "_")
+		c.Name = cmp.Or(name[:min(len(name), 64)], "unnamed")
+	}
+	if len(c.Input) > maxEcho || !strings.HasPrefix(c.Input, "{") || !json.Valid([]byte(c.Input)) {
+		c.Input = "{}"
+	}
+	return refusal
+}
+
+// clean returns a copy of m that reads back from the journal unchanged, which
+// text that is not UTF-8 would not.
+func clean(m model.Message) model.Message {
+	out := model.Message{Role: model.Assistant, Parts: slices.Clone(m.Parts), Calls: slices.Clone(m.Calls)}
+	for i := range out.Parts {
+		out.Parts[i].Text = text(out.Parts[i].Text)
+	}
+	for i := range out.Calls {
+		out.Calls[i].Input = text(out.Calls[i].Input)
+	}
+	if m.Native != nil {
+		out.Native = &model.Native{Source: m.Native.Source, Data: text(m.Native.Data)}
+	}
+	return out
+}
+
+func text(s string) string { return strings.ToValidUTF8(s, "\uFFFD") }

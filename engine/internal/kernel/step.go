@@ -1,0 +1,109 @@
+package kernel
+
+import (
+	"time"
+
+	"github.com/tarry-run/tarry/engine/internal/ident"
+	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/engine/model"
+)
+
+const (
+	// ModelTimeout bounds one request to a model.
+	ModelTimeout = 10 * time.Minute
+	// longWait is the longest that a worker sits idle. A timer takes the rest.
+	longWait = 10 * time.Second
+	// patience is how long one step waits for a busy provider.
+	patience = 24 * time.Hour
+	// maxInsisted is how many calls a model may repeat after a person said no.
+	maxInsisted = 3
+)
+
+const askID = "model"
+
+// Ask sends a request to the model.
+type Ask struct {
+	Turn          string
+	Step, Attempt int
+	Request       model.Request
+}
+
+// ID implements Action.
+func (*Ask) ID() string { return askID }
+
+// step asks the model for its next reply, if it is time and the limits allow.
+func (k *kernel) step() {
+	t, r := k.Turn, k.Turn.Request
+	switch {
+	case k.flying(askID):
+	case r.Deferred != nil && k.Time.Before(r.Deferred.Until):
+		if !r.Deferred.Timer {
+			k.plan.Until = r.Deferred.Until
+		}
+	case r.Attempts >= maxAttempts:
+		k.fail("step_crashed", "step %d was started %d times, and its worker died before the model replied", t.Steps+1, r.Attempts)
+	case t.Insisted > maxInsisted:
+		k.fail("denied_repeatedly", "the model kept asking for calls that had not been approved")
+	case t.Steps >= k.Agent.Limits.Steps:
+		k.fail("step_limit", "the turn reached limits.steps (%d) without an answer", k.Agent.Limits.Steps)
+	case k.fits(ModelTimeout):
+		ask := &Ask{Turn: t.ID, Step: t.Steps + 1, Attempt: r.Attempts + 1}
+		k.Emit(&journal.StepStarted{Turn: t.ID, Step: ask.Step, Attempt: ask.Attempt})
+		ask.Request = k.request()
+		k.plan.Start = append(k.plan.Start, ask)
+	}
+}
+
+func (k *kernel) request() model.Request {
+	req := model.Request{Model: k.Agent.Model, System: k.Agent.Instructions, Messages: make([]model.Message, len(k.Window))}
+	for i, entry := range k.Window {
+		req.Messages[i] = entry.Message
+	}
+	for _, spec := range k.Agent.Specs() {
+		if _, ok := k.tool(spec.Name); ok {
+			req.Tools = append(req.Tools, spec)
+		}
+	}
+	return req
+}
+
+// Replied is the result of an Ask: a reply, or the reason that there is none.
+type Replied struct {
+	Reply model.Reply
+	Err   *model.Error
+	// Jitter, from 0 up to 1, spreads the retries of many branches.
+	Jitter float64
+}
+
+// ID implements Result.
+func (*Replied) ID() string { return askID }
+
+func (r *Replied) record(k *kernel) {
+	switch t := k.Turn; {
+	case t == nil || !t.Request.Open:
+	case r.Err == nil:
+		k.reply(r.Reply)
+	case t.Stopping == nil:
+		k.retry(r.Err, r.Jitter)
+	}
+}
+
+// retry defers a step whose request failed, or gives up.
+func (k *kernel) retry(err *model.Error, jitter float64) {
+	r, busy := k.Turn.Request, err.Kind == model.Busy
+	backoff := ident.Backoff(r.Deferrals, time.Second, 5*time.Minute)
+	wait := max(err.RetryAfter, backoff/2+time.Duration(jitter*float64(backoff/2)))
+	switch {
+	case err.Kind == model.Rejected:
+		k.fail("model_rejected", "%s", err.Message)
+	case err.Kind == model.Overflow:
+		k.fail("context_overflow", "%s", err.Message)
+	case !busy && r.Attempts >= maxAttempts:
+		k.fail("model_unavailable", "the model failed %d times; the last: %s", r.Attempts, err.Message)
+	case wait > patience || r.Deferrals > 0 && k.Time.Add(wait).Sub(r.Since) > patience:
+		k.fail("model_unavailable", "the provider would not take the request within %s: %s", patience, err.Message)
+	default:
+		until := k.Time.Add(wait).Truncate(time.Millisecond)
+		k.Emit(&journal.StepDeferred{Turn: k.Turn.ID, Reason: err.Message, Until: until, Busy: busy, Timer: wait > longWait})
+	}
+}

@@ -1,0 +1,133 @@
+package kernel
+
+import (
+	"slices"
+
+	"github.com/tarry-run/tarry/engine/agent"
+	"github.com/tarry-run/tarry/engine/internal/journal"
+)
+
+// Admit asks what a queued turn starts with.
+type Admit struct {
+	Queued *journal.TurnQueued
+}
+
+func (*Admit) need() {}
+
+// Admission is the answer to an Admit.
+type Admission struct {
+	Turn string
+	// Agent is the current generation, which the turn will keep.
+	Agent *agent.Agent
+}
+
+// admit starts the oldest queued turn.
+func (k *kernel) admit() {
+	if len(k.Inbox) == 0 {
+		return
+	}
+	q, a := k.Inbox[0], k.Admission
+	if a == nil || a.Turn != q.Turn {
+		// An admission is for one turn, so one that has just ended is
+		// committed before the next is asked about.
+		if k.Empty() {
+			k.plan.Need = &Admit{Queued: q}
+		} else {
+			k.plan.Until = k.Time
+		}
+		return
+	}
+	k.Agent = a.Agent
+	k.Emit(&journal.TurnStarted{Turn: q.Turn, Queued: q.Seq, Generation: a.Agent.Generation})
+}
+
+// conclude ends a turn whose model has given its answer.
+func (k *kernel) conclude() {
+	end(k.Draft, journal.Ending{Status: journal.Completed, Output: k.Turn.Said})
+}
+
+// Stop fixes how the running turn ends, and withdraws its questions in the same
+// commit, so that no reviewer is told that a doomed call was approved. A turn
+// that is already stopping keeps its ending.
+func Stop(d *journal.Draft, ending journal.Ending) {
+	if d.Turn.Stopping != nil {
+		return
+	}
+	d.Emit(&journal.TurnStopping{Turn: d.Turn.ID, Ending: ending})
+	for _, q := range slices.Clone(d.Questions) {
+		Answer(d, q, journal.Answer{Verdict: journal.Withdrawn})
+	}
+}
+
+// windUp ends a stopping turn once nothing is in flight. Every call gets a
+// result, so the next turn can use the conversation.
+func (k *kernel) windUp() {
+	t := k.Turn
+	for _, c := range open(t) {
+		if !k.flying(c.ID) {
+			k.abandon(c)
+		}
+	}
+	if len(t.Calls) > 0 || k.flying(askID) {
+		k.plan.Interrupt = true
+		return
+	}
+	end(k.Draft, *t.Stopping)
+}
+
+func end(d *journal.Draft, ending journal.Ending) {
+	t := d.Turn
+	d.Emit(&journal.TurnEnded{Outcome: journal.Outcome{Turn: t.ID, Generation: t.Generation, Ending: ending, Usage: t.Usage}})
+}
+
+// Cancel stops a turn if it is running, and ends it if it is queued.
+func Cancel(d *journal.Draft, turn string) {
+	cancelled := journal.Ending{Status: journal.Cancelled}
+	switch {
+	case d.Turn != nil && d.Turn.ID == turn:
+		Stop(d, cancelled)
+	case d.Queued(turn) != nil:
+		d.Emit(&journal.TurnEnded{Outcome: journal.Outcome{Turn: turn, Ending: cancelled}})
+	}
+}
+
+// Abort ends the running turn, or else the oldest queued one, without waiting
+// for a worker. The draft must fence any worker out.
+func Abort(d *journal.Draft, ending journal.Ending) {
+	if d.Turn == nil {
+		d.Emit(&journal.TurnEnded{Outcome: journal.Outcome{Turn: d.Inbox[0].Turn, Ending: ending}})
+		return
+	}
+	Stop(d, ending)
+	(&kernel{Draft: d}).windUp()
+}
+
+// Delete cancels every turn and closes the branch.
+func Delete(d *journal.Draft) {
+	if d.Deleted {
+		return
+	}
+	for d.Turn != nil || len(d.Inbox) > 0 {
+		Abort(d, journal.Ending{Status: journal.Cancelled})
+	}
+	d.Emit(&journal.SessionDeleted{})
+}
+
+// Runnable reports whether a worker has a step or a call to start or finish at
+// the state's time. A branch that is not runnable is idle, or waits for
+// something that will wake it.
+func Runnable(s *journal.State) bool {
+	t := s.Turn
+	switch {
+	case t == nil:
+		return len(s.Inbox) > 0
+	case t.Stopping != nil:
+		return true
+	case len(t.Calls) > 0:
+		return slices.ContainsFunc(open(t), func(c journal.Call) bool {
+			return !c.Waiting() || !s.Time.Before(c.Question.ExpiresAt)
+		})
+	}
+	wait := t.Request.Deferred
+	return wait == nil || !wait.Timer || !s.Time.Before(wait.Until)
+}

@@ -1,0 +1,92 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/tarry-run/tarry/engine/internal/codec"
+	"github.com/tarry-run/tarry/engine/internal/ident"
+	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/engine/queue"
+	"github.com/tarry-run/tarry/engine/store"
+)
+
+// sendTimeout is how long a notification may hold up its branch.
+const sendTimeout = 5 * time.Second
+
+// xmlSafe escapes the two characters that JSON lets through and SQS does not.
+var xmlSafe = strings.NewReplacer("\ufffe", `\ufffe`, "\uffff", `\uffff`)
+
+// notify announces the event numbered seq. If the queue does not take the
+// notification it is left to the sweep, so that it never blocks the branch.
+func (e *Engine) notify(ctx context.Context, s *journal.State, seq uint64, n Notification) error {
+	n.ID = "ntf_" + ident.Derive(s.Name.String(), formatSeq(seq))
+	n.Tenant, n.SessionID, n.Agent, n.Metadata = s.Session.Tenant, s.Session.ID, s.Session.Agent, s.Session.Metadata
+	err := e.announce(ctx, n)
+	if err == nil {
+		return nil
+	}
+	e.log.WarnContext(ctx, "a notification is left for the sweep", "id", n.ID, "error", err)
+	_, err = e.put(ctx, write{key: choreKey(s.Name, n.ID), value: chore{Announce: &n}, owner: s.Name, due: time.Now()}, store.Any)
+	return err
+}
+
+// announce sends n to the notifications queue, without its long fields if they
+// would not fit.
+func (e *Engine) announce(ctx context.Context, n Notification) error {
+	body, err := encodeNotification(n)
+	if err == nil && len(body) > queue.MaxBody-1024 {
+		body, err = encodeNotification(n.abridged())
+	}
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
+	defer cancel()
+	m := queue.Message{Body: body, Attributes: map[string]string{"type": n.Type}}
+	if err := e.queues.Notifications.Send(ctx, m); err != nil {
+		return fmt.Errorf("send notification %s: %w", n.ID, err)
+	}
+	return nil
+}
+
+func encodeNotification(n Notification) (string, error) {
+	data, err := codec.Marshal(n)
+	return xmlSafe.Replace(string(data)), err
+}
+
+func (n Notification) abridged() Notification {
+	n.Abridged = true
+	if n.Turn != nil {
+		n.Turn = new(*n.Turn)
+		n.Turn.Output = ""
+	}
+	if n.Approval != nil {
+		n.Approval = new(*n.Approval)
+		n.Approval.Input, n.Approval.EditedInput, n.Approval.Warning, n.Approval.Resource = nil, nil, "", ""
+	}
+	return n
+}
+
+// Reject tells producers that the queued message with this id will never become
+// a turn. Any of its fields may be what was wrong with it.
+func (e *Engine) Reject(ctx context.Context, tenant, messageID string, ref Ref, req TurnRequest, why *Error) error {
+	clip := func(s string) string { return fmt.Sprintf("%.*s", maxID, s) }
+	metadata := json.RawMessage("{}")
+	if given(req.Metadata) {
+		if valid, err := object("metadata", req.Metadata, maxMetadata); err == nil {
+			metadata = valid
+		}
+	}
+	return e.announce(ctx, Notification{
+		ID: "ntf_" + ident.Derive("rejected", messageID), Type: "turn.rejected",
+		Tenant: clip(tenant), SessionID: clip(ref.Session), Agent: clip(req.Agent), Metadata: metadata,
+		Turn: &Turn{
+			ID: clip(req.ID), SessionID: clip(ref.Session), Branch: clip(ref.branch()), Status: string(journal.Failed),
+			WaitingOn: []Wait{}, Error: &TurnError{Code: why.Code, Message: why.Message},
+		},
+	})
+}

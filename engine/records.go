@@ -1,0 +1,115 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/tarry-run/tarry/engine/internal/codec"
+	"github.com/tarry-run/tarry/engine/internal/ident"
+	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/engine/store"
+)
+
+// Every record of the engine is named here. No id holds a slash, so no tenant's
+// space can be spelt by another.
+
+func agentKey(name string) store.Key   { return store.Key{Space: "agents", ID: name} }
+func historyKey(name string) store.Key { return store.Key{Space: "generations", ID: name} }
+
+func sessionKey(tenant, id string) store.Key  { return store.Key{Space: "sessions/" + tenant, ID: id} }
+func approvalKey(tenant, id string) store.Key { return store.Key{Space: "approvals/" + tenant, ID: id} }
+func pendingKey(tenant, id string) store.Key  { return store.Key{Space: "pending/" + tenant, ID: id} }
+
+// claimKey and choreKey are in a journal's own space, and are purged with it.
+func claimKey(n journal.Name, input string) store.Key { return store.Key{Space: n.String(), ID: input} }
+func choreKey(n journal.Name, id string) store.Key {
+	return store.Key{Space: n.String(), ID: "chore/" + id}
+}
+
+// A purge outlives the journal that it removes.
+func purgeKey(n journal.Name) store.Key { return store.Key{Space: "purges", ID: n.String()} }
+
+// get reads a record into a T, and returns its version: store.Absent, if there
+// is no record.
+func get[T any](ctx context.Context, e *Engine, key store.Key) (value T, version store.Version, err error) {
+	r, err := e.store.Get(ctx, key)
+	if errors.Is(err, store.ErrNotFound) {
+		return value, store.Absent, nil
+	}
+	if err != nil {
+		return value, store.Absent, fmt.Errorf("read %s/%s: %w", key.Space, key.ID, err)
+	}
+	value, err = decode[T](ctx, e, r)
+	return value, r.Version, err
+}
+
+func decode[T any](ctx context.Context, e *Engine, r store.Record) (value T, err error) {
+	if _, err := codec.Unpack(ctx, e.store, r.Data, &value); err != nil {
+		return value, fmt.Errorf("read %s/%s: %w", r.Space, r.ID, err)
+	}
+	return value, nil
+}
+
+func newVersion() store.Version { return store.Version(ident.Random()) }
+
+// write is a record to put.
+type write struct {
+	key   store.Key
+	value any
+	// owner is the journal whose blobs take a value too large for the record.
+	owner journal.Name
+	due   time.Time
+}
+
+// put writes a record if its version is expect, and reports whether it was.
+func (e *Engine) put(ctx context.Context, w write, expect store.Version) (bool, error) {
+	r := store.Record{Key: w.key, Version: newVersion(), Due: w.due}
+	var err error
+	if w.owner == (journal.Name{}) {
+		r.Data, _, err = codec.Encode(w.value)
+	} else {
+		r.Data, _, err = codec.Pack(ctx, e.store, w.owner.String(), w.value)
+	}
+	if err == nil {
+		err = e.store.Put(ctx, r, expect)
+	}
+	if err != nil && !errors.Is(err, store.ErrConflict) {
+		return false, fmt.Errorf("write %s/%s: %w", w.key.Space, w.key.ID, err)
+	}
+	return err == nil, nil
+}
+
+// remove deletes a record, unless its version is no longer expect.
+func (e *Engine) remove(ctx context.Context, key store.Key, expect store.Version) error {
+	if err := e.store.Delete(ctx, key, expect); err != nil && !errors.Is(err, store.ErrConflict) {
+		return fmt.Errorf("delete %s/%s: %w", key.Space, key.ID, err)
+	}
+	return nil
+}
+
+// each calls visit with the records of a range, in order, until it returns false.
+func each[T any](ctx context.Context, e *Engine, r store.Range, visit func(id string, value T) (bool, error)) error {
+	r.Limit = cmp.Or(r.Limit, defaultPage)
+	for {
+		records, err := e.store.List(ctx, r)
+		if err != nil {
+			return fmt.Errorf("list %s: %w", r.Space, err)
+		}
+		for _, record := range records {
+			value, err := decode[T](ctx, e, record)
+			if err != nil {
+				return err
+			}
+			if more, err := visit(record.ID, value); err != nil || !more {
+				return err
+			}
+			r.After = record.ID
+		}
+		if len(records) < r.Limit {
+			return nil
+		}
+	}
+}

@@ -1,0 +1,68 @@
+package engine
+
+import "encoding/json"
+
+// Caller is who a request comes from. Whoever hands the Engine a request has
+// checked that.
+type Caller struct {
+	Tenant string
+	// User, if set, hides the sessions of every other user.
+	User string
+	// Agents, if not empty, hides the sessions of every other agent.
+	Agents []string
+	// Admin allows the bypass permission mode.
+	Admin bool
+	// Key names the credential, and is recorded with a decision.
+	Key string
+}
+
+// Ref names a branch of a session. An empty Branch is "main".
+type Ref struct {
+	Session string
+	Branch  string
+}
+
+// Page selects part of a List. After is the Next of the page before, and Limit
+// is 1 to 1,000, or 0 for 100.
+type Page struct {
+	After string
+	Limit int
+}
+
+// SessionFields are fixed when a session is created.
+type SessionFields struct {
+	Agent string `json:"agent,omitempty" doc:"The agent that answers. Needed to create a session."`
+	User  string `json:"user,omitempty" doc:"The end user, as your backend vouches. Tools are told it."`
+	// Metadata is a JSON object.
+	Metadata       json.RawMessage `json:"metadata,omitempty" doc:"A JSON object of your own, repeated in notifications."`
+	PermissionMode string          `json:"permission_mode,omitempty" doc:"default, read_only or bypass."`
+}
+
+// SessionRequest creates a session.
+type SessionRequest struct {
+	ID string `json:"id,omitempty" doc:"Makes the request safe to repeat. Default: a random id."`
+	SessionFields
+}
+
+// TurnRequest asks for a turn. With an Agent it creates the session on first
+// use.
+type TurnRequest struct {
+	ID    string          `json:"id,omitempty" doc:"Makes the request safe to repeat. Default: a random id."`
+	Input json.RawMessage `json:"input" doc:"A string, or a list of parts."`
+	SessionFields
+}
+
+// Decision answers an approval.
+type Decision struct {
+	Decision  string          `json:"decision" doc:"approve or deny."`
+	Input     json.RawMessage `json:"input,omitempty" doc:"Arguments to run in place of the model's."`
+	Reason    string          `json:"reason,omitempty" doc:"Shown to the model."`
+	DecidedBy string          `json:"decided_by,omitempty" doc:"Who decided, for the record."`
+}
+
+// ApprovalFilter selects approvals. Empty fields select all.
+type ApprovalFilter struct {
+	Status string
+	// Session is the id of a root session.
+	Session string
+}

@@ -1,0 +1,155 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"slices"
+	"time"
+
+	"github.com/tarry-run/tarry/engine/internal/ident"
+	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/engine/internal/schema"
+	"github.com/tarry-run/tarry/engine/store"
+)
+
+// CreateSession creates a session. Repeating the request returns the same one.
+func (e *Engine) CreateSession(ctx context.Context, c Caller, req SessionRequest) (Session, error) {
+	id := cmp.Or(req.ID, "ses_"+ident.Random())
+	if err := cmp.Or(CheckID("id", id), CheckID("agent", req.Agent), req.check(c)); err != nil {
+		return Session{}, err
+	}
+	s, err := e.open(ctx, c, id, req.SessionFields)
+	if err == nil && req.Metadata != nil && schema.Canonical(string(req.Metadata)) != schema.Canonical(string(s.Metadata)) {
+		err = errMismatch(s, "metadata")
+	}
+	return sessionView(s), err
+}
+
+// open returns the session with this id, and creates it if f names an agent.
+func (e *Engine) open(ctx context.Context, c Caller, id string, f SessionFields) (journal.Session, error) {
+	if f.User != "" && c.User != "" && f.User != c.User {
+		return journal.Session{}, errNoSession(id)
+	}
+	c.User = cmp.Or(f.User, c.User)
+	for {
+		s, version, err := e.lookUp(ctx, c, id)
+		switch {
+		case err != nil:
+			return s, err
+		case version == store.Absent && f.Agent == "":
+			return s, refuse(NotFound, "session_not_found", "there is no session %q; name an agent to create it", id)
+		case version == store.Absent:
+			if s, won, err := e.create(ctx, c, id, f); won || err != nil {
+				return s, err
+			}
+		case f.Agent != "" && f.Agent != s.Agent:
+			return s, errMismatch(s, "agent")
+		case f.PermissionMode != "" && f.PermissionMode != string(s.Permissions):
+			return s, errMismatch(s, "permission_mode")
+		default:
+			return s, nil
+		}
+	}
+}
+
+// create writes a session's record, unless there is one. Its journal begins
+// with its first input.
+func (e *Engine) create(ctx context.Context, c Caller, id string, f SessionFields) (s journal.Session, won bool, err error) {
+	s = journal.Session{
+		Tenant: c.Tenant, ID: id, Incarnation: "inc_" + ident.Random(), Agent: f.Agent, User: c.User,
+		Metadata:    json.RawMessage(cmp.Or(string(f.Metadata), "{}")),
+		Permissions: cmp.Or(journal.Permissions(f.PermissionMode), journal.Default),
+		CreatedAt:   time.Now().UTC().Truncate(time.Millisecond),
+	}
+	if !c.sees(s) {
+		return s, false, refuse(Forbidden, "forbidden", "agent: this key may not use %q", f.Agent)
+	}
+	if _, err := e.head(ctx, f.Agent); err != nil {
+		return s, false, err
+	}
+	won, err = e.put(ctx, write{key: sessionKey(c.Tenant, id), value: s}, store.Absent)
+	return s, won, err
+}
+
+// lookUp reads a session's record. One that the caller may not see is an error,
+// and one that does not exist has the version store.Absent.
+func (e *Engine) lookUp(ctx context.Context, c Caller, id string) (journal.Session, store.Version, error) {
+	if err := cmp.Or(CheckID("tenant", c.Tenant), CheckID("session_id", id)); err != nil {
+		return journal.Session{}, store.Absent, err
+	}
+	s, version, err := get[journal.Session](ctx, e, sessionKey(c.Tenant, id))
+	if err == nil && version != store.Absent && !c.sees(s) {
+		return journal.Session{}, store.Absent, errNoSession(id)
+	}
+	return s, version, err
+}
+
+// session returns a session that must exist.
+func (e *Engine) session(ctx context.Context, c Caller, id string) (journal.Session, error) {
+	s, version, err := e.lookUp(ctx, c, id)
+	if err == nil && version == store.Absent {
+		err = errNoSession(id)
+	}
+	return s, err
+}
+
+// branch is a branch that a caller may see.
+type branch struct {
+	session journal.Session
+	name    journal.Name
+}
+
+func (e *Engine) branch(ctx context.Context, c Caller, ref Ref) (branch, error) {
+	s, err := e.session(ctx, c, ref.Session)
+	if err != nil {
+		return branch{}, err
+	}
+	return branchOf(s, ref)
+}
+
+func branchOf(s journal.Session, ref Ref) (branch, error) {
+	if ref.branch() != journal.Main {
+		return branch{}, refuse(NotFound, "branch_not_found", "session %q has no branch %.140q", s.ID, ref.Branch)
+	}
+	return branch{s, s.Journal(ref.branch())}, nil
+}
+
+func (r Ref) branch() string { return cmp.Or(r.Branch, journal.Main) }
+
+func (c Caller) sees(s journal.Session) bool {
+	return (c.User == "" || c.User == s.User) && (len(c.Agents) == 0 || slices.Contains(c.Agents, s.Agent))
+}
+
+// Session returns a session.
+func (e *Engine) Session(ctx context.Context, c Caller, id string) (Session, error) {
+	s, err := e.session(ctx, c, id)
+	return sessionView(s), err
+}
+
+// Sessions lists the caller's sessions by id.
+func (e *Engine) Sessions(ctx context.Context, c Caller, p Page) (List[Session], error) {
+	page, err := newPager[Session](p)
+	if err = cmp.Or(err, CheckID("tenant", c.Tenant)); err != nil {
+		return List[Session]{}, err
+	}
+	err = each(ctx, e, page.records(sessionKey(c.Tenant, "").Space, "", p.After), func(id string, s journal.Session) (bool, error) {
+		return !c.sees(s) || page.add(sessionView(s), id), nil
+	})
+	return page.List, err
+}
+
+func sessionView(s journal.Session) Session {
+	return Session{
+		ID: s.ID, Agent: s.Agent, User: s.User, Metadata: s.Metadata,
+		PermissionMode: string(s.Permissions), CreatedAt: s.CreatedAt,
+	}
+}
+
+func errNoSession(id string) error {
+	return refuse(NotFound, "session_not_found", "there is no session %q", id)
+}
+
+func errMismatch(s journal.Session, field string) error {
+	return refuse(Conflict, "session_mismatch", "%s: session %q exists with another, which cannot change", field, s.ID)
+}

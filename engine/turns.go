@@ -1,0 +1,180 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/tarry-run/tarry/engine/internal/ident"
+	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/engine/internal/kernel"
+	"github.com/tarry-run/tarry/engine/store"
+)
+
+// neglected is how long a branch with work to do may stay silent before a
+// reader sends it a wake.
+const neglected = time.Minute
+
+// Turn returns a turn. It waits up to wait for the turn to end, or to wait on
+// someone outside.
+func (e *Engine) Turn(ctx context.Context, c Caller, ref Ref, id string, wait time.Duration) (Turn, error) {
+	b, err := e.branch(ctx, c, ref)
+	if err = cmp.Or(err, CheckID("turn_id", id)); err != nil {
+		return Turn{}, err
+	}
+	s, err := e.load(ctx, b)
+	if err != nil {
+		return Turn{}, err
+	}
+	until := time.Now().Add(wait)
+	if deadline, ok := ctx.Deadline(); ok && deadline.Add(-time.Second).Before(until) {
+		until = deadline.Add(-time.Second)
+	}
+	for try := 0; ; try++ {
+		turn, err := e.find(ctx, s, id)
+		if err != nil || turn.settled() || !time.Now().Before(until) {
+			return turn, err
+		}
+		if s, err = e.follow(ctx, s, min(time.Until(until), ident.Backoff(try, 50*time.Millisecond, time.Second/2))); err != nil {
+			return Turn{}, err
+		}
+	}
+}
+
+// load returns a branch's state for a reader.
+//
+// A caller that died between appending an input and waking the branch was never
+// acknowledged, and may never try again. Whoever next looks sends the wake.
+func (e *Engine) load(ctx context.Context, b branch) (*journal.State, error) {
+	s, err := e.journals.Load(ctx, b.name)
+	if err != nil {
+		return nil, err
+	}
+	if s.Seq == 0 {
+		return &journal.State{Name: b.name, Session: b.session}, nil
+	}
+	if time.Since(s.Time) > neglected && !s.Acting() && (kernel.Runnable(s) || len(s.Effects) > 0) {
+		if err := e.wake(ctx, wake{Journal: s.Name}); err != nil {
+			e.log.WarnContext(ctx, "could not wake a neglected branch", "error", err)
+		}
+	}
+	return s, nil
+}
+
+// follow returns the head of s's journal, after waiting up to pause for a commit.
+func (e *Engine) follow(ctx context.Context, s *journal.State, pause time.Duration) (*journal.State, error) {
+	changed, stop := e.journals.Watch(s)
+	defer stop()
+	select {
+	case <-changed:
+	case <-time.After(pause):
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	return e.journals.CatchUp(ctx, s)
+}
+
+// settled reports whether nothing more will happen without someone outside.
+func (t Turn) settled() bool {
+	return t.Ended() || t.Status == "waiting" && slices.ContainsFunc(t.WaitingOn, func(w Wait) bool { return w.Kind != "model" })
+}
+
+// find returns a turn as of s. One that ended earlier is found from its claim.
+func (e *Engine) find(ctx context.Context, s *journal.State, id string) (Turn, error) {
+	if turn, ok := liveTurn(s, id); ok {
+		return turn, nil
+	}
+	from, version, err := get[uint64](ctx, e, claimKey(s.Name, turnInput(id)))
+	if err != nil || version == store.Absent {
+		return Turn{}, cmp.Or(err, errNoTurn(s.Session.ID, id))
+	}
+	for r, err := range e.journals.Scan(ctx, s.Name, from) {
+		if err != nil {
+			return Turn{}, err
+		}
+		if ended, ok := r.Event.(*journal.TurnEnded); ok && ended.Turn == id {
+			return endedTurn(s, &ended.Outcome), nil
+		}
+	}
+	return Turn{}, errNoTurn(s.Session.ID, id)
+}
+
+// Turns lists a branch's turns in the order that they were sent.
+func (e *Engine) Turns(ctx context.Context, c Caller, ref Ref, p Page) (List[Turn], error) {
+	page, pageErr := newPager[Turn](p)
+	after, cursorErr := seqAfter(p)
+	b, err := e.branch(ctx, c, ref)
+	if err = cmp.Or(pageErr, cursorErr, err); err != nil {
+		return List[Turn]{}, err
+	}
+	s, err := e.load(ctx, b)
+	if err != nil {
+		return List[Turn]{}, err
+	}
+	// A turn is listed once it and all before it are known.
+	var sent []*journal.TurnQueued
+	known := map[string]Turn{}
+	for r, err := range e.journals.Scan(ctx, b.name, after) {
+		if err != nil || r.Seq > s.Seq {
+			return page.List, err
+		}
+		switch event := r.Event.(type) {
+		case *journal.TurnQueued:
+			sent = append(sent, &journal.TurnQueued{Turn: event.Turn, Seq: r.Seq})
+			if turn, ok := liveTurn(s, event.Turn); ok {
+				known[event.Turn] = turn
+			}
+		case *journal.TurnEnded:
+			known[event.Turn] = endedTurn(s, &event.Outcome)
+		}
+		for ; len(sent) > 0 && known[sent[0].Turn].ID != ""; sent = sent[1:] {
+			if !page.add(known[sent[0].Turn], formatSeq(sent[0].Seq)) {
+				return page.List, nil
+			}
+		}
+	}
+	return page.List, nil
+}
+
+// liveTurn returns a turn that is queued, running or the last to have ended.
+func liveTurn(s *journal.State, id string) (Turn, bool) {
+	turn := Turn{ID: id, SessionID: s.Session.ID, Branch: s.Name.Branch, Status: "queued", WaitingOn: []Wait{}}
+	t := s.Turn
+	switch {
+	case s.Last != nil && s.Last.Turn == id:
+		return endedTurn(s, s.Last), true
+	case t == nil || t.ID != id:
+		return turn, s.Queued(id) != nil
+	}
+	turn.Status, turn.Generation, turn.Usage = "running", t.Generation, t.Usage
+	listed := true
+	for _, q := range s.Questions {
+		// Until its effect is done, a question cannot be found or answered.
+		if listed = q.Seq <= s.Carried; listed {
+			turn.WaitingOn = append(turn.WaitingOn, Wait{Kind: "approval", ID: q.ID, SessionID: q.Session, Since: q.CreatedAt, ExpiresAt: q.ExpiresAt})
+		}
+	}
+	if r := t.Request; r.Deferred != nil && t.Stopping == nil {
+		turn.WaitingOn = append(turn.WaitingOn, Wait{Kind: "model", ID: formatSeq(r.DeferredSeq), SessionID: s.Session.ID, Since: r.Since, ExpiresAt: r.Deferred.Until})
+	}
+	if listed && !kernel.Runnable(s) {
+		turn.Status = "waiting"
+	}
+	return turn, true
+}
+
+func endedTurn(s *journal.State, o *journal.Outcome) Turn {
+	turn := Turn{
+		ID: o.Turn, SessionID: s.Session.ID, Branch: s.Name.Branch, Generation: o.Generation,
+		Status: string(o.Status), WaitingOn: []Wait{}, Output: o.Output, Usage: o.Usage,
+	}
+	if o.Code != "" {
+		turn.Error = &TurnError{Code: o.Code, Message: o.Message}
+	}
+	return turn
+}
+
+func errNoTurn(session, id string) error {
+	return refuse(NotFound, "turn_not_found", "session %q has no turn %q", session, id)
+}

@@ -1,0 +1,149 @@
+package engine
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/tarry-run/tarry/engine/model"
+)
+
+// List is one page of results. Next is nil on the last.
+type List[T any] struct {
+	Data []T     `json:"data"`
+	Next *string `json:"next"`
+}
+
+// Session is a conversation with one agent.
+type Session struct {
+	ID             string          `json:"id"`
+	Agent          string          `json:"agent"`
+	User           string          `json:"user,omitempty"`
+	Metadata       json.RawMessage `json:"metadata"`
+	PermissionMode string          `json:"permission_mode"`
+	CreatedAt      time.Time       `json:"created_at"`
+}
+
+// Turn is one input and the work that answers it.
+type Turn struct {
+	ID        string `json:"id"`
+	SessionID string `json:"session_id"`
+	Branch    string `json:"branch"`
+	// Generation is pinned when the turn starts, and empty until then.
+	Generation string      `json:"generation"`
+	Status     string      `json:"status" enum:"queued,running,waiting,completed,failed,cancelled"`
+	WaitingOn  []Wait      `json:"waiting_on"`
+	Output     string      `json:"output"`
+	Error      *TurnError  `json:"error"`
+	Usage      model.Usage `json:"usage"`
+}
+
+// Ended reports whether the turn has completed, failed or been cancelled.
+func (t Turn) Ended() bool {
+	return t.Status == "completed" || t.Status == "failed" || t.Status == "cancelled"
+}
+
+// TurnError says why a turn failed. Its Code is stable.
+type TurnError struct {
+	Code    string `json:"code"`
+	Message string `json:"message"`
+}
+
+// Wait is something that a turn is waiting on.
+type Wait struct {
+	Kind      string    `json:"kind" doc:"approval, or model while a provider is busy."`
+	ID        string    `json:"id"`
+	SessionID string    `json:"session_id"`
+	Since     time.Time `json:"since"`
+	ExpiresAt time.Time `json:"expires_at"`
+}
+
+// Approval is a request for a person to allow one call.
+type Approval struct {
+	ID            string `json:"id"`
+	Status        string `json:"status" enum:"pending,approved,denied,expired,cancelled"`
+	RootSessionID string `json:"root_session_id"`
+	SessionID     string `json:"session_id"`
+	// Path lists the agents from the root down to the one that asks.
+	Path           []string        `json:"path"`
+	CallID         string          `json:"call_id"`
+	Tool           string          `json:"tool"`
+	Input          json.RawMessage `json:"input"`
+	PermissionType string          `json:"permission_type"`
+	Resource       string          `json:"resource"`
+	// Warning is something that the reviewer should know first.
+	Warning   string    `json:"warning,omitempty"`
+	CreatedAt time.Time `json:"created_at"`
+	ExpiresAt time.Time `json:"expires_at"`
+
+	DecidedAt    time.Time       `json:"decided_at,omitzero"`
+	DecidedBy    string          `json:"decided_by"`
+	DecidedByKey string          `json:"decided_by_key,omitempty"`
+	Reason       string          `json:"reason,omitempty"`
+	EditedInput  json.RawMessage `json:"edited_input,omitempty"`
+}
+
+// Message is one entry of a conversation.
+type Message struct {
+	// Seq is that of the event that added the message.
+	Seq     uint64 `json:"seq"`
+	TurnID  string `json:"turn_id"`
+	Role    string `json:"role" enum:"user,assistant,tool"`
+	Content string `json:"content"`
+	// Parts is given when the message holds more than text.
+	Parts     []model.Part `json:"parts,omitempty"`
+	ToolCalls []ToolCall   `json:"tool_calls,omitempty"`
+	CallID    string       `json:"call_id,omitempty"`
+	Name      string       `json:"name,omitempty"`
+	IsError   bool         `json:"is_error,omitempty"`
+}
+
+// ToolCall is a call that a model asked for.
+type ToolCall struct {
+	ID    string          `json:"id"`
+	Name  string          `json:"name"`
+	Input json.RawMessage `json:"input,omitempty"`
+}
+
+// Event is something that happened on a branch. Its Type says which of the
+// other fields it has.
+type Event struct {
+	Seq    uint64    `json:"seq"`
+	Type   string    `json:"type"`
+	Time   time.Time `json:"time"`
+	TurnID string    `json:"turn_id,omitempty"`
+
+	Step     int          `json:"step,omitempty"`
+	Attempt  int          `json:"attempt,omitempty"`
+	Reason   string       `json:"reason,omitempty"`
+	Until    time.Time    `json:"until,omitzero"`
+	Message  *Message     `json:"message,omitempty"`
+	Usage    *model.Usage `json:"usage,omitempty"`
+	Call     *ToolCall    `json:"call,omitempty"`
+	Approval *Approval    `json:"approval,omitempty"`
+	Turn     *Turn        `json:"turn,omitempty"`
+}
+
+// Generation is one pushed version of an agent.
+type Generation struct {
+	Agent       string    `json:"name"`
+	ID          string    `json:"generation"`
+	Description string    `json:"description"`
+	Current     bool      `json:"current"`
+	PushedAt    time.Time `json:"pushed_at"`
+}
+
+// Notification tells producers what became of their messages. The same ID may
+// arrive more than once.
+type Notification struct {
+	ID        string          `json:"id"`
+	Type      string          `json:"type"`
+	Tenant    string          `json:"tenant"`
+	SessionID string          `json:"session_id"`
+	Agent     string          `json:"agent"`
+	Metadata  json.RawMessage `json:"metadata"`
+	Turn      *Turn           `json:"turn,omitempty"`
+	Approval  *Approval       `json:"approval,omitempty"`
+	// Abridged means that the output or the arguments were too long for the
+	// queue, and must be fetched.
+	Abridged bool `json:"abridged,omitempty"`
+}
