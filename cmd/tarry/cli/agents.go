@@ -1,0 +1,122 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tarry-run/tarry/engine"
+	"github.com/tarry-run/tarry/engine/agent"
+	"github.com/tarry-run/tarry/internal/client"
+	"github.com/tarry-run/tarry/internal/termtext"
+)
+
+const defaultAgents = "agents"
+
+// folder is an agent's folder as it was read.
+type folder struct {
+	name  string
+	files agent.Files
+	err   error
+}
+
+func (f folder) equal(g folder) bool {
+	return maps.EqualFunc(f.files, g.files, bytes.Equal) && fmt.Sprint(f.err) == fmt.Sprint(g.err)
+}
+
+// readAgents reads dir, which is an agent's folder or a folder of them.
+func readAgents(dir string) ([]folder, error) {
+	dir, err := filepath.Abs(dir) // so that "." has a name
+	if err != nil {
+		return nil, err
+	}
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return nil, fmt.Errorf("read the agents: %w", err)
+	}
+	var paths []string
+	for _, entry := range entries {
+		if name := strings.ToLower(entry.Name()); name == "agent.yaml" || name == "agent.yml" {
+			paths = []string{dir}
+			break
+		}
+		path := filepath.Join(dir, entry.Name())
+		if info, err := os.Stat(path); err == nil && info.IsDir() && !strings.HasPrefix(entry.Name(), ".") {
+			paths = append(paths, path)
+		}
+	}
+	folders := make([]folder, len(paths))
+	for i, path := range paths {
+		files, err := agent.ReadDir(path)
+		folders[i] = folder{name: filepath.Base(path), files: files, err: err}
+	}
+	return folders, nil
+}
+
+// pushFunc is the Push of an engine or of a client.
+type pushFunc func(ctx context.Context, name string, files agent.Files) (engine.Generation, error)
+
+// pushFolder pushes f, and says why if it could not.
+func (a *app) pushFolder(ctx context.Context, push pushFunc, f folder) (g engine.Generation, err error) {
+	if err = f.err; err == nil {
+		g, err = push(ctx, f.name, f.files)
+	}
+	if err != nil && ctx.Err() == nil && !errors.Is(err, client.ErrUnreachable) {
+		a.notef("Agent %s was not pushed: %s%s", termtext.Line(f.name), termtext.Block(err.Error()), hint(err))
+	}
+	return g, err
+}
+
+func pushedLine(g engine.Generation) string {
+	return fmt.Sprintf("Agent %s is at generation %s.", g.Agent, g.ID)
+}
+
+func (a *app) push() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "push [FOLDER]...",
+		Short:   "Push an agent's folder, or a folder of them (default " + defaultAgents + ")",
+		Example: "  tarry push agents/support\n  tarry push --url https://API_ID.execute-api.REGION.amazonaws.com/STAGE",
+	}
+	return a.remote(cmd, func(ctx context.Context, c *client.Client, dirs []string) error {
+		if len(dirs) == 0 {
+			dirs = []string{defaultAgents}
+		}
+		var folders []folder
+		for _, dir := range dirs {
+			found, err := readAgents(dir)
+			if err != nil {
+				return err
+			}
+			if len(found) == 0 {
+				return fmt.Errorf("%s has no agent.yaml, and no folders", dir)
+			}
+			folders = append(folders, found...)
+		}
+		pushed := []engine.Generation{}
+		for _, f := range folders {
+			g, err := a.pushFolder(ctx, c.Push, f)
+			if errors.Is(err, client.ErrUnreachable) {
+				return err
+			}
+			if err == nil {
+				pushed = append(pushed, g)
+			}
+		}
+		err := a.result(pushed, func() {
+			for _, g := range pushed {
+				a.printf("%s", pushedLine(g))
+			}
+		})
+		if len(pushed) < len(folders) {
+			return fmt.Errorf("pushed %d of %d agents", len(pushed), len(folders))
+		}
+		return err
+	})
+}

@@ -1,0 +1,127 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tarry-run/tarry/engine"
+	"github.com/tarry-run/tarry/internal/client"
+	"github.com/tarry-run/tarry/internal/strictjson"
+	"github.com/tarry-run/tarry/internal/termtext"
+)
+
+func (a *app) approvals() *cobra.Command {
+	var filter engine.ApprovalFilter
+	cmd := &cobra.Command{
+		Use:     "approvals",
+		Short:   "List the calls that are waiting for a decision",
+		Example: "  tarry approvals\n  tarry approvals --session order-17 --status all",
+		Args:    cobra.NoArgs,
+	}
+	cmd.Flags().StringVar(&filter.Status, "status", "pending", "pending, approved, denied, expired, cancelled or all")
+	cmd.Flags().StringVar(&filter.Session, "session", "", "only those of this session")
+	return a.remote(cmd, func(ctx context.Context, c *client.Client, _ []string) error {
+		if filter.Status == "all" {
+			filter.Status = ""
+		}
+		approvals, err := c.Approvals(ctx, filter)
+		if err != nil {
+			return err
+		}
+		return a.result(approvals, func() {
+			if len(approvals) == 0 {
+				a.notef("There are no %s.", strings.TrimSpace(filter.Status+" approvals"))
+			}
+			a.printApprovals(approvals)
+		})
+	})
+}
+
+// printApprovals shows each call whole: a table would have to cut its arguments.
+func (a *app) printApprovals(approvals []engine.Approval) {
+	field := func(name, value string) {
+		if value != "" {
+			a.printf("  %-9s %s", name, value)
+		}
+	}
+	for i, p := range approvals {
+		if i > 0 {
+			a.printf("")
+		}
+		a.printf("Approval %s is %s", p.ID, p.Status)
+		field("session", p.RootSessionID)
+		field("call", termtext.Line(p.Tool)+" "+termtext.JSON(p.Input))
+		field("edited", termtext.JSON(p.EditedInput))
+		field("warning", termtext.Line(p.Warning))
+		field("by", termtext.Line(p.DecidedBy))
+		field("reason", termtext.Line(p.Reason))
+		if p.Status == "pending" {
+			field("expires", localTime(p.ExpiresAt))
+			field("approve", "tarry approve "+shellWord(p.ID)+" --wait"+a.urlFlag())
+			field("deny", "tarry deny "+shellWord(p.ID)+" --wait"+a.urlFlag())
+		}
+	}
+}
+
+func (a *app) approve() *cobra.Command {
+	d := &engine.Decision{Decision: "approve"}
+	cmd := a.decide(d, "Let a waiting call run", `  tarry approve apr_123 --wait
+  tarry approve apr_123 --input '{"order": "17", "amount": 60}'`)
+	// An empty --input, as from an unset variable, must not approve the original.
+	cmd.Flags().Func("input", "arguments to run in place of the model's, as `JSON`", func(text string) error {
+		return strictjson.Decode([]byte(text), &d.Input)
+	})
+	return cmd
+}
+
+func (a *app) deny() *cobra.Command {
+	return a.decide(&engine.Decision{Decision: "deny"}, "Refuse a waiting call",
+		`  tarry deny apr_123 --reason "The lamp has not come back yet"`)
+}
+
+func (a *app) decide(d *engine.Decision, short, example string) *cobra.Command {
+	var wait bool
+	cmd := &cobra.Command{Use: d.Decision + " APPROVAL", Short: short, Example: example, Args: cobra.ExactArgs(1)}
+	cmd.Flags().StringVar(&d.Reason, "reason", "", "why; the model is told")
+	cmd.Flags().StringVar(&d.DecidedBy, "by", "", "who decided, for the record")
+	cmd.Flags().BoolVar(&wait, "wait", false, `then follow the turn, as "tarry send" does`)
+
+	return a.remote(cmd, func(ctx context.Context, c *client.Client, args []string) error {
+		approval, err := c.Decide(ctx, args[0], *d)
+		if err != nil {
+			return err
+		}
+		input := approval.Input
+		if approval.EditedInput != nil {
+			input = approval.EditedInput
+		}
+		outcome := fmt.Sprintf("%s %s is %s.", termtext.Line(approval.Tool), termtext.JSON(input), approval.Status)
+		if !wait {
+			return a.result(approval, func() { a.printf("%s", outcome) })
+		}
+		a.notef("%s", outcome)
+		turn, err := askingTurn(ctx, c, approval)
+		if err != nil {
+			return err
+		}
+		return a.follow(ctx, c, turn)
+	})
+}
+
+// askingTurn finds the turn that an approval belongs to.
+func askingTurn(ctx context.Context, c *client.Client, approval engine.Approval) (engine.Turn, error) {
+	events, err := c.Events(ctx, approval.RootSessionID, 0)
+	if err != nil {
+		return engine.Turn{}, err
+	}
+	i := slices.IndexFunc(events, func(e engine.Event) bool { return e.Approval != nil && e.Approval.ID == approval.ID })
+	if i < 0 {
+		return engine.Turn{}, errors.New("the decision is recorded, but its turn was not found")
+	}
+	return engine.Turn{SessionID: approval.RootSessionID, ID: events[i].TurnID}, nil
+}

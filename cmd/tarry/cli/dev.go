@@ -1,0 +1,114 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+)
+
+const (
+	minLease      = time.Second
+	headerTimeout = 10 * time.Second
+	shutdownGrace = 5 * time.Second
+)
+
+func (a *app) dev() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "dev",
+		Short: "Run the whole stack in this process",
+		Long: `Run the API, the workers and the sweeper in this process, with the handlers that run on Lambda.
+Agents are pushed at the start, and whenever their files change.`,
+		Example: `  tarry dev
+  tarry dev --addr 127.0.0.1:0 --data /tmp/tarry --auth
+  AWS_ENDPOINT_URL=http://127.0.0.1:4566 tarry dev --aws`,
+		Args: cobra.NoArgs,
+	}
+	l := a.local(cmd)
+	addr := cmd.Flags().String("addr", defaultAddr, "where to listen; port 0 picks a free one")
+	cmd.Flags().DurationVar(&l.config.Lease, "lease", 30*time.Second, "how long a dead worker's turn waits to be taken over")
+	cmd.Flags().BoolVar(&l.config.Auth, "auth", false, "require API keys on loopback too")
+
+	cmd.RunE = a.action(func(ctx context.Context, _ []string) error {
+		if l.config.Lease < minLease {
+			return fmt.Errorf("--lease is %s, and must be at least %s", l.config.Lease, minLease)
+		}
+		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", *addr)
+		if err != nil {
+			return fmt.Errorf("%w; choose another address with --addr", err)
+		}
+		defer listener.Close()
+		l.config.Auth = l.config.Auth || !onLoopback(listener.Addr())
+		if err := l.open(ctx); err != nil {
+			return err
+		}
+		l.banner("http://" + listener.Addr().String())
+		return errors.Join(l.serve(ctx, listener), l.stack.Close())
+	})
+	return cmd
+}
+
+func onLoopback(addr net.Addr) bool {
+	tcp, ok := addr.(*net.TCPAddr)
+	return ok && tcp.IP.IsLoopback()
+}
+
+func (l *local) banner(url string) {
+	data, storeFlag := "SQLite, in "+l.config.DataDir, ""
+	switch {
+	case l.config.AWS:
+		data, storeFlag = "DynamoDB, SQS and S3", " --aws"
+	case l.config.DataDir != defaultData:
+		storeFlag = " --data " + shellWord(l.config.DataDir)
+	}
+	keys := "not needed from this machine"
+	if l.config.Auth {
+		keys = "required: export TARRY_API_KEY=$(tarry keys create --tenant default --scopes admin" + storeFlag + ")"
+	}
+	if url != defaultURL || l.getenv("TARRY_URL") != "" {
+		l.url = url
+	}
+	try := "write " + filepath.Join(l.agentsDir, "NAME", "agent.yaml")
+	switch {
+	case slices.Contains(l.served, "support"):
+		try = `tarry send order-17 "Refund order 17" --agent support` + l.urlFlag()
+	case len(l.served) > 0:
+		try = `tarry send my-session "Hello" --agent ` + l.served[0] + l.urlFlag()
+	}
+	l.printf(`Tarry is listening on %s
+  data    %s
+  agents  %s, pushed again on every change
+  keys    %s
+  try     %s
+Ctrl-C stops it. Unfinished turns go on at the next start.`, url, data, l.agentsDir, keys, try)
+}
+
+// serve runs until ctx ends, which is a success, or until a part fails.
+func (l *local) serve(ctx context.Context, listener net.Listener) error {
+	parts, running := errgroup.WithContext(ctx)
+	server := &http.Server{
+		Handler:           l.stack.Handler(),
+		ReadHeaderTimeout: headerTimeout,
+		// Requests that are held for a turn end with the server.
+		BaseContext: func(net.Listener) context.Context { return running },
+	}
+	parts.Go(func() error { return server.Serve(listener) })
+	parts.Go(func() error { return l.stack.Work(running) })
+	parts.Go(func() error {
+		l.watch(running)
+		grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownGrace)
+		defer cancel()
+		return errors.Join(server.Shutdown(grace), server.Close())
+	})
+	if err := parts.Wait(); ctx.Err() == nil {
+		return err
+	}
+	return nil
+}

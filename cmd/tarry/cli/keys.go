@@ -1,0 +1,158 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
+	"github.com/spf13/cobra"
+
+	"github.com/tarry-run/tarry/dynamo"
+	"github.com/tarry-run/tarry/engine/store"
+	"github.com/tarry-run/tarry/internal/apikey"
+	"github.com/tarry-run/tarry/internal/awsconfig"
+	"github.com/tarry-run/tarry/internal/stack"
+)
+
+func (a *app) keys() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "keys",
+		Short: "Create, list and revoke API keys, straight on the store",
+		// Without these two, cobra would take a misspelt subcommand for a success.
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(a.createKey(), a.listKeys(), a.revokeKey())
+	return cmd
+}
+
+func (a *app) createKey() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "create",
+		Short: "Create a key and print it; it cannot be shown again",
+		Example: `  export TARRY_API_KEY=$(tarry keys create --tenant default --scopes admin)
+  tarry keys create --tenant acme --scopes turns,approve --only-agents support --stack tarry`,
+		Args: cobra.NoArgs,
+	}
+	tenant := cmd.Flags().String("tenant", "default", "whose sessions the key sees")
+	scopes := cmd.Flags().StringSlice("scopes", nil, "any of read, turns, approve and admin (required)")
+	agents := cmd.Flags().StringSlice("only-agents", nil, "hide every other agent and its sessions")
+	cobra.CheckErr(cmd.MarkFlagRequired("scopes"))
+
+	return a.onKeys(cmd, func(ctx context.Context, keys *apikey.Keys, _ []string) error {
+		if cmd.Flags().Changed("only-agents") && len(*agents) == 0 {
+			return errors.New("--only-agents is empty; leave it out to allow every agent")
+		}
+		grant := apikey.Grant{Tenant: *tenant}
+		for _, scope := range *scopes {
+			grant.Scopes = append(grant.Scopes, apikey.Scope(strings.ToLower(strings.TrimSpace(scope))))
+		}
+		for _, name := range *agents {
+			grant.OnlyAgents = append(grant.OnlyAgents, strings.TrimSpace(name))
+		}
+		token, key, err := keys.Create(ctx, grant)
+		if err != nil {
+			return err
+		}
+		created := struct {
+			Token string `json:"key"`
+			apikey.Key
+		}{token, key}
+		return a.result(created, func() {
+			a.notef("Created key %s for tenant %s. It cannot be shown again.", key.ID, key.Tenant)
+			a.printf("%s", token)
+		})
+	})
+}
+
+func (a *app) listKeys() *cobra.Command {
+	cmd := &cobra.Command{Use: "list", Short: "List keys", Example: "  tarry keys list --stack tarry", Args: cobra.NoArgs}
+	return a.onKeys(cmd, func(ctx context.Context, keys *apikey.Keys, _ []string) error {
+		all, err := keys.List(ctx)
+		if err != nil {
+			return err
+		}
+		return table(a, all, "There are no keys.", "ID\tTENANT\tSCOPES\tONLY AGENTS\tCREATED\tREVOKED", func(k apikey.Key) []string {
+			var scopes []string
+			for _, scope := range k.Scopes {
+				scopes = append(scopes, string(scope))
+			}
+			return []string{
+				k.ID, k.Tenant, strings.Join(scopes, ","), strings.Join(k.OnlyAgents, ","), localTime(k.CreatedAt), localTime(k.RevokedAt),
+			}
+		})
+	})
+}
+
+func (a *app) revokeKey() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "revoke ID",
+		Short:   "Revoke a key, given its id or the key itself",
+		Example: "  tarry keys revoke k3v7q2m5x4ab --stack tarry",
+		Args:    cobra.ExactArgs(1),
+	}
+	return a.onKeys(cmd, func(ctx context.Context, keys *apikey.Keys, args []string) error {
+		key, err := keys.Revoke(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		return a.result(key, func() { a.printf("Key %s is revoked.", key.ID) })
+	})
+}
+
+// onKeys has cmd work on the keys of the store that its flags name.
+func (a *app) onKeys(cmd *cobra.Command, run func(ctx context.Context, keys *apikey.Keys, args []string) error) *cobra.Command {
+	var config stack.Config
+	storeFlags(cmd, &config)
+	deployed := cmd.Flags().String("stack", "", "the `name` of a deployed CloudFormation stack")
+	cmd.MarkFlagsMutuallyExclusive("stack", "data", "aws")
+	a.jsonFlag(cmd)
+
+	cmd.RunE = a.action(func(ctx context.Context, args []string) error {
+		if cmd.Flags().Changed("stack") {
+			s, err := deployedStore(ctx, *deployed)
+			if err != nil {
+				return err
+			}
+			return run(ctx, apikey.New(s), args)
+		}
+		if _, err := os.Stat(config.DataDir); err != nil && !config.AWS && cmd.Name() != "create" {
+			return fmt.Errorf("%w; name the store with --data, --aws or --stack", err)
+		}
+		s, err := stack.Open(ctx, config)
+		if err != nil {
+			return err
+		}
+		return errors.Join(run(ctx, apikey.New(s.Store), args), s.Close())
+	})
+	return cmd
+}
+
+// deployedStore finds a stack's store through its outputs.
+func deployedStore(ctx context.Context, name string) (store.Store, error) {
+	if name == "" { // CloudFormation would answer with every stack
+		return nil, errors.New("--stack is empty")
+	}
+	cfg, err := awsconfig.Load(ctx)
+	if err != nil {
+		return nil, err
+	}
+	described, err := cloudformation.NewFromConfig(cfg).DescribeStacks(ctx, &cloudformation.DescribeStacksInput{StackName: &name})
+	if err != nil {
+		return nil, fmt.Errorf("read stack %s: %w", name, err)
+	}
+	outputs := map[string]string{}
+	for _, s := range described.Stacks {
+		for _, output := range s.Outputs {
+			outputs[aws.ToString(output.OutputKey)] = aws.ToString(output.OutputValue)
+		}
+	}
+	if outputs["TableName"] == "" || outputs["BucketName"] == "" {
+		return nil, fmt.Errorf("stack %s lacks the outputs TableName and BucketName: it is not Tarry's, or has not finished deploying", name)
+	}
+	return dynamo.New(cfg, outputs["TableName"], outputs["BucketName"]), nil
+}

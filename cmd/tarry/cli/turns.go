@@ -1,0 +1,159 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tarry-run/tarry/engine"
+	"github.com/tarry-run/tarry/internal/client"
+	"github.com/tarry-run/tarry/internal/termtext"
+)
+
+func (a *app) send() *cobra.Command {
+	var req engine.TurnRequest
+	var noWait bool
+	cmd := &cobra.Command{
+		Use:   "send SESSION TEXT",
+		Short: "Send a message, and print the answer or what it is waiting on",
+		Example: `  tarry send order-17 "Refund order 17" --agent support
+  tarry send order-17 "Thank you"
+  tarry send order-18 - --agent support --no-wait < complaint.txt`,
+		Args: cobra.ExactArgs(2),
+	}
+	cmd.Flags().StringVar(&req.Agent, "agent", "", "create the session with this agent, if it is new")
+	cmd.Flags().StringVar(&req.User, "user", "", "the session's end user")
+	cmd.Flags().StringVar(&req.ID, "id", "", "the turn's id; sending it again makes no second turn (default random)")
+	cmd.Flags().BoolVar(&noWait, "no-wait", false, "return as soon as the message is accepted")
+
+	return a.remote(cmd, func(ctx context.Context, c *client.Client, args []string) (err error) {
+		if req.Input, err = a.input(args[1]); err != nil {
+			return err
+		}
+		req.ID = cmp.Or(req.ID, client.NewTurnID())
+		turn, err := c.Send(ctx, args[0], req)
+		p, refused := errors.AsType[*client.Problem](err)
+		switch {
+		case refused && p.Code == "session_not_found" && req.Agent == "":
+			return fmt.Errorf("%w\nTo create it, add --agent NAME", err)
+		case refused && p.Status < http.StatusInternalServerError:
+			return err
+		case err != nil:
+			a.notef("To send this again with no risk of a second turn, add --id %s.", req.ID)
+			return err
+		case noWait:
+			return a.report(ctx, c, turn)
+		}
+		return a.follow(ctx, c, turn)
+	})
+}
+
+// input returns text, or standard input for "-", as a turn's input.
+func (a *app) input(text string) (json.RawMessage, error) {
+	if text == "-" {
+		data, err := io.ReadAll(a.stdin)
+		if err != nil {
+			return nil, fmt.Errorf("read standard input: %w", err)
+		}
+		text = strings.TrimPrefix(string(data), "\uFEFF")
+	}
+	if !utf8.ValidString(text) {
+		return nil, errors.New("the message is not UTF-8 text")
+	}
+	return json.Marshal(text)
+}
+
+// follow waits until a turn has ended or needs a person, and reports it.
+func (a *app) follow(ctx context.Context, c *client.Client, turn engine.Turn) error {
+	settled, err := c.Wait(ctx, turn.SessionID, turn.ID)
+	if err != nil {
+		a.notef("No longer waiting, but the turn goes on. To stop it: tarry cancel %s --turn %s%s",
+			shellWord(turn.SessionID), shellWord(turn.ID), a.urlFlag())
+		return err
+	}
+	return a.report(ctx, c, settled)
+}
+
+// report prints where a turn stands. One that ended with no answer is an error.
+func (a *app) report(ctx context.Context, c *client.Client, turn engine.Turn) error {
+	var approvals []engine.Approval
+	for _, wait := range turn.WaitingOn {
+		if wait.Kind == "approval" && !a.json {
+			approval, err := c.Approval(ctx, wait.ID)
+			if err != nil {
+				return err
+			}
+			approvals = append(approvals, approval)
+		}
+	}
+	err := a.result(turn, func() {
+		switch {
+		case turn.Status == "completed":
+			a.printf("%s", termtext.Block(turn.Output))
+		case len(approvals) > 0:
+			a.printApprovals(approvals)
+		case !turn.Ended():
+			a.printf("Turn %s is %s.", turn.ID, turn.Status)
+		}
+	})
+	switch {
+	case turn.Status == "cancelled":
+		return fmt.Errorf("turn %s was cancelled", turn.ID)
+	case turn.Error != nil:
+		return fmt.Errorf("turn %s failed (%s): %s", turn.ID, turn.Error.Code, turn.Error.Message)
+	}
+	return err
+}
+
+func (a *app) cancel() *cobra.Command {
+	var id string
+	cmd := &cobra.Command{
+		Use:     "cancel SESSION",
+		Short:   "Cancel a session's current turn",
+		Example: "  tarry cancel order-17\n  tarry cancel order-17 --turn msg-2",
+		Args:    cobra.ExactArgs(1),
+	}
+	cmd.Flags().StringVar(&id, "turn", "", "cancel this turn in place of the current one")
+	return a.remote(cmd, func(ctx context.Context, c *client.Client, args []string) error {
+		turn, err := c.Cancel(ctx, args[0], id)
+		if err != nil {
+			return err
+		}
+		if turn.Ended() && turn.Status != "cancelled" {
+			return fmt.Errorf("turn %s had already %s", turn.ID, turn.Status)
+		}
+		return a.result(turn, func() {
+			if turn.Ended() {
+				a.printf("Turn %s is cancelled.", turn.ID)
+			} else {
+				a.printf("Turn %s is being cancelled.", turn.ID)
+			}
+		})
+	})
+}
+
+func (a *app) sessions() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "sessions",
+		Short:   "List sessions",
+		Example: "  tarry sessions\n  tarry sessions --json",
+		Args:    cobra.NoArgs,
+	}
+	return a.remote(cmd, func(ctx context.Context, c *client.Client, _ []string) error {
+		sessions, err := c.Sessions(ctx)
+		if err != nil {
+			return err
+		}
+		return table(a, sessions, "There are no sessions.", "SESSION\tAGENT\tUSER\tCREATED", func(s engine.Session) []string {
+			return []string{s.ID, s.Agent, s.User, localTime(s.CreatedAt)}
+		})
+	})
+}

@@ -1,0 +1,70 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http/httptest"
+	"os"
+	"time"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/tarry-run/tarry/engine/agent"
+	"github.com/tarry-run/tarry/internal/client"
+	"github.com/tarry-run/tarry/internal/shop"
+	"github.com/tarry-run/tarry/internal/stack"
+)
+
+const (
+	openAIURL    = "https://api.openai.com/v1"
+	defaultModel = "gpt-4.1-mini"
+	// lease is short, since the first stack may stop with a wake in hand.
+	lease = 5 * time.Second
+)
+
+// withStack runs a whole deployment for as long as use does.
+func (s *story) withStack(ctx context.Context, use func(*client.Client) error) error {
+	warnings := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
+	deployment, err := stack.Open(ctx, stack.Config{DataDir: s.dataDir, Lease: lease, Logger: warnings})
+	if err != nil {
+		return err
+	}
+	api := httptest.NewServer(deployment.Handler())
+	working, stop := context.WithCancel(ctx)
+	stopped := make(chan error)
+	go func() { stopped <- deployment.Work(working) }()
+
+	err = use(client.New(api.URL, ""))
+
+	api.Close()
+	stop()
+	return errors.Join(err, <-stopped, deployment.Close())
+}
+
+// supportAgent reads the agent, and points it at the shop and, if there is a
+// key, at a real model. It also says which model that leaves.
+func supportAgent(dir, shopAddr string, getenv func(string) string) (files agent.Files, model string, err error) {
+	if files, err = agent.ReadDir(dir); err != nil {
+		return nil, "", fmt.Errorf("%w; run the demo from the repository's root", err)
+	}
+	const definition = "agent.yaml"
+	files[definition] = bytes.ReplaceAll(files[definition], []byte(shop.Addr), []byte(shopAddr))
+	if getenv("OPENAI_API_KEY") == "" {
+		return files, "scripted (set OPENAI_API_KEY for a real one)", nil
+	}
+
+	var sections map[string]any
+	if err := yaml.Unmarshal(files[definition], &sections); err != nil {
+		return nil, "", fmt.Errorf("%s: %w", definition, err)
+	}
+	name, url := cmp.Or(getenv("TARRY_DEMO_MODEL"), defaultModel), cmp.Or(getenv("OPENAI_BASE_URL"), openAIURL)
+	sections["model"] = map[string]string{
+		"provider": "openai-compatible", "name": name, "base_url": url, "api_key_secret": "OPENAI_API_KEY",
+	}
+	files[definition], err = yaml.Marshal(sections)
+	return files, name + " at " + url + " (unset OPENAI_API_KEY for the scripted one)", err
+}

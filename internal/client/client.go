@@ -1,0 +1,154 @@
+// Package client calls Tarry's HTTP API, for the command line and for tests.
+package client
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const (
+	// requestTimeout is well above the longest that the API holds a request.
+	requestTimeout = time.Minute
+	attempts       = 5
+	firstPause     = 100 * time.Millisecond
+	longestPause   = 10 * time.Second
+)
+
+// ErrUnreachable is wrapped by the error of a request that got no answer.
+var ErrUnreachable = errors.New("no answer")
+
+// Problem is an answer that is not a success. Code is empty if it came from
+// something in front of the API.
+type Problem struct {
+	Status int    `json:"status"`
+	Code   string `json:"code"`
+	Detail string `json:"detail"`
+
+	retryAfter time.Duration
+}
+
+func (p *Problem) Error() string { return p.Detail }
+
+// Client calls one deployment. It repeats a request that fails in passing,
+// where that is safe.
+type Client struct {
+	base string
+	key  string
+	http *http.Client
+}
+
+// New returns a client of the API at baseURL. The key may be empty.
+func New(baseURL, key string) *Client {
+	return &Client{
+		base: strings.TrimRight(baseURL, "/"),
+		key:  key,
+		http: &http.Client{
+			Timeout: requestTimeout,
+			// Following one would turn a POST into a GET, and report its success.
+			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		},
+	}
+}
+
+// Do makes one request, with body as JSON unless it is nil, and decodes the
+// answer into out unless that is nil. The path may have a query.
+func (c *Client) Do(ctx context.Context, method, path string, body, out any) error {
+	var payload bytes.Buffer
+	if body != nil {
+		encoder := json.NewEncoder(&payload)
+		encoder.SetEscapeHTML(false)
+		if err := encoder.Encode(body); err != nil {
+			return fmt.Errorf("encode the request: %w", err)
+		}
+	}
+	req, err := http.NewRequestWithContext(ctx, method, c.base+path, &payload)
+	if err != nil {
+		return err
+	}
+	req.Header.Set("Content-Type", "application/json")
+	if c.key != "" {
+		req.Header.Set("Authorization", "Bearer "+c.key)
+	}
+	resp, err := c.http.Do(req)
+	if err != nil {
+		return c.unreachable(ctx, err)
+	}
+	defer resp.Body.Close()
+	data, err := io.ReadAll(resp.Body)
+	switch {
+	case err != nil:
+		return c.unreachable(ctx, err)
+	case resp.StatusCode >= http.StatusMultipleChoices:
+		return c.problem(resp, data)
+	case out != nil && json.Unmarshal(data, out) != nil:
+		return fmt.Errorf("the answer from %s is not that of Tarry's API", c.base)
+	}
+	return nil
+}
+
+func (c *Client) unreachable(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if e, ok := errors.AsType[*url.Error](err); ok {
+		err = e.Err
+	}
+	return fmt.Errorf("%w from %s: %w", ErrUnreachable, c.base, err)
+}
+
+func (c *Client) problem(resp *http.Response, body []byte) *Problem {
+	p := &Problem{}
+	if json.Unmarshal(body, p) != nil || p.Code == "" {
+		p.Detail = fmt.Sprintf("%s answered %s: %.200s", c.base, resp.Status, bytes.TrimSpace(body))
+	}
+	p.Status = resp.StatusCode
+	if seconds, err := strconv.Atoi(resp.Header.Get("Retry-After")); err == nil {
+		p.retryAfter = time.Duration(seconds) * time.Second
+	}
+	return p
+}
+
+// passing reports whether err may go away by itself. The request that met it
+// may have taken effect.
+func passing(err error) bool {
+	if p, ok := errors.AsType[*Problem](err); ok {
+		return p.Status == http.StatusTooManyRequests || p.Status >= http.StatusInternalServerError
+	}
+	return errors.Is(err, ErrUnreachable)
+}
+
+// call makes a request that is safe to repeat.
+func call[T any](ctx context.Context, c *Client, method, path string, body any) (T, error) {
+	for attempt := 1; ; attempt++ {
+		var out T
+		err := c.Do(ctx, method, path, body, &out)
+		if !passing(err) || attempt == attempts {
+			return out, err
+		}
+		pause := firstPause << (attempt - 1)
+		if p, ok := errors.AsType[*Problem](err); ok {
+			pause = min(max(pause, p.retryAfter), longestPause)
+		}
+		if err := sleep(ctx, pause); err != nil {
+			return out, err
+		}
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

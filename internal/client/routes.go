@@ -1,0 +1,135 @@
+package client
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/tarry-run/tarry/engine"
+	"github.com/tarry-run/tarry/engine/agent"
+)
+
+// NewTurnID returns a random id for a turn.
+func NewTurnID() string { return "turn_" + strings.ToLower(rand.Text()) }
+
+// Push makes files the current generation of an agent.
+func (c *Client) Push(ctx context.Context, name string, files agent.Files) (engine.Generation, error) {
+	texts := map[string]string{}
+	for path, data := range files {
+		if !utf8.Valid(data) {
+			return engine.Generation{}, fmt.Errorf("%s is not UTF-8 text", path)
+		}
+		texts[path] = string(data)
+	}
+	return call[engine.Generation](ctx, c, http.MethodPut, "/v1/agents/"+segment(name), map[string]any{"files": texts})
+}
+
+// Sessions returns every session.
+func (c *Client) Sessions(ctx context.Context) ([]engine.Session, error) {
+	return list[engine.Session](ctx, c, "/v1/sessions", url.Values{})
+}
+
+// Send asks for a turn, and returns once it is accepted. A request with no id
+// is given one, so that repeating it makes no second turn.
+func (c *Client) Send(ctx context.Context, session string, req engine.TurnRequest) (engine.Turn, error) {
+	if req.ID == "" {
+		req.ID = NewTurnID()
+	}
+	return call[engine.Turn](ctx, c, http.MethodPost, sessionPath(session, "turns"), req)
+}
+
+// Turn returns a turn as it is now.
+func (c *Client) Turn(ctx context.Context, session, id string) (engine.Turn, error) {
+	return call[engine.Turn](ctx, c, http.MethodGet, sessionPath(session, "turns/"+segment(id)), nil)
+}
+
+// Wait returns a turn once it has ended or is waiting on a person.
+func (c *Client) Wait(ctx context.Context, session, id string) (engine.Turn, error) {
+	onPerson := func(w engine.Wait) bool { return w.Kind != "model" }
+	for {
+		turn, err := call[engine.Turn](ctx, c, http.MethodGet, sessionPath(session, "turns/"+segment(id)+"?wait=25"), nil)
+		if err != nil || turn.Ended() || turn.Status == "waiting" && slices.ContainsFunc(turn.WaitingOn, onPerson) {
+			return turn, err
+		}
+		if err := sleep(ctx, firstPause); err != nil {
+			return turn, err
+		}
+	}
+}
+
+// Turns returns every turn of a session.
+func (c *Client) Turns(ctx context.Context, session string) ([]engine.Turn, error) {
+	return list[engine.Turn](ctx, c, sessionPath(session, "turns"), url.Values{})
+}
+
+// Cancel cancels a turn, or the current one if id is empty. That is tried only
+// once, as a repeat could meet the next turn.
+func (c *Client) Cancel(ctx context.Context, session, id string) (engine.Turn, error) {
+	path := sessionPath(session, "cancel")
+	if id != "" {
+		return call[engine.Turn](ctx, c, http.MethodPost, path, map[string]string{"turn_id": id})
+	}
+	var turn engine.Turn
+	err := c.Do(ctx, http.MethodPost, path, nil, &turn)
+	return turn, err
+}
+
+// Messages returns a session's conversation.
+func (c *Client) Messages(ctx context.Context, session string) ([]engine.Message, error) {
+	return list[engine.Message](ctx, c, sessionPath(session, "messages"), url.Values{})
+}
+
+// Events returns a session's events after the given seq, or all of them for 0.
+func (c *Client) Events(ctx context.Context, session string, after uint64) ([]engine.Event, error) {
+	query := url.Values{}
+	if after > 0 {
+		query.Set("after", strconv.FormatUint(after, 10))
+	}
+	return list[engine.Event](ctx, c, sessionPath(session, "events"), query)
+}
+
+// Approvals returns every approval that f selects.
+func (c *Client) Approvals(ctx context.Context, f engine.ApprovalFilter) ([]engine.Approval, error) {
+	return list[engine.Approval](ctx, c, "/v1/approvals", url.Values{"status": {f.Status}, "session": {f.Session}})
+}
+
+// Approval returns one approval.
+func (c *Client) Approval(ctx context.Context, id string) (engine.Approval, error) {
+	return call[engine.Approval](ctx, c, http.MethodGet, "/v1/approvals/"+segment(id), nil)
+}
+
+// Decide approves or denies a call.
+func (c *Client) Decide(ctx context.Context, id string, d engine.Decision) (engine.Approval, error) {
+	return call[engine.Approval](ctx, c, http.MethodPost, "/v1/approvals/"+segment(id), d)
+}
+
+func list[T any](ctx context.Context, c *Client, path string, query url.Values) ([]T, error) {
+	all := []T{}
+	for {
+		page, err := call[engine.List[T]](ctx, c, http.MethodGet, path+"?"+query.Encode(), nil)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, page.Data...)
+		if page.Next == nil {
+			return all, nil
+		}
+		query.Set("after", *page.Next)
+	}
+}
+
+func sessionPath(session, rest string) string { return "/v1/sessions/" + segment(session) + "/" + rest }
+
+// segment escapes an id for a path, where "." and ".." would be steps.
+func segment(id string) string {
+	if id == "." || id == ".." {
+		return strings.Repeat("%2E", len(id))
+	}
+	return url.PathEscape(id)
+}
