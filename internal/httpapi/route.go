@@ -27,15 +27,11 @@ type route struct {
 	pattern string // "METHOD /path"
 	summary string
 	status  int // of success; default 200
-
-	body *huma.RequestBody // filled in by handleBody
 }
 
 func (r route) operation() huma.Operation {
 	method, path, _ := strings.Cut(r.pattern, " ")
-	return huma.Operation{
-		OperationID: r.id, Method: method, Path: path, Summary: r.summary, DefaultStatus: r.status, RequestBody: r.body,
-	}
+	return huma.Operation{OperationID: r.id, Method: method, Path: path, Summary: r.summary, DefaultStatus: r.status}
 }
 
 type response[T any] struct{ Body T }
@@ -97,15 +93,6 @@ type yamlBody interface{ setYAML(data []byte) }
 // Content-Type, so that a plain "curl -d" works, and an empty one is {}. huma
 // does not decode it, so that its errors read like those of a queue message.
 func handleBody[P, Body, Out any](s *server, scope apikey.Scope, r route, run func(context.Context, engine.Caller, *P, Body) (Out, error)) {
-	schemas := s.api.OpenAPI().Components.Schemas
-	schema := schemas.Schema(reflect.TypeFor[Body](), true, "")
-	r.body = &huma.RequestBody{
-		Required: len(schemas.SchemaFromRef(schema.Ref).Required) > 0,
-		Content:  map[string]*huma.MediaType{"application/json": {Schema: schema}},
-	}
-	if _, ok := any(new(Body)).(yamlBody); ok {
-		r.body.Content["application/yaml"] = &huma.MediaType{Schema: &huma.Schema{Type: huma.TypeString}}
-	}
 	handle(s, scope, r, func(ctx context.Context, c engine.Caller, params *P) (out Out, err error) {
 		var body Body
 		if err := decode(authorizedIn(ctx).request, &body); err != nil {
@@ -113,12 +100,25 @@ func handleBody[P, Body, Out any](s *server, scope apikey.Scope, r route, run fu
 		}
 		return run(ctx, c, params, body)
 	})
+
+	// Described only now: huma consumes any body that it knows of at registration.
+	item := s.api.OpenAPI().Paths[r.operation().Path]
+	op := map[string]*huma.Operation{http.MethodPost: item.Post, http.MethodPut: item.Put}[r.operation().Method]
+	schemas := s.api.OpenAPI().Components.Schemas
+	schema := schemas.Schema(reflect.TypeFor[Body](), true, "")
+	op.RequestBody = &huma.RequestBody{
+		Required: len(schemas.SchemaFromRef(schema.Ref).Required) > 0,
+		Content:  map[string]*huma.MediaType{"application/json": {Schema: schema}},
+	}
+	if _, ok := any(new(Body)).(yamlBody); ok {
+		op.RequestBody.Content["application/yaml"] = &huma.MediaType{Schema: &huma.Schema{Type: huma.TypeString}}
+	}
 }
 
 func decode(r *http.Request, into any) error {
 	data, err := io.ReadAll(http.MaxBytesReader(nil, r.Body, maxBody))
 	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		return refuse(http.StatusRequestEntityTooLarge, "body_too_large", "the body is over the limit of %d bytes", maxBody)
+		return refuse(http.StatusRequestEntityTooLarge, "too_large", "the body is over the limit of %d bytes", maxBody)
 	}
 	if err != nil {
 		return invalid("the body did not arrive whole: %v", err)
