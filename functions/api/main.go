@@ -1,0 +1,17 @@
+// Command api is the function that serves the HTTP API. It always asks for a
+// key: no setting opens it.
+package main
+
+import (
+	"github.com/tarry-run/tarry/engine"
+	"github.com/tarry-run/tarry/functions/internal/wiring"
+	"github.com/tarry-run/tarry/internal/apikey"
+	"github.com/tarry-run/tarry/internal/handler"
+	"github.com/tarry-run/tarry/internal/httpapi"
+)
+
+func main() {
+	wiring.Start(func(env *wiring.Env) any {
+		return handler.API(httpapi.New(httpapi.Config{Engine: engine.New(env.Config), Keys: apikey.New(env.Store)}))
+	})
+}

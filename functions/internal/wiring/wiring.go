@@ -1,0 +1,87 @@
+// Package wiring connects a function to its deployment, through the
+// environment variables that template.yaml sets.
+package wiring
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"time"
+
+	"github.com/aws/aws-lambda-go/lambda"
+	"github.com/aws/aws-lambda-go/lambdacontext"
+	"github.com/aws/aws-sdk-go-v2/aws"
+
+	"github.com/tarry-run/tarry/dynamo"
+	"github.com/tarry-run/tarry/engine"
+	"github.com/tarry-run/tarry/engine/queue"
+	"github.com/tarry-run/tarry/internal/awsconfig"
+	"github.com/tarry-run/tarry/internal/handler"
+	"github.com/tarry-run/tarry/internal/sqsqueue"
+)
+
+// Env is a function's view of its deployment. Its methods note what is wrong
+// with a variable and carry on, so that Start can report every fault at once.
+type Env struct {
+	// Config starts with what every function needs: the store, and the runs
+	// and notifications queues.
+	engine.Config
+	AWS aws.Config
+
+	faults []error
+}
+
+// Start serves the Lambda handler that build returns. It does not return.
+func Start(build func(*Env) any) {
+	slog.SetDefault(lambdacontext.NewLogger())
+	serve, err := load(context.Background(), build)
+	if err != nil {
+		slog.Error("cannot start", "error", err.Error())
+		os.Exit(1)
+	}
+	lambda.Start(serve)
+}
+
+func load(ctx context.Context, build func(*Env) any) (any, error) {
+	cfg, err := awsconfig.Load(ctx)
+	if err != nil {
+		return nil, err
+	}
+	env := &Env{AWS: cfg}
+	env.Store = dynamo.New(cfg, env.Text("TARRY_TABLE"), env.Text("TARRY_BUCKET"))
+	env.Queues.Runs = env.Queue("TARRY_RUNS_QUEUE")
+	env.Queues.Notifications = env.Queue("TARRY_NOTIFICATIONS_QUEUE")
+	serve := build(env)
+	return serve, errors.Join(env.faults...)
+}
+
+// Handlers returns the handlers of an engine that runs no turns.
+func (e *Env) Handlers() *handler.Handlers {
+	return &handler.Handlers{Engine: engine.New(e.Config), Queues: e.Queues}
+}
+
+// Text returns a variable that must be set.
+func (e *Env) Text(name string) string {
+	value := os.Getenv(name)
+	if value == "" {
+		e.faults = append(e.faults, fmt.Errorf("the environment variable %s is not set: template.yaml shows its value", name))
+	}
+	return value
+}
+
+// Queue returns the queue whose URL is in a variable.
+func (e *Env) Queue(name string) queue.Queue {
+	return sqsqueue.New(e.AWS, e.Text(name))
+}
+
+// Lease returns TARRY_LEASE, or zero for the default.
+func (e *Env) Lease() time.Duration {
+	text := os.Getenv("TARRY_LEASE")
+	lease, err := time.ParseDuration(text)
+	if text != "" && (err != nil || lease < time.Second) {
+		e.faults = append(e.faults, fmt.Errorf("the environment variable TARRY_LEASE is %q: it must be a second or more, written like 30s", text))
+	}
+	return lease
+}

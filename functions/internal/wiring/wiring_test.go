@@ -1,0 +1,22 @@
+package wiring
+
+import (
+	"os"
+	"strings"
+	"testing"
+)
+
+func TestEveryFaultyVariableIsNamedAtOnce(t *testing.T) {
+	for name, value := range map[string]string{
+		"AWS_REGION": "us-east-1", "AWS_EC2_METADATA_DISABLED": "true", "AWS_PROFILE": "", "AWS_CONFIG_FILE": os.DevNull,
+		"TARRY_TABLE": "", "TARRY_BUCKET": "tarry", "TARRY_RUNS_QUEUE": "", "TARRY_LEASE": "30",
+	} {
+		t.Setenv(name, value)
+	}
+	_, err := load(t.Context(), func(env *Env) any { return env.Lease() })
+	for _, want := range []string{"TARRY_TABLE is not set", "TARRY_RUNS_QUEUE is not set", `TARRY_LEASE is "30"`} {
+		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "TARRY_BUCKET") {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}

@@ -1,0 +1,22 @@
+// Package runner builds the run function with Go tools and model providers of
+// your own. Call Main from a main package, and point the CodeUri of
+// RunFunction in template.yaml at it.
+package runner
+
+import (
+	"github.com/tarry-run/tarry/engine"
+	"github.com/tarry-run/tarry/functions/internal/wiring"
+	"github.com/tarry-run/tarry/internal/handler"
+	"github.com/tarry-run/tarry/internal/secrets"
+	"github.com/tarry-run/tarry/internal/worker"
+)
+
+// Main serves wakes as a Lambda function, with the environment variables that
+// template.yaml sets. It does not return.
+func Main(opts ...engine.Option) {
+	wiring.Start(func(env *wiring.Env) any {
+		env.Secret = secrets.NewManager(env.AWS, env.Text("TARRY_SECRET_PREFIX")).Get
+		h := &handler.Handlers{Engine: worker.NewEngine(env.Config, opts...), Queues: env.Queues, Lease: env.Lease()}
+		return h.Run
+	})
+}

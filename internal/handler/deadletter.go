@@ -1,0 +1,74 @@
+package handler
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/tarry-run/tarry/engine"
+	"github.com/tarry-run/tarry/engine/queue"
+)
+
+// The attributes of a dead letter.
+const (
+	codeAttribute   = "tarry-code"
+	reasonAttribute = "tarry-reason"
+	idAttribute     = "tarry-message-id"
+)
+
+// maxReason is the length in characters of a dead letter's reason.
+const maxReason = 1000
+
+// deadLetter sends d to the dead-letter queue. The body always goes whole. The
+// reason, and then the sender's own attributes, go as far as there is room.
+func (h *Handlers) deadLetter(ctx context.Context, dead queue.Queue, d queue.Delivery, refusal *engine.Error) error {
+	letter := queue.Message{Body: d.Body, Group: cmp.Or(d.Group, d.ID), Attributes: map[string]string{}}
+	if letter.Check(false) != nil {
+		letter.Body = strconv.Quote(d.Body) // no queue carried this: the event was made by hand
+	}
+	attach := func(name, value string) {
+		if _, taken := letter.Attributes[name]; taken {
+			return
+		}
+		letter.Attributes[name] = value
+		if letter.Check(false) != nil {
+			delete(letter.Attributes, name)
+		}
+	}
+	reason := printable(fmt.Sprintf("%.*s", maxReason, refusal.Message))
+	attach(codeAttribute, refusal.Code)
+	attach(reasonAttribute, reason)
+	attach(idAttribute, originalID(d))
+	for _, name := range slices.Sorted(maps.Keys(d.Attributes)) {
+		attach(name, d.Attributes[name])
+	}
+	if err := dead.Send(ctx, letter); err != nil {
+		return fmt.Errorf("dead-letter a message refused for %q: %w", reason, err)
+	}
+	h.log().WarnContext(ctx, "message refused and dead-lettered", "message_id", d.ID, "code", refusal.Code, "reason", reason)
+	return nil
+}
+
+// originalID is the id that SQS first gave a message. A dead letter that is
+// sent back has a new one, but keeps the first as an attribute.
+func originalID(d queue.Delivery) string {
+	return cmp.Or(d.Attributes[idAttribute], d.ID)
+}
+
+// printable replaces what XML forbids or a terminal would obey.
+func printable(s string) string {
+	return strings.Map(func(r rune) rune {
+		switch {
+		case unicode.IsSpace(r):
+			return ' '
+		case !unicode.IsGraphic(r):
+			return unicode.ReplacementChar
+		}
+		return r
+	}, s)
+}

@@ -1,0 +1,40 @@
+// Package handler holds the five Lambda handlers. They decode events, call the
+// engine, and tell Lambda what to deliver again; every rule is the engine's.
+package handler
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/aws/aws-lambda-go/events"
+
+	"github.com/tarry-run/tarry/engine"
+	"github.com/tarry-run/tarry/engine/queue"
+)
+
+// DefaultLease is how long a dead worker holds up its branch.
+const DefaultLease = 30 * time.Second
+
+// Handlers serves the functions that queues and the clock invoke. API is the
+// fifth.
+type Handlers struct {
+	Engine *engine.Engine
+	// Queues needs the queue that feeds each handler in use, and for Turn and
+	// Approval its dead-letter queue.
+	Queues queue.Set
+	// Lease defaults to DefaultLease.
+	Lease time.Duration
+	// Logger defaults to slog.Default.
+	Logger *slog.Logger
+}
+
+// Sweep does the work that has come due. The event only says that it is time.
+func (h *Handlers) Sweep(ctx context.Context, _ events.EventBridgeEvent) error {
+	return h.Engine.Sweep(ctx)
+}
+
+func (h *Handlers) log() *slog.Logger {
+	return cmp.Or(h.Logger, slog.Default())
+}

@@ -1,0 +1,37 @@
+package stack
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/aws/aws-lambda-go/lambda"
+
+	"github.com/tarry-run/tarry/engine/queue"
+	"github.com/tarry-run/tarry/internal/strictjson"
+)
+
+// Invoke runs one function on one event, and returns its response. Whatever
+// that sends to a queue stays there until Work runs.
+func (s *Stack) Invoke(ctx context.Context, function string, event []byte) ([]byte, error) {
+	h := s.handlers
+	h.Queues.Turns = unleased{h.Queues.Turns}
+	h.Queues.Approvals = unleased{h.Queues.Approvals}
+	h.Queues.Runs = unleased{h.Queues.Runs}
+	serve, ok := map[string]any{"api": s.api, "turn": h.Turn, "approval": h.Approval, "run": h.Run, "sweep": h.Sweep}[function]
+	if !ok {
+		return nil, fmt.Errorf("there is no function %q: choose api, turn, approval, run or sweep", function)
+	}
+	if err := strictjson.Decode(event, new(map[string]any)); err != nil {
+		return nil, fmt.Errorf("read the event: %w", err)
+	}
+	ctx, cancel := context.WithTimeout(ctx, runTimeout)
+	defer cancel()
+	return lambda.NewHandler(serve).Invoke(ctx, strictjson.Trim(event))
+}
+
+// unleased is the source of an event that no queue delivered, whose receipts
+// hold no lease.
+type unleased struct{ queue.Queue }
+
+func (unleased) Extend(context.Context, string, time.Duration) error { return nil }

@@ -1,0 +1,118 @@
+// Package stack runs a whole deployment in one process. It plays the parts of
+// Lambda, API Gateway and the schedule, so the handlers get the events that
+// they get on AWS.
+package stack
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/tarry-run/tarry/dynamo"
+	"github.com/tarry-run/tarry/engine"
+	"github.com/tarry-run/tarry/engine/queue"
+	"github.com/tarry-run/tarry/engine/store"
+	"github.com/tarry-run/tarry/internal/apikey"
+	"github.com/tarry-run/tarry/internal/awsconfig"
+	"github.com/tarry-run/tarry/internal/handler"
+	"github.com/tarry-run/tarry/internal/httpapi"
+	"github.com/tarry-run/tarry/internal/secrets"
+	"github.com/tarry-run/tarry/internal/sqlite"
+	"github.com/tarry-run/tarry/internal/sqsqueue"
+	"github.com/tarry-run/tarry/internal/worker"
+)
+
+// Config says where a Stack keeps its data, and how it behaves.
+type Config struct {
+	// DataDir holds the SQLite file, and is created if it is missing.
+	DataDir string
+	// AWS uses DynamoDB, S3 and SQS in place of DataDir.
+	AWS bool
+	// Prefix starts the names of the queues on AWS, and defaults to "tarry".
+	// It also names the table and the bucket, unless the environment has
+	// TARRY_TABLE and TARRY_BUCKET.
+	Prefix string
+	// Lease defaults to handler.DefaultLease.
+	Lease time.Duration
+	// Auth makes the API ask for a key.
+	Auth bool
+	// Logger defaults to slog.Default.
+	Logger  *slog.Logger
+	Options []engine.Option
+}
+
+// Stack is a deployment. Secrets are its process's environment variables.
+type Stack struct {
+	Engine *engine.Engine
+	Store  store.Store
+	Queues queue.Set
+
+	handlers handler.Handlers
+	api      apiFunction
+	close    func() error
+}
+
+// Open connects to the store and the queues. Nothing runs until Work.
+func Open(ctx context.Context, c Config) (*Stack, error) {
+	lease, log := cmp.Or(c.Lease, handler.DefaultLease), cmp.Or(c.Logger, slog.Default())
+	if lease < time.Second {
+		return nil, fmt.Errorf("the lease is %s: it must be a second or more", lease)
+	}
+	s := &Stack{close: func() error { return nil }}
+	var err error
+	if c.AWS {
+		err = s.openAWS(ctx, cmp.Or(c.Prefix, "tarry"))
+	} else {
+		err = s.openSQLite(c.DataDir)
+	}
+	if err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	s.Engine = worker.NewEngine(engine.Config{Store: s.Store, Queues: s.Queues, Secret: secrets.FromEnv, Logger: log}, c.Options...)
+	s.handlers = handler.Handlers{Engine: s.Engine, Queues: s.Queues, Lease: lease, Logger: log}
+	s.api = handler.API(httpapi.New(httpapi.Config{Engine: s.Engine, Keys: apikey.New(s.Store), Open: !c.Auth, Logger: log}))
+	return s, nil
+}
+
+// Close releases the store. Work must have returned.
+func (s *Stack) Close() error { return s.close() }
+
+func (s *Stack) openSQLite(dir string) error {
+	if dir == "" {
+		return errors.New("no data directory is given")
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return fmt.Errorf("create the data directory: %w", err)
+	}
+	db, err := sqlite.Open(filepath.Join(dir, "tarry.db"))
+	if err != nil {
+		return err
+	}
+	s.Store, s.close = db.Store(), db.Close
+	s.Queues, err = db.Queues()
+	return err
+}
+
+// openAWS creates what is missing only behind a custom endpoint. In a real
+// account that is CloudFormation's job.
+func (s *Stack) openAWS(ctx context.Context, prefix string) error {
+	cfg, err := awsconfig.Load(ctx)
+	if err != nil {
+		return err
+	}
+	create := cfg.BaseEndpoint != nil
+	table := dynamo.New(cfg, cmp.Or(os.Getenv("TARRY_TABLE"), prefix), cmp.Or(os.Getenv("TARRY_BUCKET"), prefix))
+	if create {
+		if err := table.Create(ctx); err != nil {
+			return err
+		}
+	}
+	s.Store = table
+	s.Queues, err = sqsqueue.Open(ctx, cfg, prefix, create)
+	return err
+}
