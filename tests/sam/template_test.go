@@ -1,0 +1,104 @@
+package sam_test
+
+import (
+	"encoding/json"
+	"maps"
+	"os"
+	"strings"
+	"testing"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/tarry-run/tarry/engine/queue"
+)
+
+// template is the part of template.yaml that tests read. A !Ref, !Sub or
+// !GetAtt reads as its argument.
+type template struct {
+	Globals struct {
+		Function properties `yaml:"Function"`
+	} `yaml:"Globals"`
+	Resources map[string]struct {
+		Properties properties `yaml:"Properties"`
+	} `yaml:"Resources"`
+}
+
+type properties struct {
+	CodeURI     string `yaml:"CodeUri"`
+	Environment struct {
+		Variables map[string]string `yaml:"Variables"`
+	} `yaml:"Environment"`
+
+	QueueName     string `yaml:"QueueName"`
+	FIFO          bool   `yaml:"FifoQueue"`
+	RedrivePolicy struct {
+		Target      string `yaml:"deadLetterTargetArn"`
+		MaxReceives int    `yaml:"maxReceiveCount"`
+	} `yaml:"RedrivePolicy"`
+}
+
+func readTemplate(t *testing.T) (tpl template) {
+	t.Helper()
+	data, err := os.ReadFile(root + "/template.yaml")
+	check(t, err)
+	check(t, yaml.Unmarshal(data, &tpl))
+	return tpl
+}
+
+// queueName returns a queue's name without the stack's, and "" for any other
+// resource.
+func (tpl template) queueName(resource string) string {
+	return strings.TrimPrefix(tpl.Resources[resource].Properties.QueueName, "${AWS::StackName}-")
+}
+
+// variables returns a function's environment in a stack behind endpoint.
+func (tpl template) variables(resource, stack, endpoint string) map[string]string {
+	all := maps.Clone(tpl.Globals.Function.Environment.Variables)
+	maps.Copy(all, tpl.Resources[resource].Properties.Environment.Variables)
+	for name, value := range all {
+		switch {
+		case name == "AWS_ENDPOINT_URL":
+			all[name] = endpoint
+		case value == "Table" || value == "Bucket":
+			all[name] = stack
+		case tpl.queueName(value) != "":
+			all[name] = endpoint + "/queue/us-east-1/000000000000/" + stack + "-" + tpl.queueName(value)
+		default:
+			all[name] = strings.ReplaceAll(value, "${AWS::StackName}", stack)
+		}
+	}
+	return all
+}
+
+func TestTheTemplateHasTheSameQueues(t *testing.T) {
+	tpl := readTemplate(t)
+	deployed := map[string]queue.Spec{}
+	for resource, r := range tpl.Resources {
+		name, redrive := tpl.queueName(resource), r.Properties.RedrivePolicy
+		dead := tpl.queueName(strings.TrimSuffix(redrive.Target, ".Arn"))
+		deployed[name] = queue.Spec{Name: name, FIFO: r.Properties.FIFO, Dead: dead, MaxReceives: redrive.MaxReceives}
+	}
+	_, err := queue.Open(func(want queue.Spec) (queue.Queue, error) {
+		if got := deployed[want.Name]; got != want {
+			t.Errorf("template.yaml has %+v, want %+v", got, want)
+		}
+		return nil, nil
+	})
+	check(t, err)
+}
+
+func TestSamLocalPointsEveryVariableAtLocalStack(t *testing.T) {
+	var local struct{ Parameters map[string]string }
+	data, err := os.ReadFile(root + "/localstack/env.json")
+	check(t, err)
+	check(t, json.Unmarshal(data, &local))
+	tpl := readTemplate(t)
+	for resource := range tpl.Resources {
+		for name, want := range tpl.variables(resource, "tarry", "http://localstack:4566") {
+			literal := want == tpl.Resources[resource].Properties.Environment.Variables[name]
+			if got := local.Parameters[name]; got != want && !literal {
+				t.Fatalf("env.json has %s=%q, want %q", name, got, want)
+			}
+		}
+	}
+}
