@@ -86,12 +86,12 @@ func (w *worker) ask(ctx context.Context, a *kernel.Ask) kernel.Result {
 func (e *Engine) complete(ctx context.Context, req model.Request) (reply model.Reply, err error) {
 	provider, ok := e.providers[req.Model.Provider]
 	if !ok {
-		return reply, &model.Error{Kind: model.Rejected, Message: fmt.Sprintf("model.provider: this deployment has no provider named %q", req.Model.Provider)}
+		return reply, &model.Error{Kind: model.Misconfigured, Message: fmt.Sprintf("model.provider: this deployment has no provider named %q", req.Model.Provider)}
 	}
 	if name := req.Model.APIKeySecret; name != "" {
 		req.APIKey, err = e.secret(ctx, name)
 		if errors.Is(err, ErrNoSecret) {
-			return reply, &model.Error{Kind: model.Rejected, Message: fmt.Sprintf("model.api_key_secret: %v", err)}
+			return reply, &model.Error{Kind: model.Misconfigured, Message: fmt.Sprintf("model.api_key_secret: %v", err)}
 		}
 		if err != nil {
 			return reply, err

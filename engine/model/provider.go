@@ -45,6 +45,15 @@ type Request struct {
 	System   string
 	Messages []Message
 	Tools    []ToolSpec
+
+	// CacheKey is the same for requests that may share a prefix, and says
+	// nothing about them. It is empty if no other request will share this one's.
+	CacheKey string
+	// Summary marks a request to summarise a conversation, not to continue it.
+	Summary bool
+	// Stream, if set, is called with each piece of text or reasoning as it
+	// arrives, from one goroutine. It does not block.
+	Stream func(Part)
 }
 
 // ToolSpec describes a tool to a model.
@@ -71,6 +80,9 @@ const (
 	// Truncated means that it ran out of output tokens; its last call may be
 	// cut short.
 	Truncated Stop = "truncated"
+	// Paused means that the model has more to say, and must be asked again
+	// with this reply last.
+	Paused Stop = "paused"
 	// Refused means that the model or a filter declined to answer.
 	Refused Stop = "refused"
 )
@@ -97,6 +109,10 @@ const (
 	Busy
 	// Overflow means that the request does not fit the context window.
 	Overflow
-	// Rejected fails the turn: a bad request, a bad key, an exhausted quota.
+	// Rejected fails the turn, and takes what the request added out of the
+	// model's window, so that the next turn is not refused for it too.
 	Rejected
+	// Misconfigured fails the turn for a cause outside the conversation: a bad
+	// key, an unknown model, an exhausted quota.
+	Misconfigured
 )

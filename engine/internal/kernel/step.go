@@ -94,7 +94,7 @@ func (k *kernel) retry(err *model.Error, jitter float64) {
 	backoff := ident.Backoff(r.Deferrals, time.Second, 5*time.Minute)
 	wait := max(err.RetryAfter, backoff/2+time.Duration(jitter*float64(backoff/2)))
 	switch {
-	case err.Kind == model.Rejected:
+	case err.Kind == model.Rejected || err.Kind == model.Misconfigured:
 		k.fail("model_rejected", "%s", err.Message)
 	case err.Kind == model.Overflow:
 		k.fail("context_overflow", "%s", err.Message)
