@@ -62,7 +62,8 @@ func run(ctx context.Context, out io.Writer, agentDir string, getenv func(string
 		return err
 	}
 	s.heading("Tarry: a refund that waits for a person")
-	s.aside("The handlers that run on Lambda, here on SQLite. Model: " + model)
+	s.aside("These are the handlers that run on Lambda, here on SQLite.")
+	s.aside("Model: " + model)
 
 	s.heading("1. A customer asks for a refund")
 	if err := s.withStack(ctx, func(api *client.Client) error { return s.ask(ctx, api, files) }); err != nil {
@@ -79,7 +80,7 @@ func run(ctx context.Context, out io.Writer, agentDir string, getenv func(string
    go run ./cmd/tarry dev
    go run ./cmd/tarry send order-17 "Refund order 17" --agent support
 `)
-	s.aside("Then kill -9 tarry dev, start it again and approve. The agent is agents/support/agent.yaml.")
+	s.aside("Stop the second, start it again, and approve. The agent is agents/support/agent.yaml.")
 	return nil
 }
 
@@ -122,8 +123,8 @@ func (s *story) approve(ctx context.Context, api *client.Client) error {
 	s.line(green, "✓", "the approval is still pending, and the shop has paid nothing")
 
 	s.heading("3. A person approves, and clicks twice")
-	for range 2 {
-		s.line(bold, "reviewer", "approve "+pending[0].ID)
+	for _, click := range []string{"approves " + pending[0].ID, "approves it again"} {
+		s.line(bold, "reviewer", click)
 		if _, err := api.Decide(ctx, pending[0].ID, engine.Decision{Decision: "approve", DecidedBy: "reviewer"}); err != nil {
 			return err
 		}

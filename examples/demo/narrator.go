@@ -51,9 +51,9 @@ func (n *narrator) tell(events []engine.Event) {
 		case "step.deferred":
 			n.line(yellow, "waiting", "for the model: "+e.Reason)
 		case "call.started":
-			n.line(dim, "calls", e.Call.Name+" "+string(e.Call.Input))
+			n.line(dim, "tool call", e.Call.Name+" "+string(e.Call.Input))
 		case "call.completed":
-			n.line(dim, "gets", e.Message.Content)
+			n.line(dim, "result", e.Message.Content)
 		case "approval.requested":
 			n.line(yellow, "waiting", fmt.Sprintf("for a person to approve %s %s", e.Approval.Tool, e.Approval.Input))
 		}

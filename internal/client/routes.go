@@ -63,6 +63,26 @@ func (c *Client) Wait(ctx context.Context, session, id string) (engine.Turn, err
 	}
 }
 
+// Follow is Wait, but it also returns if the turn is queued behind one that
+// needs a person, with the approvals that are ahead of it.
+func (c *Client) Follow(ctx context.Context, session, id string) (turn engine.Turn, ahead []engine.Approval, err error) {
+	for {
+		turn, err = call[engine.Turn](ctx, c, http.MethodGet, sessionPath(session, "turns/"+segment(id)+"?wait=0.5"), nil)
+		switch {
+		case err != nil:
+			return turn, nil, err
+		case turn.Status != "queued":
+			turn, err = c.Wait(ctx, session, id)
+			return turn, nil, err
+		case len(ahead) > 0: // listed while the turn was queued, so not its own
+			return turn, ahead, nil
+		}
+		if ahead, err = c.Approvals(ctx, engine.ApprovalFilter{Status: "pending", Session: session}); err != nil {
+			return turn, nil, err
+		}
+	}
+}
+
 // Turns returns every turn of a session.
 func (c *Client) Turns(ctx context.Context, session string) ([]engine.Turn, error) {
 	return list[engine.Turn](ctx, c, sessionPath(session, "turns"), url.Values{})

@@ -123,7 +123,7 @@ func decode(r *http.Request, into any) error {
 	if err != nil {
 		return invalid("the body did not arrive whole: %v", err)
 	}
-	if body, ok := into.(yamlBody); ok && strings.Contains(strings.ToLower(r.Header.Get("Content-Type")), "yaml") {
+	if body, ok := into.(yamlBody); ok && isYAML(r, data) {
 		body.setYAML(data)
 		return nil
 	}
@@ -134,4 +134,12 @@ func decode(r *http.Request, into any) error {
 		return invalid("%v", err)
 	}
 	return nil
+}
+
+// isYAML goes by the Content-Type, or by the body where that names neither
+// format, as with a plain "curl --data-binary".
+func isYAML(r *http.Request, data []byte) bool {
+	declared := strings.ToLower(r.Header.Get("Content-Type"))
+	return strings.Contains(declared, "yaml") ||
+		!strings.Contains(declared, "json") && !bytes.HasPrefix(bytes.TrimLeft(data, "\ufeff \t\r\n"), []byte("{"))
 }

@@ -31,11 +31,19 @@ func (f folder) equal(g folder) bool {
 	return maps.EqualFunc(f.files, g.files, bytes.Equal) && fmt.Sprint(f.err) == fmt.Sprint(g.err)
 }
 
-// readAgents reads dir, which is an agent's folder or a folder of them.
+func isDefinition(name string) bool {
+	return strings.EqualFold(name, "agent.yaml") || strings.EqualFold(name, "agent.yml")
+}
+
+// readAgents reads dir, which is an agent's folder, its agent.yaml or a folder
+// of agents.
 func readAgents(dir string) ([]folder, error) {
 	dir, err := filepath.Abs(dir) // so that "." has a name
 	if err != nil {
 		return nil, err
+	}
+	if info, err := os.Stat(dir); err == nil && !info.IsDir() && isDefinition(info.Name()) {
+		dir = filepath.Dir(dir)
 	}
 	entries, err := os.ReadDir(dir)
 	if err != nil {
@@ -43,7 +51,7 @@ func readAgents(dir string) ([]folder, error) {
 	}
 	var paths []string
 	for _, entry := range entries {
-		if name := strings.ToLower(entry.Name()); name == "agent.yaml" || name == "agent.yml" {
+		if isDefinition(entry.Name()) {
 			paths = []string{dir}
 			break
 		}

@@ -11,6 +11,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -85,9 +86,26 @@ func (a *app) run(ctx context.Context, args []string) (exitCode int) {
 // action adapts the body of a command. An error from before it is one of usage.
 func (a *app) action(run func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
+		if err := refuseEmpty(cmd, args); err != nil {
+			return err
+		}
 		a.started = true
 		return run(cmd.Context(), args)
 	}
+}
+
+// refuseEmpty catches an unset shell variable, which would otherwise select the
+// default: the current turn, every agent or another server.
+func refuseEmpty(cmd *cobra.Command, args []string) error {
+	if i := slices.Index(args, ""); i >= 0 {
+		return fmt.Errorf("argument %d is empty", i+1)
+	}
+	for _, name := range []string{"addr", "agent", "agents", "data", "id", "only-agents", "session", "stack", "turn", "url", "user"} {
+		if f := cmd.Flag(name); f != nil && f.Changed && (f.Value.String() == "" || f.Value.String() == "[]") {
+			return fmt.Errorf("--%s is empty; give it a value, or leave it out", name)
+		}
+	}
+	return nil
 }
 
 // hint says what to do about err, where its message cannot.

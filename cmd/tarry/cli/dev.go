@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/tarry-run/tarry/internal/shop"
 )
 
 const (
@@ -79,6 +82,9 @@ func (l *local) banner(url string) {
 	switch {
 	case slices.Contains(l.served, "support"):
 		try = `tarry send order-17 "Refund order 17" --agent support` + l.urlFlag()
+		if bytes.Contains(l.seen["support"].files["agent.yaml"], []byte(shop.Addr)) {
+			try += "\n          with its tools running: go run ./examples/shop"
+		}
 	case len(l.served) > 0:
 		try = `tarry send my-session "Hello" --agent ` + l.served[0] + l.urlFlag()
 	}

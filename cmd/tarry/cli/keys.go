@@ -44,9 +44,6 @@ func (a *app) createKey() *cobra.Command {
 	cobra.CheckErr(cmd.MarkFlagRequired("scopes"))
 
 	return a.onKeys(cmd, func(ctx context.Context, keys *apikey.Keys, _ []string) error {
-		if cmd.Flags().Changed("only-agents") && len(*agents) == 0 {
-			return errors.New("--only-agents is empty; leave it out to allow every agent")
-		}
 		grant := apikey.Grant{Tenant: *tenant}
 		for _, scope := range *scopes {
 			grant.Scopes = append(grant.Scopes, apikey.Scope(strings.ToLower(strings.TrimSpace(scope))))
@@ -113,7 +110,7 @@ func (a *app) onKeys(cmd *cobra.Command, run func(ctx context.Context, keys *api
 	a.jsonFlag(cmd)
 
 	cmd.RunE = a.action(func(ctx context.Context, args []string) error {
-		if cmd.Flags().Changed("stack") {
+		if *deployed != "" {
 			s, err := deployedStore(ctx, *deployed)
 			if err != nil {
 				return err
@@ -134,9 +131,6 @@ func (a *app) onKeys(cmd *cobra.Command, run func(ctx context.Context, keys *api
 
 // deployedStore finds a stack's store through its outputs.
 func deployedStore(ctx context.Context, name string) (store.Store, error) {
-	if name == "" { // CloudFormation would answer with every stack
-		return nil, errors.New("--stack is empty")
-	}
 	cfg, err := awsconfig.Load(ctx)
 	if err != nil {
 		return nil, err

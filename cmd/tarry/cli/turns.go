@@ -43,7 +43,7 @@ func (a *app) send() *cobra.Command {
 		p, refused := errors.AsType[*client.Problem](err)
 		switch {
 		case refused && p.Code == "session_not_found" && req.Agent == "":
-			return fmt.Errorf("%w\nTo create it, add --agent NAME", err)
+			return fmt.Errorf("there is no session %q; to create it, add --agent NAME", args[0])
 		case refused && p.Status < http.StatusInternalServerError:
 			return err
 		case err != nil:
@@ -73,11 +73,17 @@ func (a *app) input(text string) (json.RawMessage, error) {
 
 // follow waits until a turn has ended or needs a person, and reports it.
 func (a *app) follow(ctx context.Context, c *client.Client, turn engine.Turn) error {
-	settled, err := c.Wait(ctx, turn.SessionID, turn.ID)
+	settled, ahead, err := c.Follow(ctx, turn.SessionID, turn.ID)
 	if err != nil {
 		a.notef("No longer waiting, but the turn goes on. To stop it: tarry cancel %s --turn %s%s",
 			shellWord(turn.SessionID), shellWord(turn.ID), a.urlFlag())
 		return err
+	}
+	if len(ahead) > 0 {
+		return a.result(settled, func() {
+			a.printf("Turn %s is queued behind one that is waiting for a decision.\n", settled.ID)
+			a.printApprovals(ahead)
+		})
 	}
 	return a.report(ctx, c, settled)
 }

@@ -1,0 +1,105 @@
+package cli
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+
+	"github.com/tarry-run/tarry/engine"
+)
+
+func TestApproveDenyAndCancel(t *testing.T) {
+	u := newUser(t)
+	u.dev()
+	u.run("sessions", 0, "There are no sessions.")
+	u.run("send a Hello", 1, "add --agent NAME")
+
+	approval := u.askRefund("a")
+	u.run("approvals", 0, "tarry approve "+approval)
+	u.run("send a 'Any news?'", 0, "is queued behind", approval)
+	u.run("approve "+approval+` --wait --by ops --input '{"order":"17","amount":60}'`, 0, "refunded $60")
+	u.run("deny "+approval, 1, "already approved", "by ops")
+
+	u.run("deny "+u.askRefund("b")+" --wait --reason 'Not returned'", 0, "is denied", "Their reason: Not returned")
+
+	u.askRefund("c")
+	u.run("cancel c", 0, "cancelled")
+	u.run("send c 'Refund order 17' --id t1", 1, "t1 was cancelled")
+	u.run("cancel a --turn t1", 1, "had already completed")
+
+	u.run("approvals --status all --session a", 0, "is approved", "edited")
+	var sessions []engine.Session
+	must(t, json.Unmarshal([]byte(u.run("sessions --json", 0)), &sessions))
+	if paid := u.shop.Refunds(); len(sessions) != 3 || len(paid) != 1 {
+		t.Errorf("sessions %v, refunds %v", sessions, paid)
+	}
+}
+
+func TestAgentsArePushed(t *testing.T) {
+	u := newUser(t)
+	await := u.dev()
+	u.writeAgent("greeter", `model: {provider: scripted, script: [{say: "Hello\e[2J"}]}`)
+	await("Agent greeter is at generation")
+	u.run("push agents/greeter/agent.yaml", 0, "Agent greeter is at generation")
+
+	u.writeAgent("greeter", "modle: 1")
+	await("agent.yaml:1: modle")
+	u.run("push", 1, `did you mean "model"?`, "Agent support is at", "pushed 1 of 2")
+
+	u.stdin = "\ufeffHi\r\n"
+	if got := u.run("send s - --agent greeter", 0); got != "Hello[2J\n" {
+		t.Errorf("the last good generation printed %q", got)
+	}
+}
+
+func TestKeys(t *testing.T) {
+	u := newUser(t)
+	u.dev("--auth")
+	u.run("sessions", 1, "TARRY_API_KEY")
+	key := strings.TrimSpace(u.run("keys create --tenant acme --scopes Turns --only-agents support", 0))
+	u.env["TARRY_API_KEY"] = key
+	u.run("approve "+u.askRefund("s"), 1, "approve scope")
+	if strings.Contains(u.run("keys list --json", 0, "acme", "turns", "support"), key) {
+		t.Error("the list shows the key")
+	}
+	u.run("keys revoke "+key, 0, "is revoked")
+	u.run("sessions", 1, "revoked")
+}
+
+func TestDevTakesUpWhatInvokeQueued(t *testing.T) {
+	u := newUser(t)
+	event := " '" + u.repository + "/events/api-rest.json'"
+	u.run("invoke api"+event, 0, `"statusCode":202`)
+	u.run("invoke nothing"+event, 1, "choose api, turn")
+	u.dev()
+	u.run("send from-rest Hello --no-wait", 0, "Turn turn_")
+	u.run("send from-rest Hello", 0, "is queued behind", "refund")
+}
+
+func TestMistakesAreExplained(t *testing.T) {
+	u := newUser(t)
+	for command, want := range map[string]string{
+		"aprove":                     "approve",
+		"keys crate":                 "crate",
+		"keys create":                "scopes",
+		"send s":                     "tarry send SESSION TEXT",
+		"approve ''":                 "argument 1 is empty",
+		"approve apr_1 --input ''":   "--input",
+		"cancel s --turn ''":         "--turn is empty",
+		"keys list --stack ''":       "--stack is empty",
+		"sessions --url ''":          "--url is empty",
+		"dev --data elsewhere --aws": "aws",
+		"keys create --scopes admin --only-agents ''": "--only-agents is empty",
+	} {
+		u.run(command, exitUsage, want)
+	}
+	for command, want := range map[string]string{
+		"cancel s":                   `Start a server with "tarry dev"`,
+		"sessions --url localhost:1": "should look like",
+		"dev --lease 1ms":            "at least 1s",
+		"keys list":                  "--data",
+		"push missing":               "missing",
+	} {
+		u.run(command, exitFailed, want)
+	}
+}

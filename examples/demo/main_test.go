@@ -1,0 +1,65 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"strings"
+	"sync/atomic"
+	"testing"
+)
+
+const agentDir = "../../agents/support"
+
+func wantInOrder(t *testing.T, story string, parts ...string) {
+	t.Helper()
+	rest := story
+	for _, part := range parts {
+		var found bool
+		if _, rest, found = strings.Cut(rest, part); !found {
+			t.Fatalf("%q is missing or out of order in:\n%s", part, story)
+		}
+	}
+}
+
+func TestScriptedStory(t *testing.T) {
+	var out strings.Builder
+	if err := run(t.Context(), &out, agentDir, func(string) string { return "" }); err != nil {
+		t.Fatalf("%v, after:\n%s", err, &out)
+	}
+	wantInOrder(t, out.String(), "Model: scripted", "lookup_order", "for a person to approve", "shut down",
+		"approves it again", "I have refunded $120", "exactly one refund")
+}
+
+func TestAKeySelectsARealModel(t *testing.T) {
+	const key = "sk-not-a-real-key"
+	replies := []string{
+		`{"tool_calls":[{"index":0,"id":"c1","type":"function","function":{"name":"refund","arguments":"{\"order\":\"17\",\"amount\":120}"}}]},"finish_reason":"tool_calls"`,
+		`{"content":"Your money is on its way."},"finish_reason":"stop"`,
+	}
+	var steps atomic.Int64
+	provider := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var request struct{ Model string }
+		if err := json.NewDecoder(r.Body).Decode(&request); err != nil || request.Model != "tiny" || r.Header.Get("Authorization") != "Bearer "+key {
+			http.Error(w, "wrong model or key", http.StatusBadRequest)
+			return
+		}
+		w.Header().Set("Content-Type", "text/event-stream")
+		_, _ = fmt.Fprintf(w, "data: {\"choices\":[{\"index\":0,\"delta\":%s}]}\n\ndata: [DONE]\n\n", replies[min(steps.Add(1)-1, 1)])
+	}))
+	defer provider.Close()
+	t.Setenv("OPENAI_API_KEY", key)
+	t.Setenv("OPENAI_BASE_URL", provider.URL)
+	t.Setenv("TARRY_DEMO_MODEL", "tiny")
+
+	var out strings.Builder
+	if err := run(t.Context(), &out, agentDir, os.Getenv); err != nil {
+		t.Fatalf("%v, after:\n%s", err, &out)
+	}
+	wantInOrder(t, out.String(), "Model: tiny at "+provider.URL, "Your money is on its way.", "exactly one refund")
+	if strings.Contains(out.String(), key) {
+		t.Error("the story shows the key")
+	}
+}
