@@ -22,6 +22,7 @@ import (
 const (
 	openAIURL    = "https://api.openai.com/v1"
 	defaultModel = "gpt-4.1-mini"
+	keyVariable  = "OPENAI_API_KEY"
 	// lease is short, since the first stack may stop with a wake in hand.
 	lease = 5 * time.Second
 )
@@ -53,7 +54,7 @@ func supportAgent(dir, shopAddr string, getenv func(string) string) (files agent
 	}
 	const definition = "agent.yaml"
 	files[definition] = bytes.ReplaceAll(files[definition], []byte(shop.Addr), []byte(shopAddr))
-	if getenv("OPENAI_API_KEY") == "" {
+	if getenv(keyVariable) == "" {
 		return files, "scripted (set OPENAI_API_KEY for a real one)", nil
 	}
 
@@ -63,7 +64,7 @@ func supportAgent(dir, shopAddr string, getenv func(string) string) (files agent
 	}
 	name, url := cmp.Or(getenv("TARRY_DEMO_MODEL"), defaultModel), cmp.Or(getenv("OPENAI_BASE_URL"), openAIURL)
 	sections["model"] = map[string]string{
-		"provider": "openai-compatible", "name": name, "base_url": url, "api_key_secret": "OPENAI_API_KEY",
+		"provider": "openai-compatible", "name": name, "base_url": url, "api_key_secret": keyVariable,
 	}
 	files[definition], err = yaml.Marshal(sections)
 	return files, name + " at " + url + " (unset OPENAI_API_KEY for the scripted one)", err

@@ -75,7 +75,7 @@ func (s *server) explain(r *http.Request, err error) *problem {
 	if e, ok := errors.AsType[*engine.Error](err); ok {
 		p := refuse(statusOf[e.Kind], e.Code, "%s", e.Message)
 		if e.Kind == engine.Busy {
-			p.with("Retry-After", "1")
+			return p.with("Retry-After", "1")
 		}
 		return p
 	}
