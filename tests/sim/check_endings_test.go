@@ -1,0 +1,100 @@
+package sim
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/tarry-run/tarry/engine"
+)
+
+// checkEndings requires turns to run one at a time and in order, and each to end
+// once, for a reason.
+func checkEndings(w *world, h *history) {
+	for _, l := range h.lives {
+		var open []string
+		var running, stopping string
+		for _, e := range l.events {
+			switch {
+			case e.Type == "turn.queued":
+				open = append(open, e.TurnID)
+			case e.Type == "turn.started":
+				if running != "" || slices.Index(open, e.TurnID) != 0 {
+					w.failf("P1", "%s started %s, with %q running and %v open", l.name, e.TurnID, running, open)
+				}
+				running = e.TurnID
+			case e.Type == "turn.cancel_requested":
+				stopping = e.TurnID
+			case e.Type == "step.started" || e.Type == "call.started":
+				if e.TurnID != running || e.TurnID == stopping {
+					w.failf("P1", "%s has %s at #%d for %s, which is not running", l.name, e.Type, e.Seq, e.TurnID)
+				}
+			case e.Turn != nil:
+				i := slices.Index(open, e.TurnID)
+				if i < 0 {
+					w.failf("P4", "%s/%s ended twice", l.name, e.TurnID)
+					return
+				}
+				if open = slices.Delete(open, i, i+1); running == e.TurnID {
+					running = ""
+				}
+			}
+		}
+		if len(open) > 0 {
+			w.failf("P4", "%s is stranded with %v open, and nothing is left to wake it", l.name, open)
+		}
+	}
+	for _, t := range w.turns {
+		for _, end := range h.endings(t) {
+			if !w.explains(t, end) {
+				w.failf("P4", "%s ended as %s for no reason: %+v", t.name(), end.Status, end.Error)
+			}
+		}
+	}
+}
+
+func (w *world) explains(t *turn, end engine.Turn) bool {
+	switch {
+	case end.Status == "cancelled":
+		return t.cancelled || t.session.deleted
+	case end.Error == nil:
+		return end.Status == "completed" && end.Output != ""
+	case end.Error.Code == "model_unavailable":
+		return !w.struckOnly(modelBusy)
+	case end.Error.Code == "step_crashed", end.Error.Code == "stalled":
+		return !w.struckOnly(harmless...)
+	}
+	return false
+}
+
+// harmless are the faults that cost no worker its life, its lease or its results.
+var harmless = []fault{replyLost, falseConflict, sentAgain, ackLost, indexLags, modelBusy, modelDown, toolReplyLost, toolHangs}
+
+// checkAnnouncements requires one notification id for each ending and each change
+// to an approval, and none for anything that did not happen.
+func checkAnnouncements(w *world, h *history) {
+	owed := map[string]int{}
+	for _, l := range h.lives {
+		for _, e := range l.events {
+			if e.Turn != nil || e.Approval != nil {
+				owed[l.name+" "+topic(e.Type, e.Turn, e.Approval)]++
+			}
+		}
+	}
+	said := map[string]string{}
+	for _, n := range w.notifications {
+		what := n.Tenant + "/" + n.SessionID + " " + topic(n.Type, n.Turn, n.Approval)
+		if before, repeat := said[n.ID]; !repeat {
+			owed[what]--
+		} else if before != what {
+			w.failf("P4", "notification %s said both %q and %q", n.ID, before, what)
+		}
+		said[n.ID] = what
+	}
+	for _, what := range slices.Sorted(maps.Keys(owed)) {
+		if owed[what] > 0 {
+			w.failf("P4", "never announced: %s", what)
+		} else if owed[what] < 0 {
+			w.failf("P4", "announced more often than it happened: %s", what)
+		}
+	}
+}

@@ -1,0 +1,89 @@
+package sim
+
+import (
+	"encoding/json"
+	"flag"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+)
+
+var breakGuards = flag.Bool("guards", false, "rebuild the simulator with each guard of the engine broken")
+
+// guards are lines that a promise rests on, each with a way to get it wrong and
+// the promises that may then be the first to break.
+var guards = []struct{ name, file, right, wrong, breaks string }{
+	{
+		"fence", "run.go",
+		"return ErrSuperseded", "w.activation = s.Activation + 1", "the fence",
+	},
+	{
+		"claim scan", "deliver.go",
+		"r.Commit.Input == id", "false", "P1",
+	},
+	{
+		"nonce takes any commit for its own", "internal/journal/journals.go",
+		"bytes.Equal(slot[0].Data, c.Data)", "bytes.Equal(nil, nil)", "P[1-4]",
+	},
+	{
+		"nonce disowns its own commit", "internal/journal/journals.go",
+		"bytes.Equal(slot[0].Data, c.Data)", "bytes.Equal(nil, c.Data)", "P2",
+	},
+	{
+		"wake on repeat", "deliver.go",
+		"return r, e.wake(", "if r.first != nil { return r, nil }; return r, e.wake(", "P4",
+	},
+	{
+		"not idempotent starts once", "internal/kernel/call.go",
+		"c.Attempts > 0 && !t.Idempotent", "false", "P2",
+	},
+	{
+		"approval gate", "internal/kernel/approval.go",
+		`k.ask(c, r, sum, "")`, "k.start(c, t)", "P3",
+	},
+}
+
+// TestBrokenGuards tests the simulator: it must fail on an engine with a hole in
+// it. The holes are made in an overlay, so the source stays as it is.
+func TestBrokenGuards(t *testing.T) {
+	if !*breakGuards {
+		t.Skip("it builds the engine once for each guard; pass -guards")
+	}
+	for _, g := range guards {
+		t.Run(g.name, func(t *testing.T) {
+			overlay := overlayWith(t, filepath.Join("..", "..", "engine", g.file), g.right, g.wrong)
+			out, _ := exec.CommandContext(t.Context(), "go", "test", "-count=1", "-vet=off", "-overlay", overlay, ".", "-run", "TestSeeds", "-seeds", "3000").CombinedOutput()
+			caught := regexp.MustCompile(`seed \d+ broke (` + g.breaks + `): .*`).Find(out)
+			if caught == nil {
+				t.Fatalf("the simulator did not report %s:\n%s", g.breaks, out[max(0, len(out)-2000):])
+			}
+			t.Logf("%s", caught)
+		})
+	}
+}
+
+// overlayWith returns a build overlay in which file says wrong in place of right.
+func overlayWith(t *testing.T, file, right, wrong string) string {
+	source, err := os.ReadFile(file)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if n := strings.Count(string(source), right); n != 1 {
+		t.Fatalf("%s has %q %d times; point this test at the guard again", file, right, n)
+	}
+	dir := t.TempDir()
+	broken, overlay := filepath.Join(dir, "broken.go"), filepath.Join(dir, "overlay.json")
+	spec, err := json.Marshal(map[string]any{"Replace": map[string]string{file: broken}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, data := range map[string][]byte{broken: []byte(strings.Replace(string(source), right, wrong, 1)), overlay: spec} {
+		if err := os.WriteFile(name, data, 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return overlay
+}

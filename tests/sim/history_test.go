@@ -1,0 +1,120 @@
+package sim
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tarry-run/tarry/engine"
+	"github.com/tarry-run/tarry/engine/store"
+	"github.com/tarry-run/tarry/internal/memory"
+)
+
+// archive keeps what a delete would purge, so that the public events of every
+// session that ever was can be read at the end.
+type archive struct {
+	store *memory.Store
+	// sessions has the record of each incarnation.
+	sessions []store.Record
+	commits  []landed
+}
+
+// landed says who wrote a commit.
+type landed struct {
+	journal string
+	seq     uint64
+	at      time.Time
+	by      *invocation
+}
+
+const sessionSpace = "sessions/"
+
+func (w *world) keepCommit(by *invocation, journal string, c store.Commit) {
+	w.archive.commits = append(w.archive.commits, landed{journal, c.Seq, time.Now(), by})
+	if w.archive.store.Append(unbounded, journal, c) != nil {
+		w.failf("delete", "%s wrote %s after the journal was purged", by.name, slot(journal, c.Seq))
+	}
+}
+
+func (w *world) keepRecord(r store.Record) {
+	known := func(old store.Record) bool { return old.Version == r.Version }
+	if strings.HasPrefix(r.Space, sessionSpace) && !slices.ContainsFunc(w.archive.sessions, known) {
+		w.archive.sessions = append(w.archive.sessions, r)
+	}
+}
+
+// history is what the API says has happened. It is read only when the world has
+// come to rest, since a read may wake a stranded branch and so hide it.
+type history struct {
+	lives []*life
+	// approvals has each approval as its last event left it.
+	approvals map[string]engine.Approval
+}
+
+// life is one incarnation of a session.
+type life struct {
+	name     string // tenant/session
+	events   []engine.Event
+	messages []engine.Message
+}
+
+func (w *world) history() *history {
+	h := &history{approvals: map[string]engine.Approval{}}
+	e := engine.New(engine.Config{Store: w.archive.store})
+	for _, r := range w.archive.sessions {
+		w.must(w.archive.store.Put(unbounded, r, store.Any))
+		c, ref := engine.Caller{Tenant: strings.TrimPrefix(r.Space, sessionSpace)}, engine.Ref{Session: r.ID}
+		l := &life{
+			name:     c.Tenant + "/" + r.ID,
+			events:   all(w, func(p engine.Page) (engine.List[engine.Event], error) { return e.Events(unbounded, c, ref, p) }),
+			messages: all(w, func(p engine.Page) (engine.List[engine.Message], error) { return e.Messages(unbounded, c, ref, p) }),
+		}
+		h.lives = append(h.lives, l)
+		for _, event := range l.events {
+			w.reached[event.Type]++
+			w.say("history", "%s #%d %s %s", l.name, event.Seq, event.TurnID, topic(event.Type, event.Turn, event.Approval))
+			if a := event.Approval; a != nil {
+				h.approvals[a.ID] = *a
+			}
+		}
+	}
+	return h
+}
+
+// all reads every page of a list.
+func all[T any](w *world, list func(engine.Page) (engine.List[T], error)) (items []T) {
+	for p := (engine.Page{}); ; {
+		page, err := list(p)
+		w.must(err)
+		if items = append(items, page.Data...); page.Next == nil {
+			return items
+		}
+		p.After = *page.Next
+	}
+}
+
+// endings returns how a turn ended. A turn that was sent again after its session
+// was deleted has more than one.
+func (h *history) endings(t *turn) (ended []engine.Turn) {
+	for _, l := range h.lives {
+		for _, e := range l.events {
+			if l.name == t.session.name() && e.Turn != nil && e.TurnID == t.id {
+				ended = append(ended, *e.Turn)
+			}
+		}
+	}
+	return ended
+}
+
+// topic is the same for an event and for its notification.
+func topic(kind string, t *engine.Turn, a *engine.Approval) string {
+	switch {
+	case t != nil && t.Error != nil:
+		return kind + " " + t.ID + " " + t.Error.Code
+	case t != nil:
+		return kind + " " + t.ID + " " + t.Output
+	case a != nil:
+		return kind + " " + a.ID + " " + a.Status + " " + a.DecidedBy
+	}
+	return kind
+}

@@ -1,0 +1,117 @@
+package sim
+
+import (
+	"cmp"
+	"flag"
+	"fmt"
+	"maps"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"testing"
+	"testing/synctest"
+)
+
+// workloads are what users do. Each schedules its actions, and registers with
+// finally what must be true of the answers that it got.
+var workloads = []func(*world){sendTurns, reviewApprovals, cancelTurns, readTurns, deleteSessions}
+
+// checks hold whatever the workload.
+var checks = []func(*world, *history){checkFence, checkEndings, checkAnnouncements, checkCalls, checkGates, checkConversations}
+
+const (
+	quickSeeds  = 400
+	replaySeeds = 30
+	// shownLines is how much of a failing trace is printed without -seed.
+	shownLines = 150
+)
+
+var (
+	oneSeed   = flag.Uint64("seed", 0, "run only this seed, and print its whole trace")
+	firstSeed = flag.Uint64("from", 1, "the first seed")
+	seedCount = flag.Uint64("seeds", 0, "how many seeds to run, in place of the quick few")
+)
+
+func simulate(t *testing.T, seed uint64) (w *world) {
+	synctest.Test(t, func(*testing.T) {
+		w = newWorld(seed)
+		defer w.close()
+		for _, start := range workloads {
+			start(w)
+		}
+		w.run()
+		if w.failure != "" {
+			return
+		}
+		h := w.history()
+		for _, check := range checks {
+			check(w, h)
+		}
+		for _, check := range w.final {
+			check(h)
+		}
+	})
+	return w
+}
+
+func TestSeeds(t *testing.T) {
+	// One goroutine runs at a time, so more threads only add hand-overs.
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	defer debug.SetGCPercent(debug.SetGCPercent(800))
+
+	from, count, shown := *firstSeed, cmp.Or(*seedCount, quickSeeds), shownLines
+	if *oneSeed != 0 {
+		from, count, shown = *oneSeed, 1, 0
+	}
+	reached := map[string]int{}
+	for i := range count {
+		w := simulate(t, from+i)
+		if w.failure != "" || *oneSeed != 0 {
+			t.Logf("trace:\n%s", w.trace.tail(shown))
+		}
+		if w.failure != "" {
+			t.Fatalf("seed %d broke %s\nreplay: go test ./tests/sim -run TestSeeds -seed %[1]d -v", from+i, w.failure)
+		}
+		for what, n := range w.reached {
+			reached[what] += n
+		}
+	}
+	for _, what := range slices.Sorted(maps.Keys(reached)) {
+		t.Logf("%9d %s", reached[what], what)
+	}
+	if count < quickSeeds {
+		return
+	}
+	wanted := slices.Clone(mustReach)
+	for _, f := range faultKinds {
+		wanted = append(wanted, string(f))
+	}
+	for _, what := range wanted {
+		if reached[what] == 0 {
+			t.Errorf("no seed reached %q, so the simulator has stopped testing it", what)
+		}
+	}
+}
+
+// mustReach are situations without which the checks would pass for nothing.
+var mustReach = []string{
+	"turn.completed", "turn.cancelled", "turn.failed", "step.deferred",
+	"approval approved", "approval denied", "approval expired", "approval cancelled", "approval edited",
+	"decision lost", "outcome unknown", "call repeated", "worker overtaken", "session purged", "large value read",
+}
+
+func TestSeedReplaysExactly(t *testing.T) {
+	for i := range cmp.Or(*seedCount/100, replaySeeds) {
+		seed := *firstSeed + i
+		first, second := simulate(t, seed).trace.steps(), simulate(t, seed).trace.steps()
+		if slices.Equal(first, second) {
+			continue
+		}
+		at := 0
+		for at < min(len(first), len(second)) && first[at] == second[at] {
+			at++
+		}
+		around := func(lines []string) string { return fmt.Sprintf("%q", lines[max(0, at-5):min(len(lines), at+2)]) }
+		t.Fatalf("two runs of seed %d part at step %d:\n%s\n%s", seed, at, around(first), around(second))
+	}
+}

@@ -1,0 +1,113 @@
+package sim
+
+import (
+	"context"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tarry-run/tarry/engine/store"
+)
+
+// unbounded is the context of what the scheduler does itself.
+var unbounded = context.Background()
+
+// gatedStore is the store as the functions see it.
+type gatedStore struct {
+	w *world
+	// wasDue is what the index said last.
+	wasDue []store.Key
+}
+
+func slot(journal string, seq uint64) string {
+	if seq == store.End {
+		return journal
+	}
+	return journal + " #" + strconv.FormatUint(seq, 10)
+}
+
+func path(k store.Key) string { return k.Space + " " + k.ID }
+
+func (s *gatedStore) write(ctx context.Context, name string, effect func() error) error {
+	return s.w.gate(ctx, &op{kind: writes, name: name, effect: effect})
+}
+
+func (s *gatedStore) Append(ctx context.Context, journal string, c store.Commit) error {
+	return s.w.gate(ctx, &op{kind: appends, name: "append " + slot(journal, c.Seq), effect: func() error {
+		if err := s.w.store.Append(unbounded, journal, c); err != nil {
+			return err
+		}
+		s.w.keepCommit(invocationOf(ctx), journal, c)
+		return nil
+	}})
+}
+
+func (s *gatedStore) Read(ctx context.Context, journal string, from uint64, limit int) ([]store.Commit, error) {
+	return fetch(ctx, s.w, reads, "read "+slot(journal, from), func() ([]store.Commit, error) {
+		return s.w.store.Read(unbounded, journal, from, limit)
+	})
+}
+
+func (s *gatedStore) Last(ctx context.Context, journal string, upTo uint64) (store.Commit, error) {
+	return fetch(ctx, s.w, reads, "last "+slot(journal, upTo), func() (store.Commit, error) {
+		return s.w.store.Last(unbounded, journal, upTo)
+	})
+}
+
+func (s *gatedStore) Get(ctx context.Context, key store.Key) (store.Record, error) {
+	return fetch(ctx, s.w, reads, "get "+path(key), func() (store.Record, error) { return s.w.store.Get(unbounded, key) })
+}
+
+func (s *gatedStore) Put(ctx context.Context, r store.Record, expect store.Version) error {
+	return s.write(ctx, "put "+path(r.Key), func() error {
+		if err := s.w.store.Put(unbounded, r, expect); err != nil {
+			return err
+		}
+		s.w.keepRecord(r)
+		return nil
+	})
+}
+
+func (s *gatedStore) Delete(ctx context.Context, key store.Key, expect store.Version) error {
+	return s.write(ctx, "delete "+path(key), func() error { return s.w.store.Delete(unbounded, key, expect) })
+}
+
+func (s *gatedStore) List(ctx context.Context, r store.Range) ([]store.Record, error) {
+	return fetch(ctx, s.w, reads, "list "+r.Space, func() ([]store.Record, error) { return s.w.store.List(unbounded, r) })
+}
+
+func (s *gatedStore) Due(ctx context.Context, now time.Time, limit int) ([]store.Key, error) {
+	return fetch(ctx, s.w, reads, "due", func() (keys []store.Key, err error) {
+		if !s.w.strikes(indexLags, 20) {
+			s.wasDue, err = s.w.store.Due(unbounded, now, limit)
+		}
+		return s.wasDue, err
+	})
+}
+
+func (s *gatedStore) PutBlob(ctx context.Context, name string, data []byte) error {
+	return s.write(ctx, "put blob "+name, func() error {
+		s.w.must(s.w.archive.store.PutBlob(unbounded, name, data))
+		return s.w.store.PutBlob(unbounded, name, data)
+	})
+}
+
+func (s *gatedStore) GetBlob(ctx context.Context, name string) ([]byte, error) {
+	return fetch(ctx, s.w, reads, "get blob "+name, func() ([]byte, error) {
+		if !strings.HasPrefix(name, "agents/") {
+			s.w.reached["large value read"]++
+		}
+		return s.w.store.GetBlob(unbounded, name)
+	})
+}
+
+func (s *gatedStore) Purge(ctx context.Context, name string) error {
+	return s.write(ctx, "purge "+name, func() error { return s.w.store.Purge(unbounded, name) })
+}
+
+// must fails the seed if something that has no faults goes wrong.
+func (w *world) must(err error) {
+	if err != nil {
+		w.failf("a request without faults", "%v", err)
+	}
+}

@@ -1,0 +1,151 @@
+package sim
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/tarry-run/tarry/engine"
+)
+
+type session struct {
+	tenant, id string
+	// deleted is set if anyone will ask for that.
+	deleted bool
+}
+
+func (s *session) name() string          { return s.tenant + "/" + s.id }
+func (s *session) caller() engine.Caller { return engine.Caller{Tenant: s.tenant} }
+func (s *session) ref() engine.Ref       { return engine.Ref{Session: s.id} }
+
+type turn struct {
+	session *session
+	id      string
+	// at is when it is first sent, from the start of the world.
+	at time.Duration
+	// cancelled is set if anyone will ask for that.
+	cancelled bool
+}
+
+// name is also the turn's input.
+func (t *turn) name() string { return t.session.name() + "/" + t.id }
+
+// sendTurns makes sessions, whose ids repeat between tenants, and sends their
+// turns by queue and by API, some more than once.
+func sendTurns(w *world) {
+	for i := range pick(w, 1, 1, 2, 3) {
+		s := &session{tenant: []string{"acme", "bolt"}[i%2], id: fmt.Sprint("s", i/2)}
+		w.sessions = append(w.sessions, s)
+		var at time.Duration
+		var produced []string
+		for j := range pick(w, 1, 2, 2, 3, 4) {
+			at += w.upTo(pick(w, 30*time.Millisecond, time.Second, 40*time.Second))
+			t := &turn{session: s, id: fmt.Sprint("t", j), at: at}
+			w.turns = append(w.turns, t)
+			send := func() { w.sendByAPI(t) }
+			if w.chance(0.5) {
+				send = func() { w.sendByQueue(t) }
+				produced = append(produced, t.id)
+			}
+			w.after(at, send)
+			if w.chance(0.25) {
+				w.after(at+w.upTo(pick(w, 30*time.Millisecond, time.Minute)), func() { w.sendByAPI(t) })
+				produced = slices.DeleteFunc(produced, func(id string) bool { return id == t.id })
+			}
+		}
+		w.finally(func(h *history) { checkOrder(w, h, s, produced) })
+	}
+	w.finally(func(h *history) { checkAppliedOnce(w, h) })
+}
+
+func (w *world) sendByQueue(t *turn) {
+	s := t.session
+	w.produce(w.queues.Turns, s.name(), map[string]any{"tenant": s.tenant, "session_id": s.id, "agent": agentName, "id": t.id, "input": t.name()})
+}
+
+func (w *world) sendByAPI(t *turn) {
+	req := engine.TurnRequest{ID: t.id, Input: json.RawMessage(strconv.Quote(t.name())), SessionFields: engine.SessionFields{Agent: agentName}}
+	request(w, "send "+t.name(), func(ctx context.Context, e *engine.Engine) (engine.Turn, error) {
+		return e.Send(ctx, t.session.caller(), t.session.ref(), req)
+	}, func(view engine.Turn, refusal *engine.Error) {
+		if refusal != nil {
+			w.failf("P1", "%s was refused: %v", t.name(), refusal)
+		}
+		w.believe(t, view)
+	})
+}
+
+// believe holds the engine to what it has told a caller about a turn.
+func (w *world) believe(t *turn, view engine.Turn) {
+	w.finally(func(h *history) {
+		same := func(end engine.Turn) bool { return end.Status == view.Status && end.Output == view.Output }
+		if view.ID != t.id || view.Ended() && !slices.ContainsFunc(h.endings(t), same) {
+			w.failf("P1", "a caller was told that %s was %+v, and it ended as %+v", t.name(), view, h.endings(t))
+		}
+	})
+}
+
+// checkAppliedOnce holds because every sender tries until it is acknowledged.
+func checkAppliedOnce(w *world, h *history) {
+	applied := map[string]int{}
+	for _, l := range h.lives {
+		here := map[string]bool{}
+		for _, e := range l.events {
+			if e.Type != "turn.queued" {
+				continue
+			}
+			if here[e.TurnID] {
+				w.failf("P1", "%s/%s was queued twice", l.name, e.TurnID)
+			}
+			here[e.TurnID] = true
+			applied[l.name+"/"+e.TurnID]++
+		}
+	}
+	for _, t := range w.turns {
+		if n := applied[t.name()]; n == 0 || n > 1 && !t.session.deleted {
+			w.failf("P1", "%s was acknowledged, and applied %d times", t.name(), n)
+		}
+	}
+	for _, d := range contents(w.queues.TurnsDead) {
+		w.failf("P1", "a good turn was dead-lettered: %s %v", d.Body, d.Attributes)
+	}
+}
+
+// checkOrder requires turns that came by the queue alone to keep their order.
+func checkOrder(w *world, h *history, s *session, produced []string) {
+	var queued []string
+	for _, l := range h.lives {
+		for _, e := range l.events {
+			if l.name == s.name() && e.Type == "turn.queued" && slices.Contains(produced, e.TurnID) {
+				queued = append(queued, e.TurnID)
+			}
+		}
+	}
+	if !s.deleted && !slices.Equal(queued, produced) {
+		w.failf("P1", "%s was sent %v, and queued %v", s.name(), produced, queued)
+	}
+}
+
+// readTurns polls a few turns. Only a few, as a read can make up for a lost wake.
+func readTurns(w *world) {
+	for _, t := range w.turns {
+		if !w.chance(0.15) {
+			continue
+		}
+		wait := pick(w, 0, 2*time.Second)
+		w.after(t.at+w.upTo(pick(w, time.Second, 2*time.Minute)), func() {
+			request(w, "read "+t.name(), func(ctx context.Context, e *engine.Engine) (engine.Turn, error) {
+				return e.Turn(ctx, t.session.caller(), t.session.ref(), t.id, wait)
+			}, func(view engine.Turn, refusal *engine.Error) {
+				if refusal == nil {
+					w.believe(t, view)
+				} else if refusal.Kind != engine.NotFound {
+					w.failf("P4", "reading %s was refused: %v", t.name(), refusal)
+				}
+			})
+		})
+	}
+}
