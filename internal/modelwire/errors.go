@@ -27,7 +27,8 @@ const (
 var (
 	// noCredit is a quota that no wait restores, whatever wait is suggested.
 	noCredit = anyOf(`insufficient.(quota|credit|balance|funds)`, `billing_(hard_limit|not_active)`,
-		`(credit|account) balance`, `out of credits`, `spend(ing)? limit`, `limit: 0\b`)
+		`(credit|account) balance`, `out of credits`, `spend(ing)? limit`, `limit: 0\b`,
+		`billing_error`, `specified.{0,20} usage limits`)
 	// overQuota is also how Gemini words a limit for each minute, with a wait.
 	overQuota = anyOf(`exceeded your current quota`)
 	// overRate is one request larger than a whole minute's allowance.
@@ -38,6 +39,9 @@ var (
 		`maximum (context|prompt|model) length`, `(longer|greater|larger) than.{0,30}context`, `context (length of only|overflow)`,
 		`(prompt|input) (is )?too long`, `(input|prompt).{0,40}exceed.{0,30}(max|limit)`, `exceeded model token limit`,
 		`reduce the length of the (messages|input|prompt)`, `max_new_tokens. must be <=`, `tokens_limit_reached`)
+	// badSetting is a fault in the agent's settings that comes as a 400, or inside a stream.
+	badSetting = anyOf(`(invalid|incorrect).api.key`, `api key not valid`, `authentication_error`, `permission_error`,
+		`model_not_found`, `(invalid|unknown) model\b`, `model identifier is invalid`, `not a valid model`)
 	statedWait = regexp.MustCompile(`(?i)(?:retryDelay\W+|(?:retry|try again) in )((?:[\d.]+(?:ms|h|m|s))+)`)
 )
 
@@ -45,7 +49,13 @@ func anyOf(patterns ...string) *regexp.Regexp {
 	return regexp.MustCompile(`(?i)` + strings.Join(patterns, "|"))
 }
 
-// Rejectf returns an error that fails the turn.
+// Misconfiguredf returns an error that fails the turn for a cause outside the
+// conversation.
+func Misconfiguredf(format string, args ...any) error {
+	return &model.Error{Kind: model.Misconfigured, Message: fmt.Sprintf(format, args...)}
+}
+
+// Rejectf returns an error that fails the turn for what the conversation holds.
 func Rejectf(format string, args ...any) error {
 	return &model.Error{Kind: model.Rejected, Message: fmt.Sprintf(format, args...)}
 }
@@ -75,7 +85,7 @@ func kind(status int, reason string, waitGiven bool) model.ErrorKind {
 	switch {
 	case status == http.StatusUnauthorized, status == http.StatusPaymentRequired,
 		noCredit.MatchString(reason), overQuota.MatchString(reason) && !waitGiven:
-		return model.Rejected
+		return model.Misconfigured
 	case status == http.StatusRequestEntityTooLarge, overRate.MatchString(reason):
 		return model.Overflow
 	case status == http.StatusTooManyRequests, status == http.StatusServiceUnavailable, status == statusOverloaded:
@@ -84,7 +94,10 @@ func kind(status int, reason string, waitGiven bool) model.ErrorKind {
 		return model.Overflow
 	case strings.Contains(reason, "tool_use_failed"): // Groq could not parse this sample of the model
 		return model.Transient
-	case status >= 300 && status < 500 && status != http.StatusRequestTimeout && status != http.StatusConflict:
+	case status >= 300 && status < 400, status == http.StatusForbidden, status == http.StatusNotFound,
+		status == http.StatusMethodNotAllowed, status < 500 && badSetting.MatchString(reason):
+		return model.Misconfigured
+	case status >= 400 && status < 500 && status != http.StatusRequestTimeout && status != http.StatusConflict:
 		return model.Rejected
 	case busy.MatchString(reason):
 		return model.Busy

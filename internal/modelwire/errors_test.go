@@ -27,13 +27,21 @@ func TestFailuresAreClassified(t *testing.T) {
 			{200, `{"error":{"code":"rate_limit_exceeded"}}`},
 		},
 		model.Rejected: {
+			{400, "Could not process image"},
+			{422, "messages.2: text must not be empty"},
+		},
+		model.Misconfigured: {
 			{429, `{"error":{"message":"No","code":"insufficient_quota"}}`},
 			{429, "You exceeded your current quota, please check your plan"},
 			{429, "Quota exceeded for metric: requests, limit: 0. Please retry in 45s."},
 			{402, "Pay first"},
 			{401, "Bad key"},
 			{404, "model 'overloaded' not found"},
-			{400, "max_tokens is too large"},
+			{403, "Not in your region"},
+			{301, ""},
+			{400, "API key not valid. Please pass a valid API key."},
+			{400, "Your credit balance is too low"},
+			{200, `{"error":{"type":"authentication_error"}}`},
 		},
 		model.Overflow: {
 			{400, `{"error":{"message":"No","code":"context_length_exceeded"}}`},

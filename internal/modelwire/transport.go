@@ -72,7 +72,7 @@ func (b *watchedBody) Read(p []byte) (int, error) {
 		b.timer.Reset(b.limits.Idle)
 	}
 	if b.read += int64(n); b.read > b.limits.MaxBytes {
-		return 0, Rejectf("the model's reply is over %d bytes; set model.max_output_tokens", b.limits.MaxBytes)
+		return 0, Misconfiguredf("the model's reply is over %d bytes; set model.max_output_tokens", b.limits.MaxBytes)
 	}
 	if err != nil && err != io.EOF {
 		err = b.explain(err)

@@ -66,7 +66,7 @@ func TestLimitsOnAReply(t *testing.T) {
 		"slow but steady":   {slowServer{slow, slow}, 10, nil},
 		"no headers":        {slowServer{silent, 0}, 10, idle},
 		"silent after them": {slowServer{0, silent}, 10, idle},
-		"too large":         {slowServer{}, 9, &model.Error{Kind: model.Rejected, Message: "the model's reply is over 9 bytes; set model.max_output_tokens"}},
+		"too large":         {slowServer{}, 9, &model.Error{Kind: model.Misconfigured, Message: "the model's reply is over 9 bytes; set model.max_output_tokens"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {

@@ -1,0 +1,108 @@
+package providertest
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/tarry-run/tarry/engine/model"
+)
+
+func stopReasons(s *session) {
+	for _, stop := range []model.Stop{model.Finished, model.Truncated, model.Refused} {
+		s.add(user("Go on."))
+		s.equal("stop", s.ask(Step{Text: "Well", Stop: stop}).Stop, stop)
+	}
+	if s.adapter.NoPause {
+		return
+	}
+	s.add(user("Go on."))
+	s.equal("stop", s.ask(Step{Text: "Searching.", Stop: model.Paused}).Stop, model.Paused)
+	s.ask(Step{Reasoning: "Hm.", Text: "Found."})
+	s.add(user("Thanks."))
+	s.ask(done)
+	s.shown("Searching.", Thought("Hm."), "Found.", "Thanks.")
+	s.extends()
+}
+
+func usage(s *session) {
+	want := model.Usage{InputTokens: 11, OutputTokens: 23, CacheReadTokens: 1700, CacheWriteTokens: 310}
+	if s.adapter.NoCacheWrites {
+		want.CacheWriteTokens = 0
+	}
+	s.add(user("Hi."))
+	s.equal("usage", s.ask(Step{Text: "Hello.", Usage: want}).Usage, want)
+}
+
+func deltas(s *session) {
+	step := Step{Reasoning: "Let me think.", Text: "Here is the answer.", Calls: []model.Call{look}}
+	var want, got []model.Part
+	for _, piece := range Pieces(step.Reasoning) {
+		want = append(want, model.Part{Type: model.Reasoning, Text: piece})
+	}
+	for _, piece := range Pieces(step.Text) {
+		want = append(want, model.Part{Type: model.Text, Text: piece})
+	}
+	s.req.Stream = func(p model.Part) { got = append(got, p) }
+	s.add(user("Hi."))
+	s.ask(step)
+	s.equal("deltas", got, want)
+}
+
+func options(s *session) {
+	s.req.Model.MaxOutputTokens, s.req.Model.Options = 4321, []byte(s.adapter.Options)
+	s.add(user("Hi."))
+	s.ask(done)
+	s.equal("output limit", s.last().MaxTokens, 4321)
+	for name, value := range gjson.Parse(s.adapter.Options).Map() {
+		s.equal("option "+name, gjson.GetBytes(s.last().Body, name).Value(), value.Value())
+	}
+	s.add(user("Again."))
+	for _, bad := range []string{`[1]`, s.adapter.Reserved} {
+		s.req.Model.Options = []byte(bad)
+		_, err := s.provider.Complete(s.Context(), s.req)
+		if got := s.failure(err); got.Kind != model.Misconfigured || !strings.Contains(got.Message, "model.options") {
+			s.Errorf("options %s: got %+v, want Misconfigured, naming model.options", bad, got)
+		}
+	}
+}
+
+func faults(s *session) {
+	s.add(user("Hi."))
+	for fault, kind := range map[Fault]model.ErrorKind{
+		CutShort: model.Transient, ServerError: model.Transient,
+		Overloaded: model.Busy, RateLimited: model.Busy,
+		TooLong: model.Overflow, WindowFull: model.Overflow,
+		BadKey: model.Misconfigured, NoModel: model.Misconfigured,
+		Invalid: model.Rejected,
+	} {
+		for _, step := range []Step{{Text: "Unreadable image"}, {Text: "Unreadable image", Calls: []model.Call{pay}}, {}} {
+			step.Fault = fault
+			_, err := s.try(step)
+			switch got := s.failure(err); {
+			case got.Kind != kind:
+				s.Errorf("%s: got %+v, want kind %d", fault, got, kind)
+			case fault == RateLimited && got.RetryAfter != RetryAfter:
+				s.Errorf("%s: got a wait of %s, want %s", fault, got.RetryAfter, RetryAfter)
+			case fault == Invalid && !strings.Contains(got.Message, step.Text):
+				s.Errorf("%s: %q lacks the service's reason", fault, got.Message)
+			case !s.adapter.Keyless && strings.Contains(err.Error(), Key):
+				s.Errorf("%s: %q shows the key", fault, err)
+			}
+		}
+	}
+}
+
+// cancellation also shows that deltas arrive before the stream ends.
+func cancellation(s *session) {
+	ctx, cancel := context.WithCancel(s.Context())
+	defer cancel()
+	s.req.Stream = func(model.Part) { cancel() }
+	s.add(user("Hi."))
+	s.server.Add(Step{Text: "Once upon a time", Fault: Stall})
+	if _, err := s.provider.Complete(ctx, s.req); !errors.Is(err, context.Canceled) {
+		s.Errorf("got %v, want context.Canceled", err)
+	}
+}
