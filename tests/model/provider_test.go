@@ -12,15 +12,20 @@ import (
 	"github.com/tarry-run/tarry/internal/openai"
 )
 
-// askProvider sends each text as a user message of its own.
-func askProvider(t *testing.T, maxTokens int, texts ...string) (model.Reply, error) {
+func modelURL(t *testing.T) string {
 	t.Helper()
 	url := os.Getenv("TARRY_TEST_MODEL_URL")
 	if url == "" {
 		t.Skip("needs a real model at TARRY_TEST_MODEL_URL; run make test-model")
 	}
+	return url
+}
+
+// askProvider sends each text as a user message of its own.
+func askProvider(t *testing.T, maxTokens int, texts ...string) (model.Reply, error) {
+	t.Helper()
 	req := model.Request{
-		Model:  model.Config{Name: "smollm2", BaseURL: url, MaxOutputTokens: maxTokens, Options: json.RawMessage(`{"temperature":0}`)},
+		Model:  model.Config{Name: "smollm2", BaseURL: modelURL(t), MaxOutputTokens: maxTokens, Options: json.RawMessage(`{"temperature":0}`)},
 		System: "Answer in one sentence.",
 	}
 	for _, text := range texts {
