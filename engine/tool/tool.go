@@ -44,8 +44,8 @@ type Result struct {
 const MaxResult = 16 << 20
 
 // ErrOutcomeUnknown marks an error after which the call may still have taken
-// effect, such as a reply that was lost. The model is told so, and repeating
-// the call needs an approval unless the tool is idempotent.
+// effect, such as a reply that was lost. An idempotent call is sent again with
+// the same key. Otherwise the model is told, and a repeat needs an approval.
 var ErrOutcomeUnknown = errors.New("outcome unknown")
 
 // New makes a Tool of a typed function. The call's input is decoded into In. A

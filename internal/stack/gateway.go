@@ -9,6 +9,7 @@ import (
 	"maps"
 	"net"
 	"net/http"
+	"net/url"
 
 	"github.com/aws/aws-lambda-go/events"
 
@@ -26,6 +27,9 @@ func (s *Stack) Handler() http.Handler {
 			handler.Problem(w, http.StatusRequestEntityTooLarge, "too_large", fmt.Sprintf("the body is over the %d bytes that Lambda carries", handler.MaxPayload))
 		} else if err != nil {
 			handler.Problem(w, http.StatusBadRequest, "invalid_request", "read the body: "+err.Error())
+		} else if _, err := url.ParseQuery(r.URL.RawQuery); err != nil {
+			// Dropping the pair would drop a filter such as user.
+			handler.Problem(w, http.StatusBadRequest, "invalid_request", "the query string: "+err.Error())
 		} else if err := s.proxy(w, r, body); err != nil {
 			handler.Problem(w, http.StatusBadGateway, "internal_error", err.Error())
 		}

@@ -1,0 +1,19 @@
+// Package worker equips an engine to run turns. It is the one importer of the
+// model providers, whose SDKs the other functions do without.
+package worker
+
+import (
+	"github.com/tarry-run/tarry/engine"
+	"github.com/tarry-run/tarry/internal/httptool"
+	"github.com/tarry-run/tarry/internal/openai"
+)
+
+// NewEngine returns an engine with the built-in providers and remote tools,
+// which opts may replace. It needs c.Secret, and sets c.Remote.
+func NewEngine(c engine.Config, opts ...engine.Option) *engine.Engine {
+	c.Remote = httptool.New(c.Secret).Run
+	builtin := []engine.Option{
+		engine.WithProvider("openai-compatible", openai.Compatible()),
+	}
+	return engine.New(c, append(builtin, opts...)...)
+}
