@@ -25,11 +25,13 @@ var inlineReasoning = []*regexp.Regexp{
 
 // A draft is a reply whose chunks are still arriving.
 type draft struct {
-	req model.Request
+	req  model.Request
+	live *live
 
 	text, thinking, refusal []byte
 	reasoning               map[string][]byte
 	details                 detailList
+	detailed                []byte // what people can read of details
 	extra                   json.RawMessage
 	calls                   callList
 	usage                   model.Usage
@@ -38,8 +40,8 @@ type draft struct {
 	whole  bool   // by [DONE], or by a message that came in one piece
 }
 
-func newDraft(req model.Request) *draft {
-	return &draft{req: req, reasoning: map[string][]byte{}, calls: callList{tools: req.Tools}}
+func newDraft(req model.Request, l *live) *draft {
+	return &draft{req: req, live: l, reasoning: map[string][]byte{}, calls: callList{tools: req.Tools}}
 }
 
 func (d *draft) add(chunk gjson.Result) {
@@ -54,7 +56,7 @@ func (d *draft) add(chunk gjson.Result) {
 		d.addDelta(delta)
 	case message.Get("content").String() != "" || message.Get("tool_calls.0").Exists():
 		usage := d.usage
-		*d = *newDraft(d.req) // the whole message replaces any deltas before it
+		*d = *newDraft(d.req, d.live) // the whole message replaces any deltas before it
 		d.usage, d.whole = usage, true
 		fallthrough
 	default:
@@ -84,6 +86,7 @@ func (d *draft) addDelta(delta gjson.Result) {
 	}
 	for _, fragment := range delta.Get("reasoning_details").Array() {
 		d.details.add(fragment)
+		d.detailed = append(d.detailed, fragment.Get("text").Str+fragment.Get("summary").Str...)
 	}
 	if extra := delta.Get("extra_content"); extra.IsObject() {
 		d.extra = json.RawMessage(extra.Raw)
@@ -169,9 +172,8 @@ func (d *draft) reply() (model.Reply, error) {
 			reasoning = cmp.Or(reasoning, text)
 		}
 	}
-	var detailed string
-	own.Details, detailed = d.details.blocks(m.Calls)
-	reasoning = cmp.Or(reasoning, detailed)
+	own.Details = d.details.blocks(m.Calls)
+	reasoning = cmp.Or(reasoning, string(d.detailed))
 
 	text := string(d.text) + string(d.refusal)
 	if reasoning == "" {

@@ -37,17 +37,17 @@ type detail struct {
 const unsigned = `{"google":{"thought_signature":"skip_thought_signature_validator"}}`
 
 // source keeps one model's signatures from another, which would refuse them.
-func source(config model.Config) string {
+func source(provider string, config model.Config) string {
 	var host string
 	if base, err := url.Parse(config.BaseURL); err == nil {
 		host = base.Hostname()
 	}
-	return "openai-compatible:" + host + "/" + config.Name
+	return provider + ":" + host + "/" + config.Name
 }
 
 func nativeOf(m model.Message, config model.Config) native {
 	var n native
-	if m.Native == nil || m.Native.Source != source(config) || json.Unmarshal([]byte(m.Native.Data), &n) != nil {
+	if m.Native == nil || m.Native.Source != source("openai-compatible", config) || json.Unmarshal([]byte(m.Native.Data), &n) != nil {
 		return native{}
 	}
 	return n
@@ -59,7 +59,7 @@ func (n native) pack(config model.Config) (*model.Native, error) {
 	if err != nil || string(data) == "{}" {
 		return nil, err
 	}
-	return &model.Native{Source: source(config), Data: string(data)}, nil
+	return &model.Native{Source: source("openai-compatible", config), Data: string(data)}, nil
 }
 
 // restore puts the fields back into an encoded message and its calls.
@@ -121,8 +121,8 @@ func continuesDetail(block []gjson.Result, fragment gjson.Result) bool {
 		last.Get("type").Str == fragment.Get("type").Str && last.Get("index").Int() == fragment.Get("index").Int()
 }
 
-// blocks returns the whole blocks, and what people can read of them.
-func (l *detailList) blocks(calls []model.Call) (details []detail, readable string) {
+// blocks returns the whole blocks.
+func (l *detailList) blocks(calls []model.Call) (details []detail) {
 	for _, fragments := range *l {
 		block := detail{Fields: map[string]json.RawMessage{}}
 		texts := map[string][]byte{}
@@ -144,13 +144,12 @@ func (l *detailList) blocks(calls []model.Call) (details []detail, readable stri
 			delete(block.Fields, "id")
 		}
 		details = append(details, block)
-		readable += string(texts["text"]) + string(texts["summary"])
 	}
-	return details, readable
+	return details
 }
 
-// jsonOf encodes a string, which cannot fail.
-func jsonOf(text any) json.RawMessage {
-	data, _ := json.Marshal(text)
+// jsonOf encodes strings and valid JSON, which cannot fail.
+func jsonOf(value any) json.RawMessage {
+	data, _ := json.Marshal(value)
 	return data
 }

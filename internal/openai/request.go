@@ -43,16 +43,17 @@ func encodeRequest(req model.Request, d dialect) ([]byte, error) {
 func encodeTools(specs []model.ToolSpec) []object {
 	var tools []object
 	for _, spec := range specs {
-		schema := spec.InputSchema
-		if len(schema) == 0 {
-			schema = json.RawMessage(`{"type":"object","properties":{}}`)
-		}
-		tools = append(tools, object{
-			"type":     "function",
-			"function": object{"name": spec.Name, "description": spec.Description, "parameters": schema},
-		})
+		tools = append(tools, object{"type": "function", "function": encodeFunction(spec)})
 	}
 	return tools
+}
+
+func encodeFunction(spec model.ToolSpec) object {
+	schema := spec.InputSchema
+	if len(schema) == 0 {
+		schema = json.RawMessage(`{"type":"object","properties":{}}`)
+	}
+	return object{"name": spec.Name, "description": spec.Description, "parameters": schema}
 }
 
 func encodeMessages(req model.Request, d dialect) []object {
@@ -134,11 +135,15 @@ func encodeAssistant(m model.Message, own native, d dialect) object {
 }
 
 func encodeResult(m model.Message, d dialect) object {
+	return object{"role": "tool", "tool_call_id": callID(m.CallID, d), "content": resultText(m)}
+}
+
+func resultText(m model.Message) string {
 	text := cmp.Or(m.Text(), "(no text)")
 	if m.IsError {
 		text = "Error: " + text
 	}
-	return object{"role": "tool", "tool_call_id": callID(m.CallID, d), "content": text}
+	return text
 }
 
 func callID(id string, d dialect) string {
@@ -165,8 +170,7 @@ func encodeContent(parts []model.Part) any {
 		case p.Type == model.Image:
 			list = append(list, object{"type": "image_url", "image_url": object{"url": dataURL(p)}})
 		case p.Type == model.Document:
-			_, extension, _ := strings.Cut(p.MediaType, "/")
-			list = append(list, object{"type": "file", "file": object{"filename": "document." + extension, "file_data": dataURL(p)}})
+			list = append(list, object{"type": "file", "file": object{"filename": fileName(p), "file_data": dataURL(p)}})
 		}
 	}
 	if len(texts) == len(list) {
@@ -182,4 +186,18 @@ func isText(p model.Part) bool {
 
 func dataURL(p model.Part) string {
 	return "data:" + p.MediaType + ";base64," + base64.StdEncoding.EncodeToString(p.Data)
+}
+
+// fileName makes up a name whose extension tells the server how to read p.
+func fileName(p model.Part) string {
+	mediaType, _, _ := strings.Cut(strings.ToLower(p.MediaType), ";")
+	_, subtype, _ := strings.Cut(strings.TrimSpace(mediaType), "/")
+	return "document." + cmp.Or(officeExtensions[subtype], subtype)
+}
+
+var officeExtensions = map[string]string{
+	"msword": "doc", "vnd.ms-excel": "xls", "vnd.ms-powerpoint": "ppt",
+	"vnd.openxmlformats-officedocument.wordprocessingml.document":   "docx",
+	"vnd.openxmlformats-officedocument.spreadsheetml.sheet":         "xlsx",
+	"vnd.openxmlformats-officedocument.presentationml.presentation": "pptx",
 }

@@ -75,7 +75,7 @@ func TestNothingComesFromTheEnvironment(t *testing.T) {
 		}
 	}
 	req.Model.BaseURL = ""
-	_ = wantFailure(t, req, model.Rejected, "model.base_url")
+	_ = wantFailure(t, req, model.Misconfigured, "model.base_url")
 }
 
 func TestBaseURLsAsPeopleWriteThem(t *testing.T) {
@@ -90,7 +90,7 @@ func TestBaseURLsAsPeopleWriteThem(t *testing.T) {
 	}
 }
 
-func TestBadSettingsAreRejectedByName(t *testing.T) {
+func TestBadSettingsAreRefusedByName(t *testing.T) {
 	for words, spoil := range map[string]func(*model.Request){
 		"model.base_url":         func(r *model.Request) { r.Model.BaseURL = strings.TrimPrefix(r.Model.BaseURL, "http://") },
 		"model.options must":     func(r *model.Request) { r.Model.Options = json.RawMessage(`[1]`) },
@@ -99,7 +99,7 @@ func TestBadSettingsAreRejectedByName(t *testing.T) {
 	} {
 		req := replay(t, hello+end).request()
 		spoil(&req)
-		_ = wantFailure(t, req, model.Rejected, words)
+		_ = wantFailure(t, req, model.Misconfigured, words)
 	}
 }
 
@@ -144,7 +144,7 @@ func TestAFailureIsReportedWithoutRetries(t *testing.T) {
 	}{
 		{429, `{"error":{"message":"Slow down"}}`, model.Error{Kind: model.Busy, Message: "Slow down (HTTP 429)", RetryAfter: 7 * time.Second}, 1},
 		{500, `{"error":"boom"}`, model.Error{Kind: model.Transient, Message: "boom (HTTP 500)"}, 1},
-		{401, "Bad key " + key, model.Error{Kind: model.Rejected, Message: "Bad key [API key] (HTTP 401)"}, 1},
+		{401, "Bad key " + key, model.Error{Kind: model.Misconfigured, Message: "Bad key [API key] (HTTP 401)"}, 1},
 		{400, "Still stream_options", model.Error{Kind: model.Rejected, Message: "Still stream_options (HTTP 400)"}, 2},
 	} {
 		s := serve(t, func(w http.ResponseWriter, _ string) {

@@ -17,7 +17,10 @@ import (
 	"github.com/tarry-run/tarry/internal/modelwire"
 )
 
-var errCutShort = errors.New("the model's reply was cut short")
+var (
+	errCutShort = errors.New("the model's reply was cut short")
+	errWebPage  = modelwire.Misconfiguredf("the model server answered with a web page; check model.base_url, which usually ends in /v1")
+)
 
 // readReply reads and closes a successful response. It goes by the first bytes
 // of the body, since Content-Type is often wrong.
@@ -27,13 +30,13 @@ func readReply(res *http.Response, req model.Request) (model.Reply, error) {
 	if err := skipBlank(body); err != nil {
 		return model.Reply{}, fmt.Errorf("%w: %w", errCutShort, err)
 	}
-	d := newDraft(req)
+	d := newDraft(req, &live{stream: req.Stream})
 	var err error
 	switch start, _ := body.Peek(len("error:")); {
 	case bytes.HasPrefix(start, []byte("{")), bytes.HasPrefix(start, []byte("[")):
 		err = readChunks(body, d)
 	case bytes.HasPrefix(start, []byte("<")):
-		err = modelwire.Rejectf("the model server answered with a web page; check model.base_url, which usually ends in /v1")
+		err = errWebPage
 	case string(start) == "error:": // older llama.cpp, in a field that SSE does not have
 		line, _ := body.ReadBytes('\n')
 		err = streamError(line[len(start):])
@@ -43,7 +46,11 @@ func readReply(res *http.Response, req model.Request) (model.Reply, error) {
 	if err != nil {
 		return model.Reply{}, err
 	}
-	return d.reply()
+	reply, err := d.reply()
+	if err == nil {
+		d.live.flush(d.text)
+	}
+	return reply, err
 }
 
 func skipBlank(body *bufio.Reader) error {
@@ -99,6 +106,7 @@ func readChunks(r io.Reader, d *draft) error {
 				return streamError([]byte(failure))
 			}
 			d.add(chunk)
+			d.show()
 		}
 	}
 }

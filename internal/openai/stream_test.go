@@ -106,7 +106,7 @@ func TestFailuresBehindA200(t *testing.T) {
 		"an error event":         {"event: error\n" + event(`{"message":"Prompt too long"}`), model.Overflow, "too long"},
 		"an error field":         {`error: {"code":400,"message":"the request exceeds the available context size"}` + "\n\n" + done, model.Overflow, "exceeds"},
 		"an error document":      {`{"object":"error","message":"No such adapter","code":400}`, model.Rejected, "No such adapter"},
-		"a web page":             {"<!doctype html>", model.Rejected, "base_url"},
+		"a web page":             {"<!doctype html>", model.Misconfigured, "base_url"},
 	} {
 		t.Run(name, func(t *testing.T) { _ = wantFailure(t, replay(t, c.response).request(), c.kind, c.words) })
 	}
