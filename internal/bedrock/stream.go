@@ -1,0 +1,146 @@
+package bedrock
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/bedrockruntime"
+	"github.com/aws/aws-sdk-go-v2/service/bedrockruntime/types"
+
+	"github.com/tarry-run/tarry/engine/model"
+)
+
+var errCutShort = errors.New("the model's reply was cut short")
+
+// A block is a content block whose deltas are still arriving.
+type block struct {
+	kind, id, name            string
+	index                     int32
+	text, signature, redacted []byte
+}
+
+// A draft is a reply whose events are still arriving.
+type draft struct {
+	req    model.Request
+	blocks []*block
+	stop   types.StopReason
+	usage  *types.TokenUsage
+}
+
+func readReply(stream *bedrockruntime.ConverseStreamEventStream, req model.Request) (model.Reply, error) {
+	defer func() { _ = stream.Close() }()
+	d := draft{req: req}
+	for event := range stream.Events() {
+		switch e := event.(type) {
+		case *types.ConverseStreamOutputMemberContentBlockStart:
+			if use, ok := e.Value.Start.(*types.ContentBlockStartMemberToolUse); ok {
+				d.blocks = append(d.blocks, &block{
+					kind: callBlock, index: aws.ToInt32(e.Value.ContentBlockIndex),
+					id: aws.ToString(use.Value.ToolUseId), name: aws.ToString(use.Value.Name),
+				})
+			}
+		case *types.ConverseStreamOutputMemberContentBlockDelta:
+			d.addDelta(aws.ToInt32(e.Value.ContentBlockIndex), e.Value.Delta)
+		case *types.ConverseStreamOutputMemberMessageStop:
+			d.stop = e.Value.StopReason
+		case *types.ConverseStreamOutputMemberMetadata:
+			d.usage = e.Value.Usage
+		}
+	}
+	if err := stream.Err(); err != nil {
+		return model.Reply{}, fmt.Errorf("%w: %w", errCutShort, err)
+	}
+	return d.reply()
+}
+
+// block finds or starts a block; only calls are announced by an event.
+func (d *draft) block(index int32, kind string) *block {
+	for i := len(d.blocks) - 1; i >= 0; i-- {
+		if b := d.blocks[i]; b.index == index && b.kind == kind {
+			return b
+		}
+	}
+	d.blocks = append(d.blocks, &block{index: index, kind: kind})
+	return d.blocks[len(d.blocks)-1]
+}
+
+func (d *draft) addDelta(index int32, delta types.ContentBlockDelta) {
+	switch delta := delta.(type) {
+	case *types.ContentBlockDeltaMemberText:
+		d.write(d.block(index, textBlock), model.Text, delta.Value)
+	case *types.ContentBlockDeltaMemberToolUse:
+		b := d.block(index, callBlock)
+		b.text = append(b.text, aws.ToString(delta.Value.Input)...)
+	case *types.ContentBlockDeltaMemberReasoningContent:
+		b := d.block(index, reasoningBlock)
+		switch piece := delta.Value.(type) {
+		case *types.ReasoningContentBlockDeltaMemberText:
+			d.write(b, model.Reasoning, piece.Value)
+		case *types.ReasoningContentBlockDeltaMemberSignature:
+			b.signature = append(b.signature, piece.Value...)
+		case *types.ReasoningContentBlockDeltaMemberRedactedContent:
+			b.redacted = append(b.redacted, piece.Value...)
+		}
+	}
+}
+
+func (d *draft) write(b *block, kind model.PartType, text string) {
+	b.text = append(b.text, text...)
+	if d.req.Stream != nil && text != "" {
+		d.req.Stream(model.Part{Type: kind, Text: text})
+	}
+}
+
+func (d *draft) reply() (model.Reply, error) {
+	reply := model.Reply{Message: model.Message{Role: model.Assistant}, Stop: model.Finished}
+	switch d.stop {
+	case "":
+		return model.Reply{}, errCutShort
+	case types.StopReasonMalformedModelOutput, types.StopReasonMalformedToolUse: // the next sample may be sound
+		return model.Reply{}, fmt.Errorf("the model gave up on its reply: stopReason is %q", d.stop)
+	case types.StopReasonMaxTokens:
+		reply.Stop = model.Truncated
+	case types.StopReasonModelContextWindowExceeded:
+		return model.Reply{}, &model.Error{Kind: model.Overflow, Message: "the model's reply reached the end of its context window"}
+	case types.StopReasonGuardrailIntervened, types.StopReasonContentFiltered, "refusal":
+		reply.Stop = model.Refused
+	case "pause_turn":
+		reply.Stop = model.Paused
+	default: // end_turn, tool_use, stop_sequence
+	}
+	if u := d.usage; u != nil {
+		count := func(n *int32) int { return int(aws.ToInt32(n)) }
+		reply.Usage = model.Usage{
+			InputTokens: count(u.InputTokens), OutputTokens: count(u.OutputTokens),
+			CacheReadTokens: count(u.CacheReadInputTokens), CacheWriteTokens: count(u.CacheWriteInputTokens),
+		}
+	} else if reply.Stop != model.Refused { // usage follows messageStop, and the window is sized by it
+		return model.Reply{}, errCutShort
+	}
+	m := &reply.Message
+	var slots []slot
+	for _, b := range d.blocks {
+		s, text := slot{Kind: b.kind}, string(b.text)
+		switch {
+		case b.kind == callBlock:
+			m.Calls = append(m.Calls, model.Call{ID: b.id, Name: b.name, Input: text})
+		case b.kind == reasoningBlock:
+			if !blank(text) {
+				m.Parts = append(m.Parts, model.Part{Type: model.Reasoning, Text: text})
+			}
+			if b.signature == nil && b.redacted == nil { // cut short, or from a model that takes none back
+				continue
+			}
+			s.Reasoning, s.Signature, s.Redacted = text, string(b.signature), b.redacted
+		case blank(text):
+			continue
+		default:
+			m.Parts = append(m.Parts, model.Part{Type: model.Text, Text: text})
+		}
+		slots = append(slots, s)
+	}
+	var err error
+	m.Native, err = pack(slots, d.req.Model)
+	return reply, err
+}
