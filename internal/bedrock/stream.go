@@ -3,6 +3,7 @@ package bedrock
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/bedrockruntime"
@@ -56,8 +57,8 @@ func readReply(stream *bedrockruntime.ConverseStreamEventStream, req model.Reque
 
 // block finds or starts a block; only calls are announced by an event.
 func (d *draft) block(index int32, kind string) *block {
-	for i := len(d.blocks) - 1; i >= 0; i-- {
-		if b := d.blocks[i]; b.index == index && b.kind == kind {
+	for _, b := range slices.Backward(d.blocks) {
+		if b.index == index && b.kind == kind {
 			return b
 		}
 	}

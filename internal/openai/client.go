@@ -51,13 +51,13 @@ func newClient(transport *http.Client, req model.Request, path string) (*sdk.Cli
 	return &sdk.Client{Options: append(options, option.WithBaseURL(base.String()))}, nil
 }
 
-// post returns a successful response unread, because the SDK's types cannot
+// post returns the body of a success unread, because the SDK's types cannot
 // hold all that servers send and want back.
-func post(ctx context.Context, client *sdk.Client, path string, body []byte) (*http.Response, error) {
+func post(ctx context.Context, client *sdk.Client, path string, body []byte) (io.ReadCloser, error) {
 	var res *http.Response
 	err := client.Post(ctx, path, nil, &res, option.WithRequestBody("application/json", body))
 	if err == nil && res.StatusCode < http.StatusMultipleChoices {
-		return res, nil
+		return res.Body, nil
 	}
 	if res == nil {
 		return nil, fmt.Errorf("reach the model server: %w", err)

@@ -45,6 +45,6 @@ func (r responses) ask(ctx context.Context, req model.Request) (model.Reply, err
 	if err != nil {
 		return model.Reply{}, err
 	}
-	defer func() { _ = res.Body.Close() }()
-	return readResponse(res.Body, req)
+	defer func() { _ = res.Close() }()
+	return readResponse(res, req)
 }

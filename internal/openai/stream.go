@@ -24,9 +24,9 @@ var (
 
 // readReply reads and closes a successful response. It goes by the first bytes
 // of the body, since Content-Type is often wrong.
-func readReply(res *http.Response, req model.Request) (model.Reply, error) {
-	defer func() { _ = res.Body.Close() }()
-	body := bufio.NewReader(res.Body)
+func readReply(res io.ReadCloser, req model.Request) (model.Reply, error) {
+	defer func() { _ = res.Close() }()
+	body := bufio.NewReader(res)
 	if err := skipBlank(body); err != nil {
 		return model.Reply{}, fmt.Errorf("%w: %w", errCutShort, err)
 	}
