@@ -28,22 +28,9 @@ const (
 
 // Provider returns the anthropic provider. It reads no ANTHROPIC_* variable and no
 // profile: the key and the address come with each request.
-func Provider() model.Provider { return provider{modelwire.NewClient()} }
+func Provider() model.Provider { return modelwire.Guard(provider{modelwire.NewClient()}.send) }
 
 type provider struct{ http *http.Client }
-
-func (p provider) Complete(ctx context.Context, req model.Request) (model.Reply, error) {
-	req.APIKey = strings.TrimSpace(req.APIKey)
-	reply, err := p.send(ctx, req)
-	switch {
-	case err == nil:
-		return reply, nil
-	case ctx.Err() != nil:
-		return model.Reply{}, ctx.Err()
-	default:
-		return model.Reply{}, modelwire.Sanitize(err, req.APIKey)
-	}
-}
 
 func (p provider) send(ctx context.Context, req model.Request) (model.Reply, error) {
 	client, err := p.client(req)

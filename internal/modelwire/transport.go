@@ -4,6 +4,7 @@ package modelwire
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -74,7 +75,7 @@ func (b *watchedBody) Read(p []byte) (int, error) {
 	if b.read += int64(n); b.read > b.limits.MaxBytes {
 		return 0, Misconfiguredf("the model's reply is over %d bytes; set model.max_output_tokens", b.limits.MaxBytes)
 	}
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		err = b.explain(err)
 	}
 	return n, err

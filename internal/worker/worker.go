@@ -4,6 +4,8 @@ package worker
 
 import (
 	"github.com/tarry-run/tarry/engine"
+	"github.com/tarry-run/tarry/internal/anthropic"
+	"github.com/tarry-run/tarry/internal/bedrock"
 	"github.com/tarry-run/tarry/internal/httptool"
 	"github.com/tarry-run/tarry/internal/openai"
 )
@@ -13,6 +15,9 @@ import (
 func NewEngine(c engine.Config, opts ...engine.Option) *engine.Engine {
 	c.Remote = httptool.New(c.Secret).Run
 	builtin := []engine.Option{
+		engine.WithProvider("anthropic", anthropic.Provider()),
+		engine.WithProvider("bedrock", bedrock.Provider()),
+		engine.WithProvider("openai", openai.Responses()),
 		engine.WithProvider("openai-compatible", openai.Compatible()),
 	}
 	return engine.New(c, append(builtin, opts...)...)
