@@ -112,6 +112,9 @@ func (e *Engine) complete(ctx context.Context, req model.Request) (reply model.R
 // call runs one tool call.
 func (w *worker) call(ctx context.Context, a *kernel.Run) kernel.Result {
 	result, err := contain(ctx, w, a.Tool.Timeout, func(ctx context.Context) (tool.Result, error) {
+		if a.Tool.Builtin {
+			return w.builtin(ctx, a)
+		}
 		if !a.Tool.Go {
 			return w.remote(ctx, a.Tool, a.Call)
 		}

@@ -19,6 +19,7 @@ import (
 	"github.com/tarry-run/tarry/engine/queue"
 	"github.com/tarry-run/tarry/engine/store"
 	"github.com/tarry-run/tarry/engine/tool"
+	"github.com/tarry-run/tarry/engine/turn"
 )
 
 // Engine serves one deployment. It keeps nothing that matters in memory, so
@@ -30,9 +31,11 @@ type Engine struct {
 	secret   func(ctx context.Context, name string) (string, error)
 	remote   func(ctx context.Context, t *agent.Tool, call tool.Call) (tool.Result, error)
 	log      *slog.Logger
+	bucket   string
 
 	providers map[string]model.Provider
 	tools     map[string]tool.Tool
+	sources   []turn.Source
 	// generations is a cache of agents, by name and generation.
 	generations *lru.Cache[[2]string, *agent.Agent]
 }
@@ -47,6 +50,8 @@ type Config struct {
 	Secret func(ctx context.Context, name string) (string, error)
 	// Remote runs a tool that is not Go code.
 	Remote func(ctx context.Context, t *agent.Tool, call tool.Call) (tool.Result, error)
+	// Bucket is the name that s3:// addresses give the store's blobs, if any.
+	Bucket string
 	// Logger defaults to slog.Default.
 	Logger *slog.Logger
 }
@@ -65,6 +70,11 @@ func WithProvider(name string, p model.Provider) Option {
 	return func(e *Engine) { e.providers[name] = p }
 }
 
+// WithContext adds a source of context blocks for every agent.
+func WithContext(source turn.Source) Option {
+	return func(e *Engine) { e.sources = append(e.sources, source) }
+}
+
 const cachedGenerations = 128
 
 // New returns an Engine. The scripted provider is built in.
@@ -76,6 +86,7 @@ func New(c Config, opts ...Option) *Engine {
 		secret:    c.Secret,
 		remote:    c.Remote,
 		log:       c.Logger,
+		bucket:    c.Bucket,
 		providers: map[string]model.Provider{"scripted": scripted.Provider()},
 		tools:     map[string]tool.Tool{},
 	}

@@ -87,6 +87,17 @@ func (r *reader) event(ctx context.Context, recorded journal.Recorded) (v Event,
 		v.Turn = new(endedTurn(&journal.State{Name: r.name, Session: r.session}, &event.Outcome))
 	case *journal.StepStarted:
 		v.Type, v.TurnID, v.Step, v.Attempt = "step.started", event.Turn, event.Step, event.Attempt
+		if event.Cut.Count > 0 {
+			v.Type = "compaction.started"
+		} else if event.Ledger != nil {
+			v.Reason = string(event.Ledger.Reset)
+		}
+	case *journal.Compacted:
+		v.Type, v.TurnID, v.Reason, v.Usage = "compaction.completed", event.Turn, string(event.Reason), &event.Usage
+	case *journal.RolledBack:
+		v.Type, v.TurnID = "window.rolled_back", event.Turn
+	case *journal.Noted:
+		v.Type, v.TurnID, v.Reason = "notice", event.Turn, event.Text
 	case *journal.StepDeferred:
 		v.Type, v.TurnID, v.Reason, v.Until = "step.deferred", event.Turn, event.Reason, event.Until
 	case *journal.StepReplied:

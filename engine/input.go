@@ -1,17 +1,28 @@
 package engine
 
 import (
+	"context"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 	"strings"
 
+	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/engine/internal/schema"
+	"github.com/tarry-run/tarry/engine/ledger"
 	"github.com/tarry-run/tarry/engine/model"
+	"github.com/tarry-run/tarry/engine/store"
 	"github.com/tarry-run/tarry/internal/strictjson"
 )
 
-const maxParts = 100
+const (
+	maxParts   = 100
+	maxUploads = 16 << 20
+	maxSchema  = 64 << 10
+)
 
 var mediaTypes = map[model.PartType][]string{
 	model.Image:    {"image/png", "image/jpeg", "image/gif", "image/webp"},
@@ -24,6 +35,7 @@ type inputPart struct {
 	Text      string         `json:"text"`
 	MediaType string         `json:"media_type"`
 	Data      string         `json:"data"`
+	S3        string         `json:"s3"`
 }
 
 // parseInput reads a turn's input: a string, or a list of parts.
@@ -63,7 +75,7 @@ func (p inputPart) part() (model.Part, error) {
 	allowed, isMedia := mediaTypes[p.Type]
 	mediaType, _, _ := strings.Cut(strings.ToLower(p.MediaType), ";")
 	switch {
-	case p.Type == model.Text && (strings.TrimSpace(p.Text) == "" || p.Data != ""):
+	case p.Type == model.Text && (strings.TrimSpace(p.Text) == "" || p.Data != "" || p.S3 != ""):
 		return model.Part{}, fmt.Errorf("a text part needs text, and takes no data")
 	case p.Type == model.Text:
 		return model.Part{Type: model.Text, Text: p.Text}, nil
@@ -73,10 +85,102 @@ func (p inputPart) part() (model.Part, error) {
 		return model.Part{}, fmt.Errorf("text: belongs in a part of its own")
 	case !slices.Contains(allowed, mediaType):
 		return model.Part{}, fmt.Errorf("media_type: %.40q is not one of %s", p.MediaType, strings.Join(allowed, ", "))
+	case p.S3 != "" && p.Data != "":
+		return model.Part{}, fmt.Errorf("give data or s3, not both")
+	case p.S3 != "":
+		return model.Part{Type: p.Type, MediaType: mediaType, Text: p.S3}, nil // until fetchUploads
 	}
 	data, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(p.Data, "=\r\n"))
 	if err != nil || len(data) == 0 {
 		return model.Part{}, fmt.Errorf("data: must be the %s in base64, without a data: prefix", p.Type)
 	}
 	return model.Part{Type: p.Type, MediaType: mediaType, Data: data}, nil
+}
+
+// fetchUploads copies in the files that parts give by address, so that the
+// conversation stays the same whatever becomes of them. A tenant reaches only
+// its own folder.
+func (e *Engine) fetchUploads(ctx context.Context, tenant string, parts []model.Part) ([]model.Part, error) {
+	parts = slices.Clone(parts)
+	folder, total := "uploads/"+tenant+"/", 0
+	for i, p := range parts {
+		if p.Type == model.Text || p.Data != nil {
+			continue
+		}
+		field, name := fmt.Sprintf("input[%d].s3", i), strings.TrimPrefix(p.Text, "s3://"+e.bucket+"/")
+		if !strings.HasPrefix(name, folder) || !fs.ValidPath(name) || len(name) > store.MaxName {
+			return nil, invalid(field, "must be a key under %s in the deployment's bucket", folder)
+		}
+		data, err := e.store.GetBlob(ctx, name)
+		switch total += len(data); {
+		case errors.Is(err, store.ErrNotFound) || err == nil && len(data) == 0:
+			return nil, invalid(field, "%q is missing or empty", name)
+		case errors.Is(err, store.ErrTooLarge) || total > maxUploads:
+			return nil, refuse(TooLarge, "too_large", "%s: a turn's files are over the limit of %d MiB", field, maxUploads>>20)
+		case err != nil:
+			return nil, fmt.Errorf("read %s: %w", name, err)
+		}
+		parts[i].Text, parts[i].Data = "", data
+	}
+	return parts, nil
+}
+
+// parseContext reads a turn's changes to the callers' blocks.
+func parseContext(raw json.RawMessage) ([]journal.ContextChange, error) {
+	if !given(raw) {
+		return nil, nil
+	}
+	var list []json.RawMessage
+	if json.Unmarshal(raw, &list) != nil || len(list) > ledger.MaxEvents {
+		return nil, invalid("context", "must be a list of up to %d blocks", ledger.MaxEvents)
+	}
+	var changes []journal.ContextChange
+	size := 0
+	for i, item := range list {
+		c, err := parseBlock(item)
+		if err == nil && slices.ContainsFunc(changes, func(other journal.ContextChange) bool { return other.Type == c.Type }) {
+			err = fmt.Errorf("type: %q is given twice", c.Type)
+		}
+		if err != nil {
+			return nil, invalid(fmt.Sprintf("context[%d]", i), "%v", err)
+		}
+		if size += len(c.Content); size > ledger.MaxText {
+			return nil, refuse(TooLarge, "too_large", "context: the blocks are over the limit of %d MiB", ledger.MaxText>>20)
+		}
+		changes = append(changes, c)
+	}
+	return changes, nil
+}
+
+func parseBlock(raw json.RawMessage) (c journal.ContextChange, err error) {
+	var b struct {
+		Type      string           `json:"type"`
+		Priority  ledger.Priority  `json:"priority"`
+		Stability ledger.Stability `json:"stability"`
+		Title     string           `json:"title"`
+		Content   json.RawMessage  `json:"content"`
+	}
+	if err := strictjson.Decode(raw, &b); err != nil {
+		return c, err
+	}
+	c.Block = ledger.Block{Type: b.Type, Priority: b.Priority, Stability: b.Stability, Title: b.Title}
+	if json.Unmarshal(b.Content, &c.Content) != nil {
+		return c, errors.New("content: must be text, or null to remove the block")
+	}
+	c.Remove = !given(b.Content)
+	return c, c.Check()
+}
+
+func parseSchema(raw json.RawMessage) (string, error) {
+	if !given(raw) {
+		return "", nil
+	}
+	text, err := object("output_schema", raw, maxSchema)
+	if err != nil {
+		return "", err
+	}
+	if _, err := schema.Compile(text); err != nil {
+		return "", invalid("output_schema", "%v", err)
+	}
+	return string(text), nil
 }

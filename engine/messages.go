@@ -5,11 +5,13 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/engine/ledger"
 	"github.com/tarry-run/tarry/engine/model"
 )
 
@@ -68,6 +70,21 @@ func (e *Engine) Messages(ctx context.Context, c Caller, ref Ref, p Page) (List[
 		}
 	}
 	return page.List, nil
+}
+
+// Ledger returns a branch's context ledger.
+func (e *Engine) Ledger(ctx context.Context, c Caller, ref Ref) (ledger.State, error) {
+	b, err := e.branch(ctx, c, ref)
+	if err != nil {
+		return ledger.State{}, err
+	}
+	s, err := e.load(ctx, b)
+	if err != nil {
+		return ledger.State{}, err
+	}
+	l := s.Window.Ledger // the state is shared
+	l.Events, l.TranscriptItemSHA256, l.Baselines = slices.Clone(l.Events), slices.Clone(l.TranscriptItemSHA256), maps.Clone(l.Baselines)
+	return l, nil
 }
 
 // message returns the message that an event adds to the conversation, if any.

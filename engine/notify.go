@@ -62,7 +62,7 @@ func (n Notification) abridged() Notification {
 	n.Abridged = true
 	if n.Turn != nil {
 		n.Turn = new(*n.Turn)
-		n.Turn.Output = ""
+		n.Turn.Output, n.Turn.OutputJSON = "", nil
 	}
 	if n.Approval != nil {
 		n.Approval = new(*n.Approval)

@@ -47,8 +47,10 @@ type SessionRequest struct {
 // TurnRequest asks for a turn. With an Agent it creates the session on first
 // use.
 type TurnRequest struct {
-	ID    string          `json:"id,omitempty" doc:"Makes the request safe to repeat. Default: a random id."`
-	Input json.RawMessage `json:"input" doc:"A string, or a list of parts."`
+	ID           string          `json:"id,omitempty" doc:"Makes the request safe to repeat. Default: a random id."`
+	Input        json.RawMessage `json:"input" doc:"A string, or a list of parts."`
+	Context      json.RawMessage `json:"context,omitempty" doc:"A list of {type, title, content, priority, stability}. A block stays until it is replaced, or removed with content: null."`
+	OutputSchema json.RawMessage `json:"output_schema,omitempty" doc:"A JSON Schema for this turn's answer, in place of the agent's."`
 	SessionFields
 }
 

@@ -38,7 +38,7 @@ func (e *Engine) Run(ctx context.Context, body string) error {
 		return err
 	}
 	w := &worker{
-		Engine: e, state: s, activation: s.Activation + 1, due: woken.Due,
+		Engine: e, name: s.Name, state: s, activation: s.Activation + 1, due: woken.Due,
 		log:     e.log.With("tenant", s.Name.Tenant, "session", s.Session.ID, "branch", s.Name.Branch),
 		flight:  map[string]context.CancelFunc{},
 		results: make(chan kernel.Result),
@@ -57,6 +57,7 @@ type worker struct {
 	*Engine
 	log *slog.Logger
 
+	name  journal.Name
 	state *journal.State
 	// activation is the worker's number, which its first commit takes.
 	activation uint64
@@ -103,7 +104,7 @@ func (w *worker) run(ctx context.Context) error {
 		case unsent != nil:
 			return unsent
 		case plan.HandOver || !plan.Until.IsZero():
-			return w.wake(ctx, wake{Journal: w.state.Name})
+			return w.wake(ctx, wake{Journal: w.name})
 		default:
 			return nil
 		}
@@ -154,6 +155,7 @@ func (w *worker) survey(ctx context.Context) (err error) {
 	for id := range w.flight {
 		w.known.Flying[id] = true
 	}
+	w.known.Prepares = len(w.sources) > 0
 	// A worker that has done nothing has as much time as the next would have.
 	w.known.Room = math.MaxInt64
 	if w.acted && !w.deadline.IsZero() {
@@ -162,14 +164,6 @@ func (w *worker) survey(ctx context.Context) (err error) {
 	if t := w.state.Turn; t != nil {
 		w.known.Agent, err = w.generation(ctx, w.state.Session.Agent, t.Generation)
 	}
-	return err
-}
-
-// learn finds out what the kernel needs to go on.
-func (w *worker) learn(ctx context.Context, need kernel.Need) error {
-	queued := need.(*kernel.Admit).Queued
-	a, err := w.current(ctx, w.state.Session.Agent)
-	w.known.Admission = &kernel.Admission{Turn: queued.Turn, Agent: a}
 	return err
 }
 

@@ -50,6 +50,12 @@ func (req TurnRequest) queued() (q journal.TurnQueued, err error) {
 	if q.Parts, err = parseInput(req.Input); err != nil {
 		return q, err
 	}
+	if q.Context, err = parseContext(req.Context); err != nil {
+		return q, err
+	}
+	if q.OutputSchema, err = parseSchema(req.OutputSchema); err != nil {
+		return q, err
+	}
 	body, err := codec.Marshal(q)
 	q.Turn, q.Digest = cmp.Or(req.ID, "turn_"+ident.Random()), ident.Derive(string(body))
 	return q, cmp.Or(err, CheckID("id", q.Turn))
@@ -68,8 +74,11 @@ func (e *Engine) send(ctx context.Context, b branch, q journal.TurnQueued) (Turn
 		}
 		event := q
 		event.Seq = d.Seq + 1
-		d.Emit(&event)
-		return nil
+		var err error
+		if event.Parts, err = e.fetchUploads(ctx, b.session.Tenant, q.Parts); err == nil {
+			d.Emit(&event)
+		}
+		return err
 	}})
 	if err != nil {
 		return Turn{}, err

@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"slices"
 	"time"
 
@@ -168,6 +169,9 @@ func endedTurn(s *journal.State, o *journal.Outcome) Turn {
 	turn := Turn{
 		ID: o.Turn, SessionID: s.Session.ID, Branch: s.Name.Branch, Generation: o.Generation,
 		Status: string(o.Status), WaitingOn: []Wait{}, Output: o.Output, Usage: o.Usage,
+	}
+	if o.OutputJSON != "" {
+		turn.OutputJSON = json.RawMessage(o.OutputJSON)
 	}
 	if o.Code != "" {
 		turn.Error = &TurnError{Code: o.Code, Message: o.Message}

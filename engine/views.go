@@ -29,12 +29,14 @@ type Turn struct {
 	SessionID string `json:"session_id"`
 	Branch    string `json:"branch"`
 	// Generation is pinned when the turn starts, and empty until then.
-	Generation string      `json:"generation"`
-	Status     string      `json:"status" enum:"queued,running,waiting,completed,failed,cancelled"`
-	WaitingOn  []Wait      `json:"waiting_on"`
-	Output     string      `json:"output"`
-	Error      *TurnError  `json:"error"`
-	Usage      model.Usage `json:"usage"`
+	Generation string `json:"generation"`
+	Status     string `json:"status" enum:"queued,running,waiting,completed,failed,cancelled"`
+	WaitingOn  []Wait `json:"waiting_on"`
+	Output     string `json:"output"`
+	// OutputJSON is the answer of a turn that had an output schema.
+	OutputJSON json.RawMessage `json:"output_json"`
+	Error      *TurnError      `json:"error"`
+	Usage      model.Usage     `json:"usage"`
 }
 
 // Ended reports whether the turn has completed, failed or been cancelled.

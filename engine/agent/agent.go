@@ -26,6 +26,8 @@ type Agent struct {
 	Tools        []Tool
 	Policy       Policy
 	Limits       Limits
+	// OutputSchema, if set, is the JSON Schema of a turn's answer.
+	OutputSchema json.RawMessage
 }
 
 // Tool returns the tool of that name.
@@ -38,16 +40,7 @@ func (a *Agent) Tool(name string) (*Tool, bool) {
 	return nil, false
 }
 
-// Specs describes the tools to a model, in the order of agent.yaml.
-func (a *Agent) Specs() []model.ToolSpec {
-	var specs []model.ToolSpec
-	for _, t := range a.Tools {
-		specs = append(specs, model.ToolSpec{Name: t.Name, Description: t.Description, InputSchema: t.InputSchema})
-	}
-	return specs
-}
-
-// Tool declares a tool. Exactly one of HTTP and Go says how it runs.
+// Tool declares a tool. Exactly one of HTTP, Go and Builtin says how it runs.
 type Tool struct {
 	Name        string
 	Description string
@@ -55,6 +48,7 @@ type Tool struct {
 	InputSchema json.RawMessage
 	HTTP        *HTTP
 	Go          bool
+	Builtin     bool
 	Idempotent  bool
 	ReadOnly    bool
 	Timeout     time.Duration

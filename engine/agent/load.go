@@ -1,13 +1,16 @@
 package agent
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/tarry-run/tarry/engine/internal/builtin"
 	"github.com/tarry-run/tarry/engine/model"
 )
 
@@ -60,15 +63,29 @@ func Load(name string, files Files) (*Agent, error) {
 
 func (a *Agent) read(f field) {
 	f.mapping(keys{
-		"description":  func(f field) { a.Description = f.text() },
-		"instructions": func(f field) { a.Instructions = f.text() },
-		"model":        func(f field) { a.Model = readModel(f) },
-		"tools":        a.readTools,
-		"limits":       a.Limits.read,
-		"policy":       func(field) {}, // read last, as its rules are checked against the tools
+		"description":   func(f field) { a.Description = f.text() },
+		"instructions":  func(f field) { a.Instructions = f.text() },
+		"model":         func(f field) { a.Model = readModel(f) },
+		"tools":         a.readTools,
+		"limits":        a.Limits.read,
+		"output_schema": a.readOutputSchema,
+		"builtins":      func(field) {}, // read after the agent's own tools
+		"policy":        func(field) {}, // read last, as its rules are checked against the tools
 	}, "model")
+	if builtins, ok := f.get("builtins"); ok {
+		a.readBuiltins(builtins)
+	}
+	a.addBuiltins(f, builtin.ReadResult)
 	if policy, ok := f.get("policy"); ok {
 		a.Policy.read(policy, a.Tools)
+	}
+}
+
+func (a *Agent) readOutputSchema(f field) {
+	if f.is(yaml.MappingNode, "a JSON Schema") {
+		checkKeywords(f, false)
+		a.OutputSchema = f.json()
+		f.compile(a.OutputSchema)
 	}
 }
 
@@ -100,8 +117,11 @@ func readModel(f field) model.Config {
 	switch c.Provider {
 	case "openai-compatible":
 		f.require("name", "base_url")
-	case "anthropic", "bedrock", "openai":
+	case "bedrock":
 		f.require("name")
+	case "anthropic", "openai":
+		f.require("name")
+		c.APIKeySecret = cmp.Or(c.APIKeySecret, strings.ToUpper(c.Provider)+"_API_KEY")
 	}
 	return c
 }

@@ -34,13 +34,13 @@ func (v Verdict) String() string {
 }
 
 // Judge decides a call to one of the agent's tools: by the rules, and if none
-// matches, by letting a read-only tool run and applying the default to any
-// other. It never returns Unmatched.
+// matches, by letting a read-only or built-in tool run and applying the default
+// to any other. It never returns Unmatched.
 func (a *Agent) Judge(t *Tool, r Request) Verdict {
 	if verdict := a.Policy.Match(r); verdict != Unmatched {
 		return verdict
 	}
-	if t.ReadOnly {
+	if t.ReadOnly || t.Builtin {
 		return Allow
 	}
 	return a.Policy.fallback

@@ -18,8 +18,16 @@ type Call struct {
 	// Question is the approval that the call needs or had.
 	Question *Question `json:"question,omitempty"`
 	// Attempts counts the times that the call was started.
-	Attempts int           `json:"attempts,omitempty"`
-	Result   *CallFinished `json:"result,omitempty"`
+	Attempts int     `json:"attempts,omitempty"`
+	Result   *Result `json:"result,omitempty"`
+}
+
+// Result is as much of a call's result as the model is shown.
+type Result struct {
+	// Seq is that of the CallFinished event, which has all of it.
+	Seq     uint64 `json:"seq"`
+	Content string `json:"content"`
+	IsError bool   `json:"is_error,omitempty"`
 }
 
 // Input returns the arguments that the call runs with: a reviewer's, if they
@@ -87,6 +95,10 @@ type CallFinished struct {
 	Name    string `json:"name"`
 	Content string `json:"content"`
 	IsError bool   `json:"is_error,omitempty"`
+	// Shown, if set, is how many bytes of the content fit in the window, where
+	// More follows them.
+	Shown int    `json:"shown,omitempty"`
+	More  string `json:"more,omitempty"`
 	// Unknown holds digests of a call that must not be repeated unasked,
 	// because it may have taken effect.
 	Unknown []string `json:"unknown,omitempty"`
@@ -102,7 +114,10 @@ func (e *CallFinished) apply(s *State) error {
 	if c.Waiting() {
 		return fmt.Errorf("approval %s is still open", c.Question.ID)
 	}
-	c.Result = e
+	c.Result = &Result{Seq: s.Seq, Content: e.Content, IsError: e.IsError}
+	if e.Shown > 0 {
+		c.Result.Content, s.Window.Paged = e.Content[:e.Shown]+e.More, true
+	}
 	s.Unknown = append(s.Unknown, e.Unknown...)
 	s.Unknown = s.Unknown[max(0, len(s.Unknown)-maxUnknown):]
 	if e.Insisted {
@@ -112,7 +127,7 @@ func (e *CallFinished) apply(s *State) error {
 		return nil
 	}
 	for _, c := range s.Turn.Calls {
-		s.say(model.Message{
+		s.hear(c.Result.Seq, model.Message{
 			Role: model.Tool, CallID: c.Asked.ID, Name: c.Asked.Name,
 			Parts: model.TextParts(c.Result.Content), IsError: c.Result.IsError,
 		})

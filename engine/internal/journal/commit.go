@@ -27,11 +27,16 @@ var eventTypes = map[string]reflect.Type{
 	"turn_ended":      reflect.TypeFor[TurnEnded](),
 	"step_started":    reflect.TypeFor[StepStarted](),
 	"step_deferred":   reflect.TypeFor[StepDeferred](),
+	"step_overflowed": reflect.TypeFor[StepOverflowed](),
 	"step_replied":    reflect.TypeFor[StepReplied](),
 	"call_started":    reflect.TypeFor[CallStarted](),
 	"call_finished":   reflect.TypeFor[CallFinished](),
 	"asked":           reflect.TypeFor[Asked](),
 	"answered":        reflect.TypeFor[Answered](),
+	"compacted":       reflect.TypeFor[Compacted](),
+	"rolled_back":     reflect.TypeFor[RolledBack](),
+	"noted":           reflect.TypeFor[Noted](),
+	"tasks_set":       reflect.TypeFor[TasksSet](),
 	"effects_done":    reflect.TypeFor[EffectsDone](),
 }
 

@@ -54,6 +54,9 @@ func (j *Journals) Scan(ctx context.Context, n Name, after uint64) iter.Seq2[Rec
 	}
 }
 
+// ErrNoEvent means that At found no event of the type that it was asked for.
+var ErrNoEvent = errors.New("no such event")
+
 // At returns the event numbered seq, which must be an E.
 func At[E Event](ctx context.Context, j *Journals, n Name, seq uint64) (event E, err error) {
 	c, err := j.last(ctx, n, seq)
@@ -65,7 +68,7 @@ func At[E Event](ctx context.Context, j *Journals, n Name, seq uint64) (event E,
 			return e, nil
 		}
 	}
-	return event, fmt.Errorf("read %s: event %d is not a %T", n, seq, event)
+	return event, fmt.Errorf("read %s: event %d as %T: %w", n, seq, event, ErrNoEvent)
 }
 
 // commits yields the commits from the one numbered from to the head.

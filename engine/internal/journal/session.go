@@ -23,7 +23,7 @@ func (*SessionDeleted) apply(s *State) error {
 		return errors.New("a turn has not ended")
 	}
 	s.Deleted = true
-	s.Window = nil
+	s.Window = Window{}
 	s.effect(Effect{Erase: true})
 	return nil
 }

@@ -11,8 +11,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/tarry-run/tarry/engine/model"
 )
 
 // Main is the branch that every session starts with.
@@ -82,8 +80,8 @@ type State struct {
 	Turn  *Turn         `json:"turn,omitempty"`
 	// Last is the turn that ended most recently.
 	Last *Outcome `json:"last,omitempty"`
-	// Window is the conversation that the model is shown.
-	Window []*Entry `json:"window,omitempty"`
+
+	Window Window `json:"window"`
 
 	// Questions are those still open, oldest first.
 	Questions []*Question `json:"questions,omitempty"`
@@ -99,19 +97,12 @@ type State struct {
 	base base
 }
 
-// Entry is a message in the window.
-type Entry struct {
-	// Seq is that of the event that brought the message.
-	Seq     uint64        `json:"seq"`
-	Message model.Message `json:"message"`
-}
-
 // clone returns a State that events may be applied to. What is behind a
 // pointer in a slice is replaced rather than changed, and so stays shared.
 func (s *State) clone() *State {
 	c := *s
 	c.Inbox = slices.Clone(s.Inbox)
-	c.Window = slices.Clip(s.Window)
+	c.Window.Items = slices.Clip(s.Window.Items)
 	c.Questions = slices.Clone(s.Questions)
 	c.Unknown = slices.Clone(s.Unknown)
 	c.Effects = slices.Clone(s.Effects)
@@ -122,8 +113,4 @@ func (s *State) clone() *State {
 		c.Turn = &t
 	}
 	return &c
-}
-
-func (s *State) say(m model.Message) {
-	s.Window = append(s.Window, &Entry{Seq: s.Seq, Message: m})
 }

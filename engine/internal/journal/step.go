@@ -4,6 +4,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tarry-run/tarry/engine/ledger"
 	"github.com/tarry-run/tarry/engine/model"
 )
 
@@ -14,6 +15,18 @@ type Request struct {
 	Open bool `json:"open,omitempty"`
 	// Attempts counts those that started, less those that met a busy provider.
 	Attempts int `json:"attempts,omitempty"`
+
+	// Reconciled is set once the ledger has been written for this request.
+	Reconciled bool `json:"reconciled,omitempty"`
+
+	// Cut is set while the request is for a summary of those messages, and
+	// Compacted once that has come.
+	Cut       Cut  `json:"cut,omitzero"`
+	Compacted bool `json:"compacted,omitempty"`
+	// Overflows counts the times that the provider found the request too long.
+	// Overflow is its last reason, until the window has been compacted.
+	Overflows int    `json:"overflows,omitempty"`
+	Overflow  string `json:"overflow,omitempty"`
 
 	// Deferrals counts the waits, the first of which began at Since. The last
 	// is Deferred, recorded by the event numbered DeferredSeq.
@@ -29,6 +42,10 @@ type StepStarted struct {
 	Turn    string `json:"turn"`
 	Step    int    `json:"step"`
 	Attempt int    `json:"attempt"`
+	// Ledger is the ledger's change, if the request is the step's own. If it is
+	// for a summary, Cut says of what.
+	Ledger *ledger.Change `json:"ledger,omitempty"`
+	Cut    Cut            `json:"cut,omitzero"`
 }
 
 func (e *StepStarted) apply(s *State) error {
@@ -37,6 +54,23 @@ func (e *StepStarted) apply(s *State) error {
 	}
 	r := &s.Turn.Request
 	r.Open, r.Attempts, r.Deferred = true, e.Attempt, nil
+	r.Cut, r.Reconciled = e.Cut, e.Cut.Count == 0
+	next, err := s.Window.Ledger.Apply(e.Ledger)
+	s.Window.setLedger(next)
+	return err
+}
+
+// StepOverflowed ends an attempt whose request did not fit the model's window.
+type StepOverflowed struct {
+	Turn   string `json:"turn"`
+	Reason string `json:"reason"`
+}
+
+func (e *StepOverflowed) apply(s *State) error {
+	if s.Turn == nil {
+		return errNoTurn
+	}
+	s.Turn.Request = Request{Overflows: s.Turn.Request.Overflows + 1, Overflow: e.Reason}
 	return nil
 }
 
@@ -79,6 +113,10 @@ type StepReplied struct {
 	// they are unique in the deployment.
 	CallIDs []string    `json:"call_ids,omitempty"`
 	Usage   model.Usage `json:"usage,omitzero"`
+	// Size is that of the request and the reply, which Usage counts in tokens.
+	Size int `json:"size,omitempty"`
+	// Stop is set unless the model simply finished.
+	Stop model.Stop `json:"stop,omitempty"`
 }
 
 func (e *StepReplied) apply(s *State) error {
@@ -87,15 +125,18 @@ func (e *StepReplied) apply(s *State) error {
 		return errNoTurn
 	}
 	t.Request = Request{}
-	t.Steps, t.Said, t.Final = e.Step, e.Message.Text(), len(e.CallIDs) == 0
+	t.Steps, t.Said, t.Final = e.Step, e.Message.Text(), len(e.CallIDs) == 0 && e.Stop != model.Paused
 	t.CallCount += len(e.CallIDs)
 	t.Usage = t.Usage.Add(e.Usage)
 	for i, id := range e.CallIDs {
 		t.Calls = append(t.Calls, Call{ID: id, Asked: e.Message.Calls[i]})
 	}
-	// Providers refuse a message that says nothing.
-	if !t.Final || strings.TrimSpace(t.Said) != "" {
-		s.say(e.Message)
+	if tokens := e.Usage.Tokens(); tokens > e.Usage.OutputTokens {
+		s.Window.Gauge = Gauge{Tokens: tokens, Bytes: e.Size}
+	}
+	// Providers refuse a message that says nothing, and one that they withheld.
+	if e.Stop != model.Refused && (!t.Final || strings.TrimSpace(t.Said) != "") {
+		s.say(s.Seq, e.Message)
 	}
 	return nil
 }

@@ -13,6 +13,12 @@ type Turn struct {
 	ID         string      `json:"id"`
 	Generation string      `json:"generation"`
 	Usage      model.Usage `json:"usage"`
+	// Input is the number of the event that admitted the turn.
+	Input uint64 `json:"input"`
+	// OutputSchema is the turn's own, if it has one. Repairs counts the answers
+	// that did not pass.
+	OutputSchema string `json:"output_schema,omitempty"`
+	Repairs      int    `json:"repairs,omitempty"`
 	// Steps and CallCount count the model's replies, and the calls in them.
 	Steps     int `json:"steps"`
 	CallCount int `json:"call_count"`
@@ -47,10 +53,11 @@ const (
 
 // Ending is a Status with its output and, for a failure, its cause.
 type Ending struct {
-	Status  Status `json:"status"`
-	Output  string `json:"output,omitempty"`
-	Code    string `json:"code,omitempty"`
-	Message string `json:"message,omitempty"`
+	Status     Status `json:"status"`
+	Output     string `json:"output,omitempty"`
+	OutputJSON string `json:"output_json,omitempty"`
+	Code       string `json:"code,omitempty"`
+	Message    string `json:"message,omitempty"`
 }
 
 // Outcome is all that is kept of a turn that has ended.
@@ -92,8 +99,10 @@ func (s *State) dequeue(id string) (*TurnQueued, error) {
 type TurnQueued struct {
 	Turn string `json:"turn"`
 	// Seq is the event's own number, for TurnStarted to point back at.
-	Seq   uint64       `json:"seq"`
-	Parts []model.Part `json:"parts"`
+	Seq          uint64          `json:"seq"`
+	Parts        []model.Part    `json:"parts"`
+	Context      []ContextChange `json:"context,omitempty"`
+	OutputSchema string          `json:"output_schema,omitempty"`
 	// Digest tells a repeat of the request from another with the same id.
 	Digest string `json:"digest"`
 }
@@ -103,7 +112,10 @@ func (e *TurnQueued) Size() (size int) {
 	for _, p := range e.Parts {
 		size += len(p.Text) + len(p.Data)
 	}
-	return size
+	for _, c := range e.Context {
+		size += len(c.Content)
+	}
+	return size + len(e.OutputSchema)
 }
 
 func (e *TurnQueued) apply(s *State) error {
@@ -129,8 +141,9 @@ func (e *TurnStarted) apply(s *State) error {
 	if err != nil {
 		return err
 	}
-	s.Turn = &Turn{ID: e.Turn, Generation: e.Generation}
-	s.say(model.Message{Role: model.User, Parts: q.Parts})
+	s.Turn = &Turn{ID: e.Turn, Generation: e.Generation, Input: s.Seq, OutputSchema: q.OutputSchema}
+	s.Window.Context = s.Window.WithContext(q.Context)
+	s.hear(s.Seq, model.Message{Role: model.User, Parts: q.Parts})
 	return nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/tarry-run/tarry/engine/agent"
+	"github.com/tarry-run/tarry/engine/internal/builtin"
 	"github.com/tarry-run/tarry/engine/internal/ident"
 	"github.com/tarry-run/tarry/engine/internal/journal"
 	"github.com/tarry-run/tarry/engine/internal/schema"
@@ -17,12 +18,18 @@ const (
 	maxParallel = 32
 	// maxResends is how often an idempotent call goes out if its answer is lost.
 	maxResends = 3
+	// resultShare is the part of the window for one step's results, and
+	// minResult the bytes that each is shown in any case.
+	resultShare = 0.25
+	minResult   = 2 << 10
 )
 
 // Run carries out a call.
 type Run struct {
 	Tool *agent.Tool
 	Call tool.Call
+	// Limit is the size of a result that the model will be shown whole.
+	Limit int
 }
 
 // ID implements Action.
@@ -36,6 +43,9 @@ func open(t *journal.Turn) []journal.Call {
 // tool returns a tool that the session may use.
 func (k *kernel) tool(name string) (*agent.Tool, bool) {
 	t, ok := k.Agent.Tool(name)
+	if name == builtin.ReadResult.Name && !k.Window.Paged {
+		return nil, false // it would cost every request tokens, and most never need it
+	}
 	return t, ok && (t.ReadOnly || k.Session.Permissions != journal.ReadOnly)
 }
 
@@ -65,10 +75,10 @@ func (k *kernel) dispatch() {
 
 // start commits to running a call, if this worker can take it on.
 func (k *kernel) start(c journal.Call, t *agent.Tool) {
-	if len(k.Flying)+len(k.plan.Start) >= maxParallel || !k.fits(t.Timeout) {
+	if t.Builtin && k.perform(c) || len(k.Flying)+len(k.plan.Start) >= maxParallel || !k.fits(t.Timeout) {
 		return
 	}
-	k.Emit(&journal.CallStarted{Turn: k.Turn.ID, Call: c.ID, Name: t.Name, Input: c.Input(), Attempt: c.Attempts + 1})
+	k.begin(&c)
 	call := tool.Call{
 		ID: c.ID, Name: t.Name, Input: json.RawMessage(c.Input()),
 		Tenant: k.Session.Tenant, User: k.Session.User, Session: k.Session.ID,
@@ -76,7 +86,17 @@ func (k *kernel) start(c journal.Call, t *agent.Tool) {
 	if c.Question != nil {
 		call.Approval = c.Question.ID
 	}
-	k.plan.Start = append(k.plan.Start, &Run{Tool: t, Call: call})
+	k.plan.Start = append(k.plan.Start, &Run{Tool: t, Call: call, Limit: k.resultLimit()})
+}
+
+func (k *kernel) begin(c *journal.Call) {
+	c.Attempts++
+	k.Emit(&journal.CallStarted{Turn: k.Turn.ID, Call: c.ID, Name: c.Asked.Name, Input: c.Input(), Attempt: c.Attempts})
+}
+
+// resultLimit shares out the room that one step's results may take.
+func (k *kernel) resultLimit() int {
+	return max(minResult, int(resultShare*bytesPerToken*float64(k.Agent.Model.ContextWindow))/len(k.Turn.Calls))
 }
 
 // Returned is the result of a Run.
@@ -141,6 +161,11 @@ func (k *kernel) finish(c journal.Call, e journal.CallFinished) {
 		e.Content = edited(c) + e.Content
 	}
 	e.Content = text(e.Content)
+	// With no agent the turn is being aborted, and every result is a short one.
+	if len(e.Content) > minResult && k.Agent != nil && len(e.Content) > k.resultLimit() {
+		e.Shown = builtin.Boundary(e.Content, k.resultLimit())
+		e.More = builtin.More(k.Seq+1, e.Shown, len(e.Content))
+	}
 	k.Emit(&e)
 }
 

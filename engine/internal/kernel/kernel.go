@@ -27,8 +27,12 @@ type Situation struct {
 	// Room is the longest timeout that an action may have to be started.
 	Room time.Duration
 
-	// Admission answers an Admit.
-	Admission *Admission
+	// Prepares says that each step needs a Preparation.
+	Prepares bool
+
+	// Admission answers an Admit, and Preparation a Prepare.
+	Admission   *Admission
+	Preparation *Preparation
 }
 
 // Plan is what to do with a draft.
@@ -46,7 +50,7 @@ type Plan struct {
 	HandOver bool
 }
 
-// Need is an *Admit.
+// Need is an *Admit or a *Prepare.
 type Need interface{ need() }
 
 // Action is an *Ask or a *Run.
@@ -116,6 +120,9 @@ func (k *kernel) fits(timeout time.Duration) bool {
 	k.plan.HandOver = k.plan.HandOver || timeout > k.Room
 	return timeout <= k.Room
 }
+
+// again has the draft committed as it is, and Advance called once more.
+func (k *kernel) again() { k.plan.Until = k.Time }
 
 // fail stops the running turn with an error.
 func (k *kernel) fail(code, format string, args ...any) {

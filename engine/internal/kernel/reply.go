@@ -27,8 +27,16 @@ const maxEcho = 16 << 10
 // back, and answers the calls that can never run.
 func (k *kernel) reply(r model.Reply) {
 	t := k.Turn
-	e := &journal.StepReplied{Turn: t.ID, Step: t.Steps + 1, Message: clean(r.Message), Usage: r.Usage}
-	e.Usage.CostUSD = k.Agent.Model.Price.Cost(r.Usage)
+	e := &journal.StepReplied{Turn: t.ID, Step: t.Steps + 1, Message: clean(r.Message), Usage: k.priced(r.Usage)}
+	if r.Stop != model.Finished {
+		e.Stop = r.Stop
+	}
+	if r.Stop == model.Refused {
+		e.Message.Calls = nil
+	}
+	size := measure(k.request())
+	size.add(e.Message, 1)
+	e.Size = size.size
 	calls := e.Message.Calls
 	refusals := make([]string, len(calls))
 	used := k.usedCallIDs(len(calls))
@@ -54,7 +62,8 @@ func (k *kernel) reply(r model.Reply) {
 	failed := journal.Ending{Status: journal.Failed, Output: t.Said}
 	switch {
 	case r.Stop == model.Refused:
-		failed.Code, failed.Message = "model_refused", "the model or its provider declined to answer"
+		k.reject("model_refused", strings.TrimSpace(fmt.Sprintf("the model or its provider declined to answer. %.500s", t.Said)))
+		return
 	case r.Stop == model.Truncated && len(calls) == 0:
 		failed.Code, failed.Message = "output_truncated", "the answer was cut off; raise model.max_output_tokens"
 	case t.CallCount > k.Agent.Limits.ToolCalls:
@@ -65,13 +74,18 @@ func (k *kernel) reply(r model.Reply) {
 	Stop(k.Draft, failed)
 }
 
+func (k *kernel) priced(u model.Usage) model.Usage {
+	u.CostUSD = k.Agent.Model.Price.Cost(u)
+	return u
+}
+
 // usedCallIDs returns the model's ids for the calls in the window.
 func (k *kernel) usedCallIDs(adding int) map[string]bool {
 	if adding == 0 {
 		return nil
 	}
 	used := map[string]bool{}
-	for _, entry := range k.Window {
+	for _, entry := range k.Window.Items {
 		for _, c := range entry.Message.Calls {
 			used[c.ID] = true
 		}

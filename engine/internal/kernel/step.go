@@ -1,10 +1,12 @@
 package kernel
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/tarry-run/tarry/engine/internal/ident"
 	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/engine/ledger"
 	"github.com/tarry-run/tarry/engine/model"
 )
 
@@ -46,25 +48,54 @@ func (k *kernel) step() {
 		k.fail("denied_repeatedly", "the model kept asking for calls that had not been approved")
 	case t.Steps >= k.Agent.Limits.Steps:
 		k.fail("step_limit", "the turn reached limits.steps (%d) without an answer", k.Agent.Limits.Steps)
-	case k.fits(ModelTimeout):
-		ask := &Ask{Turn: t.ID, Step: t.Steps + 1, Attempt: r.Attempts + 1}
-		k.Emit(&journal.StepStarted{Turn: t.ID, Step: ask.Step, Attempt: ask.Attempt})
-		ask.Request = k.request()
-		k.plan.Start = append(k.plan.Start, ask)
+	case !k.fits(ModelTimeout):
+	case r.Reconciled || r.Cut.Count > 0:
+		k.askModel(nil, r.Cut) // a retry takes in nothing new
+	default:
+		k.openStep()
 	}
 }
 
-func (k *kernel) request() model.Request {
-	req := model.Request{Model: k.Agent.Model, System: k.Agent.Instructions, Messages: make([]model.Message, len(k.Window))}
-	for i, entry := range k.Window {
-		req.Messages[i] = entry.Message
+// openStep writes the ledger and asks, unless the window must be compacted first.
+func (k *kernel) openStep() {
+	p := k.prepared()
+	if p == nil {
+		return
 	}
-	for _, spec := range k.Agent.Specs() {
-		if _, ok := k.tool(spec.Name); ok {
-			req.Tools = append(req.Tools, spec)
-		}
+	if p.Failure != "" {
+		k.fail("context_failed", "%s", p.Failure)
+		return
 	}
-	return req
+	change, err := k.reconcile(k.blocks(k.Window.Context, p.Blocks))
+	if err != nil {
+		k.fail("context_too_large", "%v", err)
+		return
+	}
+	next, _ := k.Window.Ledger.Apply(change) // it was made from this revision
+	req := k.head()
+	req.Messages = next.Project(k.Window.Items)
+	r := k.Turn.Request
+	switch cut, ok := k.crowded(measure(req)); {
+	case ok && r.Overflows <= maxOverflows:
+		k.askModel(nil, cut)
+	case r.Overflow != "":
+		k.reject("context_overflow", r.Overflow)
+	default:
+		k.askModel(change, journal.Cut{})
+	}
+}
+
+// askModel commits to a request: for a summary if there is a cut, else for the reply.
+func (k *kernel) askModel(change *ledger.Change, cut journal.Cut) {
+	t := k.Turn
+	ask := &Ask{Turn: t.ID, Step: t.Steps + 1, Attempt: t.Request.Attempts + 1}
+	k.Emit(&journal.StepStarted{Turn: t.ID, Step: ask.Step, Attempt: ask.Attempt, Ledger: change, Cut: cut})
+	if cut.Count > 0 {
+		ask.Request = k.summaryRequest(cut)
+	} else {
+		ask.Request = k.request()
+	}
+	k.plan.Start = append(k.plan.Start, ask)
 }
 
 // Replied is the result of an Ask: a reply, or the reason that there is none.
@@ -81,6 +112,8 @@ func (*Replied) ID() string { return askID }
 func (r *Replied) record(k *kernel) {
 	switch t := k.Turn; {
 	case t == nil || !t.Request.Open:
+	case r.Err == nil && t.Request.Cut.Count > 0:
+		k.summarised(r.Reply)
 	case r.Err == nil:
 		k.reply(r.Reply)
 	case t.Stopping == nil:
@@ -94,10 +127,14 @@ func (k *kernel) retry(err *model.Error, jitter float64) {
 	backoff := ident.Backoff(r.Deferrals, time.Second, 5*time.Minute)
 	wait := max(err.RetryAfter, backoff/2+time.Duration(jitter*float64(backoff/2)))
 	switch {
-	case err.Kind == model.Rejected || err.Kind == model.Misconfigured:
+	case err.Kind == model.Misconfigured:
 		k.fail("model_rejected", "%s", err.Message)
+	case r.Cut.Count > 0 && (err.Kind == model.Rejected || err.Kind == model.Overflow):
+		k.summarised(model.Reply{})
+	case err.Kind == model.Rejected:
+		k.reject("model_rejected", err.Message)
 	case err.Kind == model.Overflow:
-		k.fail("context_overflow", "%s", err.Message)
+		k.Emit(&journal.StepOverflowed{Turn: k.Turn.ID, Reason: cmp.Or(err.Message, "the request is too long for the model")})
 	case !busy && r.Attempts >= maxAttempts:
 		k.fail("model_unavailable", "the model failed %d times; the last: %s", r.Attempts, err.Message)
 	case wait > patience || r.Deferrals > 0 && k.Time.Add(wait).Sub(r.Since) > patience:

@@ -5,6 +5,7 @@ import (
 
 	"github.com/tarry-run/tarry/engine/agent"
 	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/engine/ledger"
 )
 
 // Admit asks what a queued turn starts with.
@@ -33,17 +34,21 @@ func (k *kernel) admit() {
 		if k.Empty() {
 			k.plan.Need = &Admit{Queued: q}
 		} else {
-			k.plan.Until = k.Time
+			k.again()
 		}
 		return
 	}
 	k.Agent = a.Agent
+	if len(q.Context) > 0 {
+		// Context outlives its turn, so too much of it must not get in.
+		in := ledger.Input{Blocks: k.blocks(k.Window.WithContext(q.Context), nil)}
+		if _, err := (ledger.State{}).Reconcile(in); err != nil {
+			ending := journal.Ending{Status: journal.Failed, Code: "context_too_large", Message: err.Error()}
+			k.Emit(&journal.TurnEnded{Outcome: journal.Outcome{Turn: q.Turn, Ending: ending}})
+			return
+		}
+	}
 	k.Emit(&journal.TurnStarted{Turn: q.Turn, Queued: q.Seq, Generation: a.Agent.Generation})
-}
-
-// conclude ends a turn whose model has given its answer.
-func (k *kernel) conclude() {
-	end(k.Draft, journal.Ending{Status: journal.Completed, Output: k.Turn.Said})
 }
 
 // Stop fixes how the running turn ends, and withdraws its questions in the same

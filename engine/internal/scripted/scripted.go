@@ -55,6 +55,10 @@ type Call struct {
 func Provider() model.Provider { return model.ProviderFunc(complete) }
 
 func complete(ctx context.Context, req model.Request) (model.Reply, error) {
+	if req.Summary {
+		summary := model.Message{Role: model.Assistant, Parts: model.TextParts("The scripted model played some scenes.")}
+		return model.Reply{Message: summary, Stop: model.Finished, Usage: usage(req, summary)}, nil
+	}
 	t := currentTurn(req.Messages)
 	step, err := t.choose(req.Model.Script)
 	if err != nil {
@@ -69,6 +73,11 @@ func complete(ctx context.Context, req model.Request) (model.Reply, error) {
 		case <-time.After(step.Delay):
 		case <-ctx.Done():
 			return model.Reply{}, ctx.Err()
+		}
+	}
+	if req.Stream != nil {
+		for word := range strings.SplitAfterSeq(message.Text(), " ") {
+			req.Stream(model.Part{Type: model.Text, Text: word})
 		}
 	}
 	return model.Reply{Message: message, Stop: model.Finished, Usage: usage(req, message)}, nil
@@ -96,7 +105,7 @@ func currentTurn(messages []model.Message) *turn {
 		case m.Role == model.Tool && t.played == 0:
 			t.results = slices.Insert(t.results, 0, m)
 			t.result = t.results[len(t.results)-1]
-		case m.Role == model.User && !strings.HasPrefix(m.Text(), "<tarry-context"):
+		case m.Role == model.User && !strings.HasPrefix(m.Text(), "<tarry-"):
 			t.input = m.Text()
 			return t
 		}

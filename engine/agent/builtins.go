@@ -1,0 +1,53 @@
+package agent
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/tarry-run/tarry/engine/internal/builtin"
+	"github.com/tarry-run/tarry/engine/internal/schema"
+)
+
+// readBuiltins adds the groups of built-in tools that agent.yaml names.
+func (a *Agent) readBuiltins(f field) {
+	for _, item := range f.list() {
+		name := item.text()
+		specs, ok := builtin.Groups[name]
+		if !ok {
+			item.fail("unknown built-in %.60q; %s", name, suggest(name, slices.Sorted(maps.Keys(builtin.Groups))))
+		}
+		a.addBuiltins(item, specs...)
+	}
+}
+
+func (a *Agent) addBuiltins(f field, specs ...builtin.Spec) {
+	for _, spec := range specs {
+		if t, taken := a.Tool(spec.Name); !taken {
+			a.Tools = append(a.Tools, builtinTool(spec))
+		} else if !t.Builtin {
+			f.fail("the name %q belongs to a built-in tool; give yours another", spec.Name)
+		}
+	}
+}
+
+// builtinSchemas holds each schema once it is compiled, by its text.
+var builtinSchemas sync.Map
+
+// builtinTool is idempotent because every built-in is keyed by its call's id.
+func builtinTool(spec builtin.Spec) Tool {
+	compiled, ok := builtinSchemas.Load(spec.Schema)
+	if !ok {
+		var err error
+		if compiled, err = schema.Compile([]byte(spec.Schema)); err != nil {
+			panic("built-in " + spec.Name + ": " + err.Error())
+		}
+		builtinSchemas.Store(spec.Schema, compiled)
+	}
+	return Tool{
+		Name: spec.Name, Description: spec.Description, InputSchema: json.RawMessage(spec.Schema),
+		Builtin: true, Idempotent: true, ReadOnly: spec.ReadOnly, Timeout: defaultToolTimeout,
+		schema: compiled.(*schema.Schema), permission: permission{kind: spec.Name},
+	}
+}

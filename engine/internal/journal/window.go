@@ -1,0 +1,181 @@
+package journal
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+
+	"github.com/tarry-run/tarry/engine/ledger"
+	"github.com/tarry-run/tarry/engine/model"
+)
+
+// Window is what the model is shown. The journal keeps the whole conversation;
+// the window keeps as much of it as fits.
+type Window struct {
+	// Items are the messages. Each has the number of its event for an id.
+	Items  []ledger.Item `json:"items,omitempty"`
+	Ledger ledger.State  `json:"ledger"`
+	// Context holds the callers' blocks, by type.
+	Context []ledger.Block `json:"context,omitempty"`
+	// Summary stands for the messages that compaction took out.
+	Summary string `json:"summary,omitempty"`
+	Tasks   string `json:"tasks,omitempty"`
+	// Paged is set once a result has been shown in part.
+	Paged bool `json:"paged,omitempty"`
+	// Gauge is the provider's last count of a request and its reply.
+	Gauge Gauge `json:"gauge,omitzero"`
+}
+
+// Gauge relates a provider's count of tokens to the size of what it counted.
+type Gauge struct {
+	Tokens int `json:"tokens"`
+	Bytes  int `json:"bytes"`
+}
+
+// ItemID returns the id of the message that the event numbered seq brought.
+func ItemID(seq uint64) string { return strconv.FormatUint(seq, 10) }
+
+// say adds a message to the window.
+func (s *State) say(seq uint64, m model.Message) {
+	s.Window.Items = append(s.Window.Items, ledger.NewItem(ItemID(seq), m))
+}
+
+// hear adds a message from outside, which must not pass for the host's.
+func (s *State) hear(seq uint64, m model.Message) {
+	m.Parts = slices.Clone(m.Parts)
+	for i := range m.Parts {
+		m.Parts[i].Text = ledger.Escape(m.Parts[i].Text)
+	}
+	s.say(seq, m)
+}
+
+// setLedger moves the ledger on. Signed reasoning is bound to the prefix that
+// it was made under, so a new epoch drops it all.
+func (w *Window) setLedger(next ledger.State) {
+	if next.PrefixEpoch != w.Ledger.PrefixEpoch {
+		w.Items = slices.Clone(w.Items)
+		for i := range w.Items {
+			w.Items[i].Message.Native = nil
+		}
+	}
+	w.Ledger = next
+}
+
+// ContextChange sets or removes the callers' block of a type.
+type ContextChange struct {
+	ledger.Block
+	Remove bool `json:"remove,omitempty"`
+}
+
+// WithContext returns the callers' blocks after some changes.
+func (w *Window) WithContext(changes []ContextChange) []ledger.Block {
+	blocks := slices.Clone(w.Context)
+	for _, c := range changes {
+		blocks = slices.DeleteFunc(blocks, func(b ledger.Block) bool { return b.Type == c.Type })
+		if !c.Remove {
+			blocks = append(blocks, c.Block)
+		}
+	}
+	return blocks
+}
+
+// Cut takes the oldest messages out of the window: the first Count, less the
+// one whose id is Keep.
+type Cut struct {
+	Count int    `json:"count"`
+	Keep  string `json:"keep,omitempty"`
+}
+
+// Split returns the messages that the cut takes out, and those that it leaves.
+func (c Cut) Split(items []ledger.Item) (out, left []ledger.Item) {
+	for i, item := range items {
+		if i < c.Count && item.ID != c.Keep {
+			out = append(out, item)
+		} else {
+			left = append(left, item)
+		}
+	}
+	return out, left
+}
+
+// Compacted replaces the oldest messages with a summary.
+type Compacted struct {
+	Turn    string        `json:"turn"`
+	Cut     Cut           `json:"cut"`
+	Summary string        `json:"summary"`
+	Reason  ledger.Reason `json:"reason"`
+	Usage   model.Usage   `json:"usage,omitzero"`
+}
+
+func (e *Compacted) apply(s *State) error {
+	if s.Turn == nil {
+		return errNoTurn
+	}
+	s.Turn.Usage = s.Turn.Usage.Add(e.Usage)
+	s.Turn.Request = Request{Overflows: s.Turn.Request.Overflows, Compacted: true}
+	w := &s.Window
+	_, w.Items = e.Cut.Split(w.Items)
+	w.Summary = e.Summary
+	w.setLedger(w.Ledger.Reset(e.Reason))
+	return nil
+}
+
+// RolledBack takes out of the window what a provider would not accept.
+type RolledBack struct {
+	Turn string `json:"turn"`
+	// Drop holds the ids of messages to remove. Replace gives new parts to others.
+	Drop    []string                `json:"drop,omitempty"`
+	Replace map[string][]model.Part `json:"replace,omitempty"`
+	// Paged is set if a replacement points at a result.
+	Paged bool `json:"paged,omitempty"`
+}
+
+func (e *RolledBack) apply(s *State) error {
+	w := &s.Window
+	var reason ledger.Reason
+	var items []ledger.Item
+	for _, item := range w.Items {
+		if parts, ok := e.Replace[item.ID]; ok {
+			item.Message.Parts, reason = parts, ledger.ExplicitHistoryRewrite
+			item = ledger.NewItem(item.ID, item.Message)
+		}
+		if !slices.Contains(e.Drop, item.ID) {
+			items = append(items, item)
+		}
+	}
+	w.Items, w.Paged = items, w.Paged || e.Paged
+	w.setLedger(w.Ledger.Reset(cmp.Or(reason, ledger.Rollback)))
+	return nil
+}
+
+// Noted adds a message of the host's to the conversation, which the model must
+// then answer.
+type Noted struct {
+	Turn string `json:"turn"`
+	Text string `json:"text"`
+	// Repair marks a request to mend an answer that failed its schema.
+	Repair bool `json:"repair,omitempty"`
+}
+
+func (e *Noted) apply(s *State) error {
+	if s.Turn == nil {
+		return errNoTurn
+	}
+	s.Turn.Final = false
+	if e.Repair {
+		s.Turn.Repairs++
+	}
+	s.say(s.Seq, model.Message{Role: model.User, Parts: model.TextParts(e.Text)})
+	return nil
+}
+
+// TasksSet replaces the model's task list.
+type TasksSet struct {
+	Turn  string `json:"turn"`
+	Tasks string `json:"tasks"`
+}
+
+func (e *TasksSet) apply(s *State) error {
+	s.Window.Tasks = e.Tasks
+	return nil
+}

@@ -1,0 +1,103 @@
+package kernel
+
+import (
+	"slices"
+
+	"github.com/tarry-run/tarry/engine/internal/ident"
+	"github.com/tarry-run/tarry/engine/ledger"
+	"github.com/tarry-run/tarry/engine/model"
+)
+
+// Prepare asks for what a step takes from outside the journal.
+type Prepare struct {
+	Turn string
+	Step int
+}
+
+func (*Prepare) need() {}
+
+// Preparation is the answer to a Prepare.
+type Preparation struct {
+	Prepare
+	Blocks []ledger.Block
+	// Failure, if set, is why the step cannot be made.
+	Failure string
+}
+
+// prepared returns the next step's preparation, or nil if it must be waited for.
+func (k *kernel) prepared() *Preparation {
+	want := Prepare{Turn: k.Turn.ID, Step: k.Turn.Steps + 1}
+	switch {
+	case !k.Prepares:
+		return &Preparation{}
+	case k.Preparation != nil && k.Preparation.Prepare == want:
+		return k.Preparation
+	case len(k.Results) > 0:
+		k.again() // results are not left at the mercy of a user's code
+	default:
+		k.plan.Need = &want
+	}
+	return nil
+}
+
+// head returns the part of a request that comes before its messages.
+func (k *kernel) head() model.Request {
+	req := model.Request{
+		Model: k.Agent.Model, System: k.Agent.Instructions,
+		CacheKey: ident.Derive("cache", k.Session.Incarnation), // forks share their prefix
+	}
+	for _, t := range k.Agent.Tools {
+		if _, ok := k.tool(t.Name); ok {
+			req.Tools = append(req.Tools, model.ToolSpec{Name: t.Name, Description: t.Description, InputSchema: t.InputSchema})
+		}
+	}
+	return req
+}
+
+// request is made from what is committed and nothing else, so that a retry
+// sends the same bytes.
+func (k *kernel) request() model.Request {
+	req := k.head()
+	req.Messages = k.Window.Ledger.Project(k.Window.Items)
+	return req
+}
+
+// blocks returns the current context. Of two blocks of a type, the engine's own
+// wins over one from Go code, and that over a caller's.
+func (k *kernel) blocks(callers, prepared []ledger.Block) []ledger.Block {
+	blocks := slices.Concat(callers, prepared)
+	own := func(b ledger.Block) {
+		if b.Content != "" {
+			blocks = append(blocks, b)
+		}
+	}
+	own(ledger.Block{Type: ledger.ConversationSummary, Priority: ledger.High, Title: "The conversation before this point", Content: k.Window.Summary})
+	own(ledger.Block{Type: ledger.TaskSnapshot, Priority: ledger.High, Title: "Your task list", Content: k.Window.Tasks})
+	if k.Turn != nil {
+		own(ledger.Block{
+			Type: "output_schema", Priority: ledger.Critical, Content: k.outputSchema(),
+			Title: "Your final answer must be one JSON value that passes this JSON Schema, and nothing else",
+		})
+	}
+	slices.Reverse(blocks)
+	seen := map[string]bool{}
+	return slices.DeleteFunc(blocks, func(b ledger.Block) bool {
+		repeated := seen[b.Type]
+		seen[b.Type] = true
+		return repeated
+	})
+}
+
+// reconcile returns the ledger's change for the next request.
+func (k *kernel) reconcile(blocks []ledger.Block) (*ledger.Change, error) {
+	m := k.Agent.Model
+	return k.Window.Ledger.Reconcile(ledger.Input{
+		Session: k.Session.ID, Scope: ledger.Scope(k.head()), Transcript: k.Window.Items, Blocks: blocks,
+		Budget: inputBudget(m),
+	})
+}
+
+// inputBudget is how many tokens a request may have and leave room for its reply.
+func inputBudget(m model.Config) int {
+	return max(m.ContextWindow-m.MaxOutputTokens, m.ContextWindow/2)
+}

@@ -1,0 +1,77 @@
+package kernel
+
+import (
+	"strings"
+
+	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/engine/model"
+)
+
+// Sizes here are in bytes of text, or what would cost a model as much.
+const (
+	// bytesPerToken holds until a provider has reported usage. It is on the
+	// safe side of English, and of JSON.
+	bytesPerToken = 3.5
+	messageSize   = 16
+	imageSize     = 6 << 10
+	// maxMedia is the bytes of images and documents that count as a full window,
+	// however few tokens they are. Providers limit a request's size too.
+	maxMedia = 24 << 20
+)
+
+// bulk is the size of some messages, and the raw bytes of their media.
+type bulk struct{ size, media int }
+
+func (b *bulk) add(m model.Message, sign int) {
+	size, media := messageSize, 0
+	for _, p := range m.Parts {
+		media += len(p.Data)
+		switch {
+		case p.Type == model.Image:
+			size += imageSize
+		case strings.HasPrefix(p.MediaType, "text/"):
+			size += len(p.Data)
+		default:
+			size += len(p.Text) + len(p.Data)/16
+		}
+	}
+	for _, c := range m.Calls {
+		size += len(c.Name) + len(c.Input)
+	}
+	b.size += sign * size
+	b.media += sign * media
+}
+
+func measure(req model.Request) bulk {
+	b := bulk{size: len(req.System)}
+	for _, t := range req.Tools {
+		b.size += len(t.Name) + len(t.Description) + len(t.InputSchema)
+	}
+	for _, m := range req.Messages {
+		b.add(m, 1)
+	}
+	return b
+}
+
+// tokens estimates a request's tokens from the provider's last count. What has
+// been added since is guessed, and what has gone is taken off in proportion.
+func tokens(size int, g journal.Gauge) int {
+	if size >= g.Bytes {
+		return g.Tokens + int(float64(size-g.Bytes)/bytesPerToken)
+	}
+	return int(float64(size) * float64(g.Tokens) / float64(g.Bytes))
+}
+
+// share returns how much of a window of that many tokens b fills.
+func (k *kernel) share(b bulk, window int) float64 {
+	return max(float64(tokens(b.size, k.Window.Gauge))/float64(max(window, 1)), float64(b.media)/maxMedia)
+}
+
+// sizeOf returns the size of text that makes up a share of a window.
+func (k *kernel) sizeOf(share float64, window int) int {
+	ratio := bytesPerToken
+	if g := k.Window.Gauge; g.Tokens > 0 {
+		ratio = min(ratio, max(1, float64(g.Bytes)/float64(g.Tokens)))
+	}
+	return int(share * float64(window) * ratio)
+}
