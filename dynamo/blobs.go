@@ -14,16 +14,16 @@ import (
 	"github.com/tarry-run/tarry/engine/store"
 )
 
-func blobKey(name string) *string { return new("blobs/" + name) }
-
 // PutBlob implements store.Store.
 func (s *Store) PutBlob(ctx context.Context, name string, data []byte) error {
 	if err := store.CheckNames(name); err != nil {
 		return err
 	}
-	_, err := s.s3.PutObject(ctx, &s3.PutObjectInput{Bucket: s.bucket, Key: blobKey(name), Body: bytes.NewReader(data)})
+	_, err := s.s3.PutObject(ctx, &s3.PutObjectInput{Bucket: s.bucket, Key: &name, Body: bytes.NewReader(data)})
 	return failed(err, "put blob", name)
 }
+
+const maxBlob = 256 << 20
 
 // GetBlob implements store.Store. S3 admits that a blob is missing only to a
 // caller who may list the bucket.
@@ -31,12 +31,15 @@ func (s *Store) GetBlob(ctx context.Context, name string) ([]byte, error) {
 	if err := store.CheckNames(name); err != nil {
 		return nil, err
 	}
-	out, err := s.s3.GetObject(ctx, &s3.GetObjectInput{Bucket: s.bucket, Key: blobKey(name)})
+	out, err := s.s3.GetObject(ctx, &s3.GetObjectInput{Bucket: s.bucket, Key: &name})
 	if isMissing(err) {
 		err = store.ErrNotFound
 	}
 	if err != nil {
 		return nil, failed(err, "get blob", name)
+	}
+	if out.ContentLength != nil && *out.ContentLength > maxBlob {
+		return nil, failed(errors.Join(store.ErrTooLarge, out.Body.Close()), "get blob", name)
 	}
 	data, err := io.ReadAll(out.Body)
 	return data, failed(errors.Join(err, out.Body.Close()), "get blob", name)

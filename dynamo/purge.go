@@ -99,7 +99,7 @@ func (s *Store) deleteBatch(ctx context.Context, keys []item) error {
 // lists them escaped, and deletes one with each request.
 func (s *Store) purgeBlobs(ctx context.Context, prefix string) error {
 	pages := s3.NewListObjectsV2Paginator(s.s3, &s3.ListObjectsV2Input{
-		Bucket: s.bucket, Prefix: blobKey(prefix), EncodingType: s3types.EncodingTypeUrl,
+		Bucket: s.bucket, Prefix: &prefix, EncodingType: s3types.EncodingTypeUrl,
 	})
 	for pages.HasMorePages() {
 		page, err := pages.NextPage(ctx)

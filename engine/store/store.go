@@ -42,7 +42,8 @@ type Store interface {
 
 	// PutBlob stores a value of any size under a slash-separated name.
 	PutBlob(ctx context.Context, name string, data []byte) error
-	// GetBlob returns a blob, or ErrNotFound.
+	// GetBlob returns a blob, or ErrNotFound. It may refuse one of over 256 MiB,
+	// which only an upload can be, with ErrTooLarge.
 	GetBlob(ctx context.Context, name string) ([]byte, error)
 
 	// Purge removes the journal called name, the records in the space called

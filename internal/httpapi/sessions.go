@@ -7,6 +7,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/tarry-run/tarry/engine"
+	"github.com/tarry-run/tarry/engine/ledger"
 	"github.com/tarry-run/tarry/internal/apikey"
 )
 
@@ -44,6 +45,12 @@ func (s *server) sessionRoutes() {
 		route{id: "listMessages", pattern: "GET /v1/sessions/{id}/messages", summary: "Read the conversation"},
 		func(ctx context.Context, c engine.Caller, p *branchPage) (engine.List[engine.Message], error) {
 			return s.Engine.Messages(ctx, c, p.ref(), p.page())
+		})
+
+	handle(s, apikey.Read,
+		route{id: "getLedger", pattern: "GET /v1/sessions/{id}/ledger", summary: "Get the context ledger"},
+		func(ctx context.Context, c engine.Caller, p *BranchParams) (ledger.State, error) {
+			return s.Engine.Ledger(ctx, c, p.ref())
 		})
 
 	handle(s, apikey.Read,

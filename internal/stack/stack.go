@@ -54,6 +54,7 @@ type Stack struct {
 
 	handlers handler.Handlers
 	api      apiFunction
+	bucket   string
 	close    func() error
 }
 
@@ -73,7 +74,7 @@ func Open(ctx context.Context, c Config) (*Stack, error) {
 	if err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
-	s.Engine = worker.NewEngine(engine.Config{Store: s.Store, Queues: s.Queues, Secret: secrets.FromEnv, Logger: log}, c.Options...)
+	s.Engine = worker.NewEngine(engine.Config{Store: s.Store, Queues: s.Queues, Secret: secrets.FromEnv, Bucket: s.bucket, Logger: log}, c.Options...)
 	s.handlers = handler.Handlers{Engine: s.Engine, Queues: s.Queues, Lease: lease, Logger: log}
 	s.api = handler.API(httpapi.New(httpapi.Config{Engine: s.Engine, Keys: apikey.New(s.Store), Open: !c.Auth, Logger: log}))
 	return s, nil
@@ -106,7 +107,8 @@ func (s *Stack) openAWS(ctx context.Context, prefix string) error {
 		return err
 	}
 	create := cfg.BaseEndpoint != nil
-	table := dynamo.New(cfg, cmp.Or(os.Getenv("TARRY_TABLE"), prefix), cmp.Or(os.Getenv("TARRY_BUCKET"), prefix))
+	s.bucket = cmp.Or(os.Getenv("TARRY_BUCKET"), prefix)
+	table := dynamo.New(cfg, cmp.Or(os.Getenv("TARRY_TABLE"), prefix), s.bucket)
 	if create {
 		if err := table.Create(ctx); err != nil {
 			return err

@@ -50,7 +50,8 @@ func load(ctx context.Context, build func(*Env) any) (any, error) {
 		return nil, err
 	}
 	env := &Env{AWS: cfg}
-	env.Store = dynamo.New(cfg, env.Text("TARRY_TABLE"), env.Text("TARRY_BUCKET"))
+	env.Bucket = env.Text("TARRY_BUCKET")
+	env.Store = dynamo.New(cfg, env.Text("TARRY_TABLE"), env.Bucket)
 	env.Queues.Runs = env.Queue("TARRY_RUNS_QUEUE")
 	env.Queues.Notifications = env.Queue("TARRY_NOTIFICATIONS_QUEUE")
 	serve := build(env)
