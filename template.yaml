@@ -138,6 +138,14 @@ Resources:
             - Effect: Allow
               Action: [secretsmanager:GetSecretValue]
               Resource: !Sub arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:${AWS::StackName}/*
+            - Effect: Allow
+              Action: [bedrock:InvokeModelWithResponseStream, bedrock:ApplyGuardrail]
+              # An inference profile may route to a model in any region.
+              Resource:
+                - !Sub arn:${AWS::Partition}:bedrock:*::foundation-model/*
+                - !Sub arn:${AWS::Partition}:bedrock:*:${AWS::AccountId}:inference-profile/*
+                - !Sub arn:${AWS::Partition}:bedrock:*:${AWS::AccountId}:application-inference-profile/*
+                - !Sub arn:${AWS::Partition}:bedrock:*:${AWS::AccountId}:guardrail/*
       Events:
         Wakes:
           Type: SQS

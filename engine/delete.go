@@ -31,6 +31,19 @@ func (e *Engine) DeleteSession(ctx context.Context, c Caller, id string) error {
 	return e.release(ctx, s)
 }
 
+// finishDelete frees an id whose session was deleted by a caller that then died.
+func (e *Engine) finishDelete(ctx context.Context, c Caller, id string) error {
+	s, version, err := e.lookUp(ctx, c, id)
+	if err != nil || version == store.Absent {
+		return err
+	}
+	state, err := e.journals.Load(ctx, s.Journal(journal.Main))
+	if err != nil || !state.Deleted {
+		return err
+	}
+	return e.release(ctx, s)
+}
+
 // release frees the id of a session whose journal is closed. The wake comes
 // first, as the record is the only other way to the journal.
 func (e *Engine) release(ctx context.Context, s journal.Session) error {

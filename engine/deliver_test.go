@@ -33,7 +33,8 @@ func TestAReaderWakesABranchWhoseSenderDied(t *testing.T) {
 		w.queues.Runs = runs
 		time.Sleep(2 * time.Minute)
 		w.equal(w.turn("1").Status, "queued")
-		w.work()
+		w.turn("1")
+		w.equal(w.work(), 1)
 		w.equal(w.turn("1").Status, "completed")
 	})
 }
@@ -171,4 +172,27 @@ func all[T any](w *world, limit int, list func(engine.Page) (engine.List[T], err
 		}
 		p.After = *page.Next
 	}
+}
+
+func TestCreatingASessionFinishesADeleteThatDied(t *testing.T) {
+	scenario(t, func(w *world) {
+		w.say("1", "hello")
+		runs := w.queues.Runs
+		w.queues.Runs = brokenQueue{}
+		w.equal(w.process().DeleteSession(w.Context(), caller, "s") != nil, true)
+		w.queues.Runs = runs
+		must(w.process().CreateSession(w.Context(), caller, engine.SessionRequest{ID: "s", SessionFields: engine.SessionFields{Agent: "shop"}}))(w)
+		w.equal(len(w.messages()), 0)
+	})
+}
+
+func TestARejectionThatCannotBeAnnouncedIsLeftForTheSweep(t *testing.T) {
+	scenario(t, func(w *world) {
+		notifications := w.queues.Notifications
+		w.queues.Notifications = brokenQueue{}
+		w.check(w.process().Reject(w.Context(), "acme", "m1", main, request("1", ""), &engine.Error{Code: "invalid_request"}))
+		w.queues.Notifications = notifications
+		w.later(time.Minute)
+		w.equal(w.notified(), "turn.rejected")
+	})
 }

@@ -20,17 +20,23 @@ const sendTimeout = 5 * time.Second
 // xmlSafe escapes the two characters that JSON lets through and SQS does not.
 var xmlSafe = strings.NewReplacer("\ufffe", `\ufffe`, "\uffff", `\uffff`)
 
-// notify announces the event numbered seq. If the queue does not take the
-// notification it is left to the sweep, so that it never blocks the branch.
+// notify announces the event numbered seq.
 func (e *Engine) notify(ctx context.Context, s *journal.State, seq uint64, n Notification) error {
 	n.ID = "ntf_" + ident.Derive(s.Name.String(), formatSeq(seq))
 	n.Tenant, n.SessionID, n.Agent, n.Metadata = s.Session.Tenant, s.Session.ID, s.Session.Agent, s.Session.Metadata
+	return e.announceOrPark(ctx, n, write{key: choreKey(s.Name, n.ID), owner: s.Name})
+}
+
+// announceOrPark leaves n in a record for the sweep if the queue does not take
+// it, so that a notification never blocks what it is about.
+func (e *Engine) announceOrPark(ctx context.Context, n Notification, parked write) error {
 	err := e.announce(ctx, n)
 	if err == nil {
 		return nil
 	}
 	e.log.WarnContext(ctx, "a notification is left for the sweep", "id", n.ID, "error", err)
-	_, err = e.put(ctx, write{key: choreKey(s.Name, n.ID), value: chore{Announce: &n}, owner: s.Name, due: time.Now()}, store.Any)
+	parked.value, parked.due = chore{Announce: &n}, time.Now()
+	_, err = e.put(ctx, parked, store.Any)
 	return err
 }
 
@@ -81,12 +87,13 @@ func (e *Engine) Reject(ctx context.Context, tenant, messageID string, ref Ref, 
 			metadata = valid
 		}
 	}
-	return e.announce(ctx, Notification{
+	n := Notification{
 		ID: "ntf_" + ident.Derive("rejected", messageID), Type: "turn.rejected",
 		Tenant: clip(tenant), SessionID: clip(ref.Session), Agent: clip(req.Agent), Metadata: metadata,
 		Turn: &Turn{
 			ID: clip(req.ID), SessionID: clip(ref.Session), Branch: clip(ref.branch()), Status: string(journal.Failed),
 			WaitingOn: []Wait{}, Error: &TurnError{Code: why.Code, Message: why.Message},
 		},
-	})
+	}
+	return e.announceOrPark(ctx, n, write{key: rejectionKey(n.ID)})
 }

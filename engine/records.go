@@ -29,6 +29,8 @@ func choreKey(n journal.Name, id string) store.Key {
 	return store.Key{Space: n.String(), ID: "chore/" + id}
 }
 
+func rejectionKey(id string) store.Key { return store.Key{Space: "rejections", ID: id} }
+
 // A purge outlives the journal that it removes.
 func purgeKey(n journal.Name) store.Key { return store.Key{Space: "purges", ID: n.String()} }
 

@@ -207,3 +207,14 @@ func TestAWakeThatKeepsDyingFailsItsTurnVisibly(t *testing.T) {
 		w.equal(w.notified(), "turn.failed")
 	})
 }
+
+func TestAnEditedRepeatDoesNotClearTheOriginalsUnknownOutcome(t *testing.T) {
+	scenario(t, func(w *world) {
+		w.send("1", strings.Repeat(`email {"to":"a"};`, 3))
+		w.crashInTool()
+		w.work()
+		must(w.process().Decide(w.Context(), caller, w.pending()[0].ID, engine.Decision{Decision: "approve", Input: []byte(`{"to":"b"}`)}))(w)
+		w.work()
+		w.equal([]int{len(w.calls), len(w.pending())}, "[2 1]")
+	})
+}

@@ -10,6 +10,7 @@ import (
 	"github.com/tarry-run/tarry/engine/internal/ident"
 	"github.com/tarry-run/tarry/engine/internal/journal"
 	"github.com/tarry-run/tarry/engine/internal/kernel"
+	"github.com/tarry-run/tarry/engine/internal/schema"
 )
 
 // Limits on the turns that wait in one branch's inbox.
@@ -57,7 +58,7 @@ func (req TurnRequest) queued() (q journal.TurnQueued, err error) {
 		return q, err
 	}
 	body, err := codec.Marshal(q)
-	q.Turn, q.Digest = cmp.Or(req.ID, "turn_"+ident.Random()), ident.Derive(string(body))
+	q.Turn, q.Digest = cmp.Or(req.ID, "turn_"+ident.Random()), ident.Derive(string(body), schema.Canonical(string(req.Metadata)))
 	return q, cmp.Or(err, CheckID("id", q.Turn))
 }
 

@@ -19,6 +19,9 @@ func (e *Engine) CreateSession(ctx context.Context, c Caller, req SessionRequest
 	if err := cmp.Or(CheckID("id", id), CheckID("agent", req.Agent), req.check(c)); err != nil {
 		return Session{}, err
 	}
+	if err := e.finishDelete(ctx, c, id); err != nil {
+		return Session{}, err
+	}
 	s, err := e.open(ctx, c, id, req.SessionFields)
 	if err == nil && req.Metadata != nil && schema.Canonical(string(req.Metadata)) != schema.Canonical(string(s.Metadata)) {
 		err = errMismatch(s, "metadata")

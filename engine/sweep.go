@@ -7,8 +7,6 @@ import (
 	"time"
 
 	"github.com/tarry-run/tarry/engine/internal/journal"
-	"github.com/tarry-run/tarry/engine/internal/kernel"
-	"github.com/tarry-run/tarry/engine/queue"
 	"github.com/tarry-run/tarry/engine/store"
 )
 
@@ -17,8 +15,6 @@ const (
 	// retryAfter is how long a failing chore is put off, so that it does not
 	// stand in front of the rest.
 	retryAfter = time.Minute
-	// maxReturns is how often a dead wake goes back with no progress between.
-	maxReturns = 3
 )
 
 // chore is a record with a due time. One field is set.
@@ -42,10 +38,18 @@ func (e *Engine) schedule(ctx context.Context, key store.Key, at time.Time, c ch
 // Sweep does the chores that have come due, and returns dead-lettered wakes to
 // their queue. Call it about once a minute; overlapping calls do no harm.
 func (e *Engine) Sweep(ctx context.Context) error {
-	return errors.Join(e.sweepChores(ctx), e.sweepWakes(ctx))
+	return errors.Join(e.sweepWakes(ctx), (&sweeper{Engine: e}).chores(ctx))
 }
 
-func (e *Engine) sweepChores(ctx context.Context) error {
+// sweeper is one pass over the chores.
+type sweeper struct {
+	*Engine
+	// unannounced is why a notification failed. The rest are then put off
+	// untried, or a queue that hangs would use up the time of every timer.
+	unannounced error
+}
+
+func (e *sweeper) chores(ctx context.Context) error {
 	var failed error
 	// The index lags, and may list again what has just been done.
 	seen := map[store.Key]bool{}
@@ -78,7 +82,7 @@ func nearDeadline(ctx context.Context) bool {
 }
 
 // sweepChore does a chore and only then deletes it, so a crash repeats it.
-func (e *Engine) sweepChore(ctx context.Context, key store.Key) error {
+func (e *sweeper) sweepChore(ctx context.Context, key store.Key) error {
 	r, err := e.store.Get(ctx, key)
 	if errors.Is(err, store.ErrNotFound) || err == nil && (r.Due.IsZero() || r.Due.After(time.Now())) {
 		return nil
@@ -94,70 +98,20 @@ func (e *Engine) sweepChore(ctx context.Context, key store.Key) error {
 	return errors.Join(fmt.Errorf("sweep %s/%s: %w", key.Space, key.ID, err), e.store.Put(ctx, r, was))
 }
 
-func (e *Engine) do(ctx context.Context, r store.Record) error {
-	c, err := decode[dueChore](ctx, e, r)
+func (e *sweeper) do(ctx context.Context, r store.Record) error {
+	c, err := decode[dueChore](ctx, e.Engine, r)
 	switch {
 	case err != nil:
 		return err
 	case c.Wake != nil:
 		return e.wake(ctx, wake{Journal: *c.Wake, Due: c.At})
 	case c.Announce != nil:
-		return e.announce(ctx, *c.Announce)
+		if e.unannounced == nil {
+			e.unannounced = e.announce(ctx, *c.Announce)
+		}
+		return e.unannounced
 	case c.Purge != nil:
 		return e.purge(ctx, *c.Purge)
 	}
 	return errors.New("the chore is of a kind that this release does not know")
-}
-
-func (e *Engine) sweepWakes(ctx context.Context) error {
-	var failed error
-	for !nearDeadline(ctx) {
-		dead, err := e.queues.RunsDead.Receive(ctx, queue.MaxBatch, 2*retryAfter, 0)
-		if err != nil || len(dead) == 0 {
-			return errors.Join(failed, err)
-		}
-		for _, d := range dead {
-			err := e.revive(ctx, d.Body)
-			if isKind(err, Invalid) {
-				e.log.ErrorContext(ctx, "dropped a message that was not a wake", "message_id", d.ID, "error", err)
-				err = nil
-			}
-			if err == nil {
-				err = e.queues.RunsDead.Delete(ctx, d.Receipt)
-			}
-			if failed == nil {
-				failed = err
-			}
-		}
-	}
-	return failed
-}
-
-// revive sends a dead wake back. If it keeps dying with no commit in between,
-// the turn is failed, so that it does not look busy for ever.
-func (e *Engine) revive(ctx context.Context, body string) error {
-	w, err := parseWake(body)
-	if err != nil {
-		return err
-	}
-	s, err := e.journals.Load(ctx, w.Journal)
-	if err != nil || s.Seq == 0 {
-		return err
-	}
-	if s.Seq != w.Seq {
-		w.Seq, w.Returns = s.Seq, 0
-	}
-	if w.Returns++; w.Returns > maxReturns {
-		d := s.Draft(time.Now(), s.Activation+1)
-		if kernel.Runnable(d.State) {
-			kernel.Abort(d, journal.Ending{
-				Status: journal.Failed, Code: "stalled",
-				Message: "no worker could make progress on this turn; the run function's log has the cause",
-			})
-		}
-		if _, err := e.journals.Append(ctx, d); err != nil && !errors.Is(err, journal.ErrLost) {
-			return err
-		}
-	}
-	return e.wake(ctx, w)
 }

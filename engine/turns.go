@@ -13,10 +13,6 @@ import (
 	"github.com/tarry-run/tarry/engine/store"
 )
 
-// neglected is how long a branch with work to do may stay silent before a
-// reader sends it a wake.
-const neglected = time.Minute
-
 // Turn returns a turn. It waits up to wait for the turn to end, or to wait on
 // someone outside.
 func (e *Engine) Turn(ctx context.Context, c Caller, ref Ref, id string, wait time.Duration) (Turn, error) {
@@ -44,9 +40,6 @@ func (e *Engine) Turn(ctx context.Context, c Caller, ref Ref, id string, wait ti
 }
 
 // load returns a branch's state for a reader.
-//
-// A caller that died between appending an input and waking the branch was never
-// acknowledged, and may never try again. Whoever next looks sends the wake.
 func (e *Engine) load(ctx context.Context, b branch) (*journal.State, error) {
 	s, err := e.journals.Load(ctx, b.name)
 	if err != nil {
@@ -55,10 +48,8 @@ func (e *Engine) load(ctx context.Context, b branch) (*journal.State, error) {
 	if s.Seq == 0 {
 		return &journal.State{Name: b.name, Session: b.session}, nil
 	}
-	if time.Since(s.Time) > neglected && !s.Acting() && (kernel.Runnable(s) || len(s.Effects) > 0) {
-		if err := e.wake(ctx, wake{Journal: s.Name}); err != nil {
-			e.log.WarnContext(ctx, "could not wake a neglected branch", "error", err)
-		}
+	if err := e.nudge(ctx, s); err != nil {
+		e.log.WarnContext(ctx, "could not wake a neglected branch", "error", err)
 	}
 	return s, nil
 }

@@ -137,7 +137,7 @@ func TestAProblemNamesItsLineFieldAndCause(t *testing.T) {
 		{"- a", "expected a mapping"},
 		{"description: x", ":1: model is required"},
 		{minimal + "instruction: x", `:2: instruction: unknown key; did you mean "instructions"?`},
-		{minimal + "colour: x", "expected one of description, instructions, limits"},
+		{minimal + "colour: x", "expected one of builtins, "},
 		{minimal + minimal, `:2: the key "model" was already given on line 1`},
 		{"model:\n  provider: scripted\n\tname: x", ":3: indented with a tab"},
 		{"```yaml\n" + minimal + "```", ":1: remove this Markdown code fence"},

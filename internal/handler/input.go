@@ -50,12 +50,7 @@ func (h *Handlers) turn(ctx context.Context, d queue.Delivery) error {
 	if err := h.deadLetter(ctx, h.Queues.TurnsDead, d, refusal); err != nil {
 		return err
 	}
-	err = h.Engine.Reject(ctx, caller.Tenant, originalID(d), ref, m.TurnRequest, refusal)
-	if errors.Is(err, queue.ErrInvalid) {
-		h.log().ErrorContext(ctx, "could not announce a rejection", "message_id", d.ID, "error", err)
-		return nil
-	}
-	return err
+	return h.Engine.Reject(ctx, caller.Tenant, originalID(d), ref, m.TurnRequest, refusal)
 }
 
 func (h *Handlers) approval(ctx context.Context, d queue.Delivery) error {

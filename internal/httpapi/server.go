@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net/http"
 	"path"
+	"reflect"
 	"strings"
 	"sync"
 
@@ -16,6 +17,7 @@ import (
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
 	"github.com/tarry-run/tarry/engine"
+	"github.com/tarry-run/tarry/engine/ledger"
 	"github.com/tarry-run/tarry/internal/apikey"
 )
 
@@ -57,9 +59,19 @@ func document() *huma.OpenAPI {
 		// Relative, so that it holds under an API Gateway stage too.
 		Servers: []*huma.Server{{URL: "."}},
 		Components: &huma.Components{
+			Schemas:         huma.NewMapRegistry("#/components/schemas/", schemaName),
 			SecuritySchemes: map[string]*huma.SecurityScheme{bearerScheme: {Type: "http", Scheme: "bearer"}},
 		},
 	}
+}
+
+// schemaName keeps the ledger's types apart from the engine's of the same name.
+func schemaName(t reflect.Type, hint string) string {
+	name := huma.DefaultSchemaNamer(t, hint)
+	if t.PkgPath() == reflect.TypeFor[ledger.State]().PkgPath() {
+		return "Ledger" + name
+	}
+	return name
 }
 
 // publicRoutes are the only ones that need no key.

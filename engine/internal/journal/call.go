@@ -82,7 +82,7 @@ func (e *CallStarted) apply(s *State) error {
 		if q.Status() != Approved {
 			return fmt.Errorf("approval %s is %s", q.ID, q.Status())
 		}
-		s.Unknown = slices.DeleteFunc(s.Unknown, func(digest string) bool { return digest == q.Digest })
+		s.Unknown = slices.DeleteFunc(s.Unknown, func(digest string) bool { return digest == q.Digest && !c.Edited() })
 	}
 	return nil
 }

@@ -84,7 +84,7 @@ func complete(ctx context.Context, req model.Request) (model.Reply, error) {
 }
 
 func reject(err error) error {
-	return &model.Error{Kind: model.Rejected, Message: "model.script: " + err.Error()}
+	return &model.Error{Kind: model.Misconfigured, Message: "model.script: " + err.Error()}
 }
 
 // turn is what a script can see of the conversation.

@@ -1,0 +1,96 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/engine/internal/kernel"
+	"github.com/tarry-run/tarry/engine/queue"
+	"github.com/tarry-run/tarry/engine/store"
+)
+
+const (
+	// maxReturns is how often a dead wake goes back with no progress between.
+	maxReturns = 3
+	// neglected is how long a branch with work to do may stay silent before a
+	// reader sends it a wake.
+	neglected = time.Minute
+)
+
+func (e *Engine) sweepWakes(ctx context.Context) error {
+	var failed error
+	for range sweepBatch / queue.MaxBatch {
+		if nearDeadline(ctx) {
+			break
+		}
+		dead, err := e.queues.RunsDead.Receive(ctx, queue.MaxBatch, 2*retryAfter, 0)
+		if err != nil || len(dead) == 0 {
+			return errors.Join(failed, err)
+		}
+		for _, d := range dead {
+			err := e.revive(ctx, d.Body)
+			if isKind(err, Invalid) {
+				e.log.ErrorContext(ctx, "dropped a message that was not a wake", "message_id", d.ID, "error", err)
+				err = nil
+			}
+			if err == nil {
+				err = e.queues.RunsDead.Delete(ctx, d.Receipt)
+			}
+			if failed == nil {
+				failed = err
+			}
+		}
+	}
+	return failed
+}
+
+// revive sends a dead wake back. If it keeps dying with no commit in between,
+// the turn is failed, so that it does not look busy for ever.
+func (e *Engine) revive(ctx context.Context, body string) error {
+	w, err := parseWake(body)
+	if err != nil {
+		return err
+	}
+	s, err := e.journals.Load(ctx, w.Journal)
+	if err != nil || s.Seq == 0 {
+		return err
+	}
+	if s.Seq != w.Seq {
+		w.Seq, w.Returns = s.Seq, 0
+	}
+	if w.Returns++; w.Returns > maxReturns {
+		d := s.Draft(time.Now(), s.Activation+1)
+		if kernel.Runnable(d.State) {
+			kernel.Abort(d, journal.Ending{
+				Status: journal.Failed, Code: "stalled",
+				Message: "no worker could make progress on this turn; the run function's log has the cause",
+			})
+		}
+		if _, err := e.journals.Append(ctx, d); err != nil && !errors.Is(err, journal.ErrLost) {
+			return err
+		}
+	}
+	return e.wake(ctx, w)
+}
+
+// nudge wakes a branch that has had work to do for a while, once for each head.
+//
+// A caller that died between appending an input and waking the branch was never
+// acknowledged, and may never try again. Whoever next looks sends the wake.
+func (e *Engine) nudge(ctx context.Context, s *journal.State) error {
+	if time.Since(s.Time) < neglected || s.Acting() || !kernel.Runnable(s) && len(s.Effects) == 0 {
+		return nil
+	}
+	key := claimKey(s.Name, "nudged")
+	seq, _, err := get[uint64](ctx, e, key)
+	if err != nil || seq == s.Seq {
+		return err
+	}
+	if err := e.wake(ctx, wake{Journal: s.Name}); err != nil {
+		return err
+	}
+	_, err = e.put(ctx, write{key: key, value: s.Seq}, store.Any)
+	return err
+}
