@@ -15,7 +15,7 @@ type generationPage struct {
 }
 
 type pushRequest struct {
-	Files map[string]string `json:"files" doc:"The text of each file in the agent's folder, by path."`
+	Files map[string]string `json:"files" doc:"The text of each file in the agent's folder, by path: agent.yaml, skills/SKILL/SKILL.md and so on."`
 }
 
 func (r *pushRequest) setYAML(data []byte) { r.Files = map[string]string{"agent.yaml": string(data)} }

@@ -28,6 +28,7 @@ var scopes = map[string]apikey.Scope{
 	"POST /v1/sessions/{id}/cancel":      apikey.Turns,
 	"GET /v1/sessions/{id}/messages":     apikey.Read,
 	"GET /v1/sessions/{id}/events":       apikey.Read,
+	"GET /v1/sessions/{id}/ledger":       apikey.Read,
 	"GET /v1/approvals":                  apikey.Read,
 	"GET /v1/approvals/{id}":             apikey.Read,
 	"POST /v1/approvals/{id}":            apikey.Approve,
@@ -109,7 +110,7 @@ func TestOthersFindNothing(t *testing.T) {
 		{a.as("acme", apikey.Admin, "billing"), ""},
 		{owner, "?user=u2"},
 	} {
-		for _, path := range []string{"", "/turns", "/turns/t1", "/messages", "/events"} {
+		for _, path := range []string{"", "/turns", "/turns/t1", "/messages", "/events", "/ledger"} {
 			other.want("GET /v1/sessions/s"+path+other.query, 404, "session_not_found")
 		}
 		other.want("POST /v1/sessions/s/turns"+other.query+` {"input":"x"}`, 404)

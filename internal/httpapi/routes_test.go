@@ -39,6 +39,15 @@ func TestCancelWithdrawsTheApproval(t *testing.T) {
 	a.want(`POST /v1/sessions/s/cancel {"turn_id":"t1"}`, 200, `"status":"cancelled"`)
 }
 
+func TestATurnTakesContextAndAnOutputSchema(t *testing.T) {
+	a := start(t, true)
+	a.want(`PUT /v1/agents/g model: {provider: scripted, script: [{say: "[7]"}]}`, 200)
+	a.want(`POST /v1/sessions/s/turns?wait=25 {"agent":"g","input":"Hi","context":[{"type":"cart","content":"1 teapot"}],"output_schema":{"type":"array"}}`,
+		202, `"output_json":[7]`)
+	a.want("GET /v1/sessions/s/ledger", 200, `"prefix_epoch":`, `"block_type":"cart"`, "1 teapot", `"block_type":"output_schema"`)
+	a.want(`POST /v1/sessions/s/turns {"input":"Hi","context":[{"type":"a b","content":"x"}]}`, 400, "invalid_request", "context")
+}
+
 func TestSessions(t *testing.T) {
 	a := start(t, true)
 	a.want(`POST /v1/sessions {"id":"a","agent":"support","metadata":{"n":1}}`, 201, `"metadata":{"n":1}`)

@@ -44,7 +44,7 @@ func TestALongConversationIsKeptWholeInProportionateSpace(t *testing.T) {
 	scenario(t, func(w *world) {
 		const total = 600 << 10 // no DynamoDB item holds it
 		turns := w.scale(1000, 20)
-		w.push(`model: {provider: scripted, script: [{say: noted}]}`)
+		w.push(`model: {provider: scripted, context_window: 1000000, script: [{say: noted}]}`)
 		var inputs []string
 		var stored []int64
 		for _, upTo := range []int{turns / 4, turns} {
@@ -71,7 +71,7 @@ func TestALongConversationIsKeptWholeInProportionateSpace(t *testing.T) {
 			equal(w, "four times the turns fit in six times the space", stored[1] < 6*stored[0], true)
 		}
 
-		w.push(gatedAgent)
+		w.push(`model: {provider: fake, context_window: 1000000}`)
 		w.model.play(says("done"))
 		w.restart()
 		w.ask("s", "last")

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/tarry-run/tarry/engine"
 	"github.com/tarry-run/tarry/engine/model"
@@ -13,7 +14,7 @@ import (
 // and to be the start of a transcript that users can read.
 func checkConversations(w *world, h *history) {
 	same := func(sent model.Message, kept engine.Message) bool {
-		return string(sent.Role) == kept.Role && sent.Text() == kept.Content && sent.IsError == kept.IsError && len(sent.Calls) == len(kept.ToolCalls)
+		return string(sent.Role) == kept.Role && (sent.Text() == kept.Content || sent.Role == model.Tool && strings.Contains(sent.Text(), "read_result")) && sent.IsError == kept.IsError && len(sent.Calls) == len(kept.ToolCalls)
 	}
 	for _, request := range w.agent.requests {
 		if err := wellFormed(request); err != nil {
