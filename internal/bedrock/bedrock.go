@@ -27,23 +27,17 @@ var regionName = regexp.MustCompile(`^[a-z]+(-[a-z]+)+-\d+$`)
 
 // Provider returns the bedrock provider. It reads the AWS configuration at its
 // first request, so that an agent on another provider needs none.
-func Provider() model.Provider { return &provider{} }
+func Provider() model.Provider {
+	p := &provider{}
+	return modelwire.Guard(func(ctx context.Context, req model.Request) (model.Reply, error) {
+		reply, err := p.converse(ctx, req)
+		return reply, classify(err)
+	})
+}
 
 type provider struct {
 	mu     sync.Mutex
 	client *bedrockruntime.Client
-}
-
-func (p *provider) Complete(ctx context.Context, req model.Request) (model.Reply, error) {
-	reply, err := p.converse(ctx, req)
-	switch {
-	case err == nil:
-		return reply, nil
-	case ctx.Err() != nil:
-		return model.Reply{}, ctx.Err()
-	default:
-		return model.Reply{}, modelwire.Sanitize(classify(err), req.APIKey)
-	}
 }
 
 func (p *provider) converse(ctx context.Context, req model.Request) (model.Reply, error) {
@@ -111,17 +105,6 @@ type exchange func(*http.Request) (*http.Response, error)
 
 func (e exchange) Do(r *http.Request) (*http.Response, error)        { return e(r) }
 func (e exchange) RoundTrip(r *http.Request) (*http.Response, error) { return e(r) }
-
-// explained marks a failure to get credentials, which the SDK gives no type.
-type explained struct{ aws.CredentialsProvider }
-
-func (e explained) Retrieve(ctx context.Context) (aws.Credentials, error) {
-	credentials, err := e.CredentialsProvider.Retrieve(ctx)
-	if err != nil {
-		err = modelwire.Misconfiguredf("get AWS credentials for Bedrock: %v", err)
-	}
-	return credentials, err
-}
 
 // withBody has the SDK sign and send body in place of its own. Its documents
 // are Go maps, which would lose the order of the keys in schemas and inputs,

@@ -17,20 +17,6 @@ import (
 	"github.com/tarry-run/tarry/internal/modelwire"
 )
 
-// complete calls ask, and makes its error fit to show.
-func complete(ctx context.Context, req model.Request, ask model.ProviderFunc) (model.Reply, error) {
-	req.APIKey = strings.TrimSpace(req.APIKey)
-	reply, err := ask(ctx, req)
-	switch {
-	case err == nil:
-		return reply, nil
-	case ctx.Err() != nil:
-		return model.Reply{}, ctx.Err()
-	default:
-		return model.Reply{}, modelwire.Sanitize(err, req.APIKey)
-	}
-}
-
 // newClient does without sdk.NewClient, which would take OpenAI's credentials
 // from the environment and send them to this server. The base URL may already
 // end in path.

@@ -13,13 +13,9 @@ const completionsPath = "chat/completions"
 
 // Compatible returns the openai-compatible provider: streamed Chat Completions
 // on the server at Model.BaseURL. It reads no OPENAI_* variable.
-func Compatible() model.Provider { return compatible{modelwire.NewClient()} }
+func Compatible() model.Provider { return modelwire.Guard(compatible{modelwire.NewClient()}.negotiate) }
 
 type compatible struct{ http *http.Client }
-
-func (c compatible) Complete(ctx context.Context, req model.Request) (model.Reply, error) {
-	return complete(ctx, req, c.negotiate)
-}
 
 // negotiate sends the request, and rewords it for as long as the server
 // refuses its form and there is another. The model has not run until then.

@@ -17,13 +17,9 @@ const (
 
 // Responses returns the openai provider: the Responses API, streamed, with
 // nothing stored at OpenAI. It reads no OPENAI_* variable.
-func Responses() model.Provider { return responses{modelwire.NewClient()} }
+func Responses() model.Provider { return modelwire.Guard(responses{modelwire.NewClient()}.ask) }
 
 type responses struct{ http *http.Client }
-
-func (r responses) Complete(ctx context.Context, req model.Request) (model.Reply, error) {
-	return complete(ctx, req, r.ask)
-}
 
 func (r responses) ask(ctx context.Context, req model.Request) (model.Reply, error) {
 	req.Model.BaseURL = cmp.Or(strings.TrimSpace(req.Model.BaseURL), openAIURL)
