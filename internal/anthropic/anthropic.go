@@ -37,6 +37,13 @@ func (p provider) send(ctx context.Context, req model.Request) (model.Reply, err
 	if err != nil {
 		return model.Reply{}, err
 	}
+	betas, err := takeBetas(&req.Model)
+	if err != nil {
+		return model.Reply{}, err
+	}
+	if betas != "" {
+		client.Options = append(client.Options, option.WithHeader("anthropic-beta", betas))
+	}
 	body, err := encodeRequest(req)
 	if err != nil {
 		return model.Reply{}, err
@@ -86,6 +93,9 @@ func failure(res *http.Response, config model.Config) *model.Error {
 	err := modelwire.Classify(res.StatusCode, res.Header, reason)
 	if res.StatusCode == http.StatusNotFound {
 		err.Message += "; check model.name and model.base_url"
+	}
+	if err.Kind == model.Rejected && strings.Contains(err.Message, "anthropic-beta") {
+		err.Kind = model.Misconfigured
 	}
 	if m := blamedField.FindStringSubmatch(err.Message); m != nil && err.Kind == model.Rejected {
 		if slices.Contains([]string{"model", "max_tokens", "tools", "system"}, m[1]) || gjson.GetBytes(config.Options, m[1]).Exists() {

@@ -3,6 +3,7 @@ package anthropic_test
 import (
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -138,6 +139,21 @@ func TestTheEnvironmentIsNotRead(t *testing.T) {
 	complete(t, req)
 }
 
+func TestBetasGoInAHeaderAndNotInTheBody(t *testing.T) {
+	req := request(serve(t, func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		equal(t, r.Header.Values("Anthropic-Beta"), []string{"one-2025-01-01,two"})
+		equal(t, gjson.GetBytes(body, "[betas,top_k]").Raw, "[5]")
+		anthropictest.Wire{}.Play(w, providertest.Prompt{}, providertest.Step{})
+	}))
+	req.Model.Options = []byte(`{"betas":["one-2025-01-01","two"],"top_k":5}`)
+	complete(t, req)
+	for _, bad := range []string{`"one"`, `[1]`, `[""]`, `["a\r\nX-Other: b"]`} {
+		req.Model.Options = []byte(`{"betas":` + bad + `}`)
+		wantFailure(t, req, model.Misconfigured, "options.betas")
+	}
+}
+
 func wantFailure(t *testing.T, req model.Request, kind model.ErrorKind, words string) {
 	t.Helper()
 	_, err := anthropic.Provider().Complete(t.Context(), req)
@@ -164,6 +180,7 @@ func TestARefusalIsBlamedOnTheFieldThatItNames(t *testing.T) {
 	for reason, kind := range map[string]model.ErrorKind{
 		"max_tokens: 900000 > 128000":                                 model.Misconfigured,
 		"`thinking.type.enabled` is not supported":                    model.Misconfigured,
+		"Unexpected value(s) `x` for the `anthropic-beta` header":     model.Misconfigured,
 		"tools.0.input_schema: invalid":                               model.Misconfigured,
 		"messages.1.content.0: Invalid signature in `thinking` block": model.Rejected,
 	} {
