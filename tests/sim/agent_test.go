@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/tarry-run/tarry/engine"
@@ -22,8 +21,16 @@ const (
 	toolError       = "out of stock"
 )
 
-var agentFiles = agent.Files{"agent.yaml": []byte(`
-model: {provider: simulated}
+// The built-in tools.
+const tasks, readResult = "tasks", "read_result"
+
+func (w *world) agentFiles(instructions string) agent.Files {
+	head := fmt.Sprintf("model: {provider: simulated, context_window: %d}\ninstructions: %s", w.agent.window, instructions)
+	return agent.Files{"agent.yaml": []byte(head + agentTools)}
+}
+
+var agentTools = `
+builtins: [tasks]
 tools:
   - {name: look, go: true, read_only: true}
   - {name: label, go: true, idempotent: true}
@@ -34,9 +41,9 @@ tools:
 policy:
   allow: [label, mail]
   deny: [wipe]
-  approval_timeout: ` + approvalTimeout.String())}
+  approval_timeout: ` + approvalTimeout.String()
 
-// tools is what the checks take agentFiles to mean.
+// tools is what the checks take agentTools to mean.
 var tools = map[string]struct{ readOnly, idempotent, gated, forbidden bool }{
 	"look":   {readOnly: true, idempotent: true},
 	"label":  {idempotent: true},
@@ -46,9 +53,12 @@ var tools = map[string]struct{ readOnly, idempotent, gated, forbidden bool }{
 	"wipe":   {forbidden: true},
 }
 
-// agentLog is what the model and the tools have seen.
+// agentLog is how a seed sets up its agent, and what the model and the tools have seen.
 type agentLog struct {
-	requests [][]model.Message
+	window    int
+	hasSource bool
+
+	requests []*modelRequest
 	runs     []*toolRun
 }
 
@@ -64,70 +74,10 @@ func (w *world) agentOptions() []engine.Option {
 	for name := range tools {
 		options = append(options, engine.WithTool(tool.Tool{Name: name, Run: w.runTool}))
 	}
+	if w.agent.hasSource {
+		options = append(options, engine.WithContext(w.source))
+	}
 	return options
-}
-
-func (w *world) complete(ctx context.Context, req model.Request) (model.Reply, error) {
-	takes, err := fetch(ctx, w, acts, "model is asked", func() (time.Duration, error) {
-		w.agent.requests = append(w.agent.requests, req.Messages)
-		return w.upTo(pick(w, 100*time.Millisecond, 100*time.Millisecond, 3*time.Second)), nil
-	})
-	if err != nil {
-		return model.Reply{}, err
-	}
-	var reply model.Message
-	err = w.gate(ctx, &op{kind: acts, name: "model replies", takes: takes, effect: func() error {
-		switch {
-		case w.strikes(modelBusy, 12):
-			return &model.Error{Kind: model.Busy, Message: string(modelBusy), RetryAfter: pick(w, 0, 2*time.Second, 90*time.Second)}
-		case w.strikes(modelDown, 18):
-			return &model.Error{Kind: model.Transient, Message: string(modelDown)}
-		}
-		reply = w.improvise(req.Messages)
-		return nil
-	}})
-	if err != nil {
-		return model.Reply{}, err
-	}
-	return model.Reply{Message: reply, Stop: model.Finished}, nil
-}
-
-// improvise makes up a reply. Asked twice it says two different things, and like
-// some real models it numbers its calls from 0 each time.
-func (w *world) improvise(conversation []model.Message) model.Message {
-	reply := model.Message{Role: model.Assistant}
-	call := func(name, input string) {
-		reply.Calls = append(reply.Calls, model.Call{ID: fmt.Sprint("c", len(reply.Calls)), Name: name, Input: input})
-	}
-	var prompt string
-	var steps int
-	var last []model.Call
-	var unknown []model.Call
-	for _, m := range conversation {
-		switch m.Role {
-		case model.User:
-			prompt, steps, unknown = m.Text(), 0, nil
-		case model.Assistant:
-			steps, last, unknown = steps+1, m.Calls, nil
-		case model.Tool:
-			i := slices.IndexFunc(last, func(c model.Call) bool { return c.ID == m.CallID })
-			if i >= 0 && strings.Contains(m.Text(), unknownOutcome) {
-				unknown = append(unknown, last[i])
-			}
-		}
-	}
-	switch {
-	case len(unknown) > 0 && w.chance(0.5):
-		call(unknown[0].Name, unknown[0].Input)
-	case steps < 3 && w.chance(0.75/float64(steps*steps+1)):
-		for range pick(w, 1, 1, 2, 3) {
-			name := pick(w, "look", "look", "label", "label", "mail", "mail", "mail", "refund", "refund", "refund", "resize", "wipe")
-			call(name, fmt.Sprintf(`{"for":%q,"n":%d}`, prompt, w.rng.Uint32()))
-		}
-	default:
-		reply.Parts = model.TextParts(fmt.Sprintf("answer %d to %s", w.rng.Uint32(), prompt))
-	}
-	return reply
 }
 
 // bulk is enough to send a commit to a blob, and to bring on a snapshot.
@@ -165,6 +115,8 @@ func (w *world) runTool(ctx context.Context, call tool.Call) (tool.Result, error
 			run.result = toolError
 		} else if w.chance(0.004) {
 			run.result += bulk
+		} else if w.chance(0.15) {
+			run.result += bulk[:pick(w, 600, 3000)]
 		}
 		return nil
 	}

@@ -23,7 +23,7 @@ func (c *call) unknown() bool {
 	return c.result.Message != nil && strings.Contains(c.result.Message.Content, unknownOutcome)
 }
 
-// calls lists every call that a model was recorded asking for.
+// calls lists every call that a model was recorded asking for, built-ins aside.
 func (w *world) calls(h *history) (calls []*call) {
 	byID := map[string]*call{}
 	for _, l := range h.lives {
@@ -35,7 +35,11 @@ func (w *world) calls(h *history) (calls []*call) {
 						w.failf("P2", "two calls have the key %s", asked.ID)
 					}
 					byID[asked.ID] = &call{ToolCall: asked, life: l, askedAt: e.Seq}
-					calls = append(calls, byID[asked.ID])
+					if asked.Name == tasks || asked.Name == readResult {
+						w.reached["call "+asked.Name]++
+					} else {
+						calls = append(calls, byID[asked.ID])
+					}
 				}
 			case "call.started":
 				byID[e.Call.ID].intents = append(byID[e.Call.ID].intents, e)

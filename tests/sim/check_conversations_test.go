@@ -4,28 +4,55 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/tarry-run/tarry/engine"
 	"github.com/tarry-run/tarry/engine/model"
 )
 
 // checkConversations requires each request to be one that a provider would take,
-// and to be the start of a transcript that users can read.
+// and to hold the transcript that users can read: all of it, until something has
+// been summarised or rolled back, and always the running turn's input.
 func checkConversations(w *world, h *history) {
-	same := func(sent model.Message, kept engine.Message) bool {
-		return string(sent.Role) == kept.Role && (sent.Text() == kept.Content || sent.Role == model.Tool && strings.Contains(sent.Text(), "read_result")) && sent.IsError == kept.IsError && len(sent.Calls) == len(kept.ToolCalls)
-	}
-	for _, request := range w.agent.requests {
-		if err := wellFormed(request); err != nil {
-			w.failf("the conversation", "%v: %.2000s", err, fmt.Sprintf("%+v", request))
+	for _, l := range h.lives {
+		whole := true
+		for _, e := range l.events {
+			whole = whole && e.Type != "compaction.completed" && e.Type != "window.rolled_back"
+			r := l.requests[e.Seq]
+			if r == nil {
+				continue
+			}
+			err := wellFormed(r.Messages)
+			if err == nil && !r.Summary {
+				kept := slices.DeleteFunc(slices.Clone(l.messages), func(m engine.Message) bool { return m.Seq > e.Seq })
+				err = faithful(slices.DeleteFunc(slices.Clone(r.Messages), fromHost), kept, whole, l.name+"/"+e.TurnID)
+			}
+			if err != nil {
+				w.failf("the conversation", "%s #%d: %v: %.2000s", l.name, e.Seq, err, r)
+			}
+			if slices.ContainsFunc(r.Messages, isAbridged) {
+				w.reached["result abridged"]++
+			}
 		}
-		if !slices.ContainsFunc(h.lives, func(l *life) bool {
-			return len(request) <= len(l.messages) && slices.EqualFunc(request, l.messages[:len(request)], same)
-		}) {
-			w.failf("the conversation", "the model was shown what no transcript has: %.2000s", fmt.Sprintf("%+v", request))
-		}
 	}
+}
+
+func faithful(sent []model.Message, kept []engine.Message, whole bool, input string) error {
+	if whole && len(sent) != len(kept) {
+		return fmt.Errorf("it has %d of %d messages", len(sent), len(kept))
+	}
+	if !slices.ContainsFunc(sent, func(m model.Message) bool { return m.Role == model.User && m.Text() == input }) {
+		return errors.New("it lacks the turn's input")
+	}
+	for n, m := range sent {
+		i := slices.IndexFunc(kept, func(k engine.Message) bool {
+			return string(m.Role) == k.Role && (m.Text() == k.Content || isAbridged(m)) && m.IsError == k.IsError && len(m.Calls) == len(k.ToolCalls)
+		})
+		if i < 0 {
+			return fmt.Errorf("message %d is not in the transcript, or is out of order", n)
+		}
+		kept = kept[i+1:]
+	}
+	return nil
 }
 
 func wellFormed(messages []model.Message) error {

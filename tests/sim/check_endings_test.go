@@ -62,12 +62,23 @@ func (w *world) explains(t *turn, end engine.Turn) bool {
 		return !w.struckOnly(modelBusy)
 	case end.Error.Code == "step_crashed", end.Error.Code == "stalled":
 		return !w.struckOnly(harmless...)
+	case end.Error.Code == "output_invalid":
+		return t.schema != nil
 	}
-	return false
+	cause, known := causes[end.Error.Code]
+	return known && w.reached[string(cause)] > 0
+}
+
+// causes has the fault without which a turn may not fail with a code.
+var causes = map[string]fault{
+	"context_overflow": modelOverflows, "model_rejected": modelRejects, "model_refused": modelRefuses, "context_failed": sourceFails,
 }
 
 // harmless are the faults that cost no worker its life, its lease or its results.
-var harmless = []fault{replyLost, falseConflict, sentAgain, ackLost, indexLags, modelBusy, modelDown, toolReplyLost, toolHangs}
+var harmless = []fault{
+	replyLost, falseConflict, sentAgain, ackLost, indexLags, modelBusy, modelDown, toolReplyLost, toolHangs,
+	modelOverflows, modelRejects, modelRefuses, sourceFails,
+}
 
 // checkAnnouncements requires one notification id for each ending and each change
 // to an approval, and none for anything that did not happen.

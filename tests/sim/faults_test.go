@@ -8,30 +8,35 @@ import (
 type fault string
 
 const (
-	crashBefore   fault = "crash before"
-	crashAfter    fault = "crash after"
-	failed        fault = "operation fails"
-	outage        fault = "outage"
-	replyLost     fault = "write lands but fails"
-	falseConflict fault = "write lands but conflicts"
-	landsLate     fault = "write fails and lands later"
-	pauseBefore   fault = "pause before"
-	pauseAfter    fault = "pause after"
-	sentAgain     fault = "message sent again later"
-	deliveredTwo  fault = "message delivered twice"
-	ackLost       fault = "acknowledgement lost"
-	wakesDie      fault = "wakes dead-lettered"
-	shortDeadline fault = "short deadline"
-	indexLags     fault = "due index lags"
-	modelBusy     fault = "model 429"
-	modelDown     fault = "model 5xx"
-	toolHangs     fault = "tool hangs"
-	toolReplyLost fault = "tool reply lost"
+	crashBefore    fault = "crash before"
+	crashAfter     fault = "crash after"
+	failed         fault = "operation fails"
+	outage         fault = "outage"
+	replyLost      fault = "write lands but fails"
+	falseConflict  fault = "write lands but conflicts"
+	landsLate      fault = "write fails and lands later"
+	pauseBefore    fault = "pause before"
+	pauseAfter     fault = "pause after"
+	sentAgain      fault = "message sent again later"
+	deliveredTwo   fault = "message delivered twice"
+	ackLost        fault = "acknowledgement lost"
+	wakesDie       fault = "wakes dead-lettered"
+	shortDeadline  fault = "short deadline"
+	indexLags      fault = "due index lags"
+	modelBusy      fault = "model 429"
+	modelDown      fault = "model 5xx"
+	modelOverflows fault = "request too long"
+	modelRejects   fault = "request rejected"
+	modelRefuses   fault = "model refuses"
+	sourceFails    fault = "context source fails"
+	toolHangs      fault = "tool hangs"
+	toolReplyLost  fault = "tool reply lost"
 )
 
 var faultKinds = []fault{
 	crashBefore, crashAfter, failed, outage, replyLost, falseConflict, landsLate, pauseBefore, pauseAfter, sentAgain,
 	deliveredTwo, ackLost, wakesDie, shortDeadline, indexLags, modelBusy, modelDown, toolHangs, toolReplyLost,
+	modelOverflows, modelRejects, modelRefuses, sourceFails,
 }
 
 // faults is a seed's weather. Each seed has only some kinds, since with all at

@@ -44,6 +44,22 @@ var guards = []struct{ name, file, right, wrong, breaks string }{
 		"approval gate", "internal/kernel/approval.go",
 		`k.ask(c, r, sum, "")`, "k.start(c, t)", "P3",
 	},
+	{
+		"a retry takes in nothing new", "internal/kernel/step.go",
+		"r.Reconciled || r.Cut.Count > 0", "r.Cut.Count > 0", "P5",
+	},
+	{
+		"a changed scope is a reset", "ledger/reconcile.go",
+		"s.CacheScopeSHA256 != in.Scope", "false", "P5",
+	},
+	{
+		"a changed block goes last", "ledger/reconcile.go",
+		"anchor = in.Transcript[n-1].ID", "anchor = in.Transcript[0].ID", "P5",
+	},
+	{
+		"a reset drops signatures", "internal/journal/window.go",
+		"w.Items[i].Message.Native = nil", "_ = i", "P5",
+	},
 }
 
 // TestBrokenGuards tests the simulator: it must fail on an engine with a hole in

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"context"
 	"slices"
 	"strings"
 	"time"
@@ -56,11 +57,56 @@ type life struct {
 	name     string // tenant/session
 	events   []engine.Event
 	messages []engine.Message
+	// requests holds those that reached the model, by the event that announced them.
+	requests map[uint64]*modelRequest
+}
+
+// watched notes which journal was read last.
+type watched struct {
+	store.Store
+	journal string
+}
+
+func (s *watched) Read(ctx context.Context, journal string, from uint64, limit int) ([]store.Commit, error) {
+	s.journal = journal
+	return s.Store.Read(ctx, journal, from, limit)
+}
+
+// matchRequests pairs each request with the last step that its worker had committed to.
+func (w *world) matchRequests(lives map[string]*life) {
+	type intent struct {
+		life  *life
+		event engine.Event
+	}
+	intents, ends := make([]intent, len(w.archive.commits)), map[string]uint64{}
+	for i, c := range slices.Backward(w.archive.commits) {
+		if l := lives[c.journal]; l != nil {
+			for _, e := range l.events {
+				within := e.Seq >= c.seq && (ends[c.journal] == 0 || e.Seq < ends[c.journal])
+				if within && (e.Type == "step.started" || e.Type == "compaction.started") {
+					intents[i] = intent{l, e}
+				}
+			}
+		}
+		ends[c.journal] = c.seq
+	}
+	for _, r := range w.agent.requests {
+		i := r.commits - 1
+		for i >= 0 && (w.archive.commits[i].by != r.by || intents[i].life == nil) {
+			i--
+		}
+		if i < 0 || intents[i].life.requests[intents[i].event.Seq] != nil {
+			w.failf("P5", "%s sent a request that it had not committed to: %.2000s", r.by.name, r)
+			continue
+		}
+		r.turn, intents[i].life.requests[intents[i].event.Seq] = intents[i].event.TurnID, r
+	}
 }
 
 func (w *world) history() *history {
 	h := &history{approvals: map[string]engine.Approval{}}
-	e := engine.New(engine.Config{Store: w.archive.store})
+	archived, byJournal := &watched{Store: w.archive.store}, map[string]*life{}
+	e := engine.New(engine.Config{Store: archived})
 	for _, r := range w.archive.sessions {
 		w.must(w.archive.store.Put(unbounded, r, store.Any))
 		c, ref := engine.Caller{Tenant: strings.TrimPrefix(r.Space, sessionSpace)}, engine.Ref{Session: r.ID}
@@ -69,7 +115,8 @@ func (w *world) history() *history {
 			events:   all(w, func(p engine.Page) (engine.List[engine.Event], error) { return e.Events(unbounded, c, ref, p) }),
 			messages: all(w, func(p engine.Page) (engine.List[engine.Message], error) { return e.Messages(unbounded, c, ref, p) }),
 		}
-		h.lives = append(h.lives, l)
+		h.lives, l.requests = append(h.lives, l), map[uint64]*modelRequest{}
+		byJournal[archived.journal] = l
 		for _, event := range l.events {
 			w.reached[event.Type]++
 			w.say("history", "%s #%d %s %s", l.name, event.Seq, event.TurnID, topic(event.Type, event.Turn, event.Approval))
@@ -78,6 +125,7 @@ func (w *world) history() *history {
 			}
 		}
 	}
+	w.matchRequests(byJournal)
 	return h
 }
 

@@ -63,7 +63,8 @@ func (w *world) deploy() {
 			w.queues.Runs:      {"run", (*handler.Handlers).Run, 1, 15 * time.Minute, 15 * time.Minute},
 		},
 	}
-	_, err := engine.New(engine.Config{Store: w.store}).Push(unbounded, agentName, agentFiles)
+	w.agent.window, w.agent.hasSource = pick(w, 1200, 2000, 128000), w.chance(0.4)
+	_, err := engine.New(engine.Config{Store: w.store}).Push(unbounded, agentName, w.agentFiles("Edition 1"))
 	w.must(err)
 	w.after(w.upTo(time.Minute), w.tick)
 }

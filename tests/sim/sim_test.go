@@ -14,10 +14,10 @@ import (
 
 // workloads are what users do. Each schedules its actions, and registers with
 // finally what must be true of the answers that it got.
-var workloads = []func(*world){sendTurns, reviewApprovals, cancelTurns, readTurns, deleteSessions}
+var workloads = []func(*world){sendTurns, varyContext, pushAgents, reviewApprovals, cancelTurns, readTurns, deleteSessions}
 
 // checks hold whatever the workload.
-var checks = []func(*world, *history){checkFence, checkEndings, checkAnnouncements, checkCalls, checkGates, checkConversations}
+var checks = []func(*world, *history){checkFence, checkEndings, checkAnnouncements, checkCalls, checkGates, checkPrefixes, checkConversations}
 
 const (
 	quickSeeds  = 400
@@ -98,6 +98,9 @@ var mustReach = []string{
 	"turn.completed", "turn.cancelled", "turn.failed", "step.deferred",
 	"approval approved", "approval denied", "approval expired", "approval cancelled", "approval edited",
 	"decision lost", "outcome unknown", "call repeated", "worker overtaken", "session purged", "large value read",
+	"request extended", "request retried", "result abridged", "call read_result", "notice", "structured output",
+	"block cart", "block stock", "block task_snapshot", "block conversation_summary",
+	"reset cache_scope_changed", "reset compression", "reset hard_truncation", "reset rollback", "reset retention_limit",
 }
 
 func TestSeedReplaysExactly(t *testing.T) {

@@ -28,6 +28,9 @@ type turn struct {
 	at time.Duration
 	// cancelled is set if anyone will ask for that.
 	cancelled bool
+	// context and schema go with the input, and cart is the text of the block in context.
+	context, schema json.RawMessage
+	cart            string
 }
 
 // name is also the turn's input.
@@ -63,11 +66,19 @@ func sendTurns(w *world) {
 
 func (w *world) sendByQueue(t *turn) {
 	s := t.session
-	w.produce(w.queues.Turns, s.name(), map[string]any{"tenant": s.tenant, "session_id": s.id, "agent": agentName, "id": t.id, "input": t.name()})
+	body := map[string]any{"tenant": s.tenant, "session_id": s.id, "agent": agentName, "id": t.id, "input": t.name()}
+	if t.context != nil {
+		body["context"] = t.context
+	}
+	if t.schema != nil {
+		body["output_schema"] = t.schema
+	}
+	w.produce(w.queues.Turns, s.name(), body)
 }
 
 func (w *world) sendByAPI(t *turn) {
 	req := engine.TurnRequest{ID: t.id, Input: json.RawMessage(strconv.Quote(t.name())), SessionFields: engine.SessionFields{Agent: agentName}}
+	req.Context, req.OutputSchema = t.context, t.schema
 	request(w, "send "+t.name(), func(ctx context.Context, e *engine.Engine) (engine.Turn, error) {
 		return e.Send(ctx, t.session.caller(), t.session.ref(), req)
 	}, func(view engine.Turn, refusal *engine.Error) {

@@ -1,0 +1,87 @@
+package sim
+
+import (
+	"reflect"
+	"slices"
+
+	"github.com/tarry-run/tarry/engine"
+	"github.com/tarry-run/tarry/engine/ledger"
+	"github.com/tarry-run/tarry/engine/model"
+)
+
+var resetReasons = []ledger.Reason{
+	ledger.CacheScopeChanged, ledger.Compression, ledger.HardTruncation,
+	ledger.Rollback, ledger.ExplicitHistoryRewrite, ledger.RetentionLimit,
+}
+
+// resetBy returns the reason that an event gives for ending an epoch, if it ends one.
+func resetBy(e engine.Event) (reason ledger.Reason, resets bool) {
+	if e.Type == "window.rolled_back" {
+		return ledger.Rollback, true
+	}
+	return ledger.Reason(e.Reason), e.Type == "compaction.completed" || e.Type == "step.started" && e.Reason != ""
+}
+
+// checkPrefixes follows each session's requests in the order of its events. Only
+// a reset that those events name excuses a request from extending the last.
+func checkPrefixes(w *world, h *history) {
+	for _, l := range h.lives {
+		var last *modelRequest  // of this epoch, summaries aside
+		var tried *modelRequest // one that has had no answer
+		var signed []string     // the signatures that this epoch has handed out
+		for _, e := range l.events {
+			if e.Turn != nil && tried != nil && e.TurnID == tried.turn || e.Type == "step.completed" || e.Type == "compaction.completed" {
+				tried = nil
+			}
+			if reason, resets := resetBy(e); resets {
+				w.reached["reset "+string(reason)]++
+				// The simulator never rewrites a message, so that reason would hide a bug.
+				if !slices.Contains(resetReasons, reason) || reason == ledger.ExplicitHistoryRewrite {
+					w.failf("P5", "%s was reset at #%d for %q", l.name, e.Seq, reason)
+				}
+				last, signed = nil, nil
+			}
+			r := l.requests[e.Seq]
+			if r == nil {
+				continue
+			}
+			if tried != nil && tried.Summary == r.Summary {
+				w.reached["request retried"]++
+				if !reflect.DeepEqual(tried.Request, r.Request) {
+					w.failf("P5", "%s #%d is a retry, and differs:\n%.2000s\n%.2000s", l.name, e.Seq, tried, r)
+				}
+			}
+			tried = r
+			checkSignatures(w, r, signed)
+			if r.Summary {
+				continue
+			}
+			if last != nil {
+				checkExtends(w, last, r)
+			}
+			last, signed = r, append(signed, r.signature)
+		}
+	}
+}
+
+func checkExtends(w *world, before, r *modelRequest) {
+	w.reached["request extended"]++
+	start := r.Request
+	start.Messages = r.Messages[:min(len(r.Messages), len(before.Messages))]
+	if !reflect.DeepEqual(start, before.Request) {
+		w.failf("P5", "a request does not extend the one before, and no reset is named:\n%.2000s\n%.2000s", before, r)
+	}
+	for _, m := range r.Messages[len(start.Messages):] {
+		if m.Role == model.Assistant && m.Native == nil {
+			w.failf("P5", "a reply went back without its signature: %.2000s", r)
+		}
+	}
+}
+
+func checkSignatures(w *world, r *modelRequest, signed []string) {
+	for _, m := range r.Messages {
+		if m.Native != nil && !slices.Contains(signed, m.Native.Data) {
+			w.failf("P5", "%q is from before a reset: %.2000s", m.Native.Data, r)
+		}
+	}
+}

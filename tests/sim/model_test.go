@@ -1,0 +1,131 @@
+package sim
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tarry-run/tarry/engine/model"
+)
+
+// modelRequest is a request that reached the model.
+type modelRequest struct {
+	model.Request
+	// signature goes out with the reply, as signed reasoning would.
+	signature string
+	by        *invocation
+	// commits is how many had landed by then.
+	commits int
+	turn    string // filled in from the history
+}
+
+func (r *modelRequest) String() string { return fmt.Sprintf("%q %+v", r.System, r.Messages) }
+
+func (w *world) complete(ctx context.Context, req model.Request) (reply model.Reply, err error) {
+	r := &modelRequest{Request: req, by: invocationOf(ctx)}
+	r.Stream = nil // functions do not compare
+	takes, err := fetch(ctx, w, acts, "model is asked", func() (time.Duration, error) {
+		r.signature, r.commits = fmt.Sprint("signature ", len(w.agent.requests)), len(w.archive.commits)
+		w.agent.requests = append(w.agent.requests, r)
+		return w.upTo(pick(w, 100*time.Millisecond, 100*time.Millisecond, 3*time.Second)), nil
+	})
+	if err != nil {
+		return model.Reply{}, err
+	}
+	err = w.gate(ctx, &op{kind: acts, name: "model replies", takes: takes, effect: func() (err error) {
+		reply, err = w.reply(r)
+		return err
+	}})
+	if err != nil {
+		return model.Reply{}, err
+	}
+	return reply, nil
+}
+
+func (w *world) reply(r *modelRequest) (model.Reply, error) {
+	reply := model.Reply{Stop: model.Finished}
+	switch {
+	case w.strikes(modelBusy, 12):
+		return reply, &model.Error{Kind: model.Busy, Message: string(modelBusy), RetryAfter: pick(w, 0, 2*time.Second, 90*time.Second)}
+	case w.strikes(modelDown, 18):
+		return reply, &model.Error{Kind: model.Transient, Message: string(modelDown)}
+	case w.strikes(modelOverflows, 8):
+		return reply, &model.Error{Kind: model.Overflow, Message: string(modelOverflows)}
+	case w.strikes(modelRejects, 6):
+		return reply, &model.Error{Kind: model.Rejected, Message: string(modelRejects)}
+	case w.strikes(modelRefuses, 6):
+		reply.Stop, reply.Message.Parts = model.Refused, model.TextParts("I would rather not.")
+	case r.Summary:
+		reply.Message.Parts = model.TextParts(pick(w, "", "Much was said.", "Much was done.", "Little changed."))
+	default:
+		reply.Message = w.improvise(r.Messages)
+	}
+	reply.Message.Native = &model.Native{Source: "simulated", Data: r.signature}
+	reply.Usage.InputTokens = 300 // the instructions and the tools
+	for _, m := range r.Messages {
+		reply.Usage.InputTokens += 20 + len(m.Text())/3
+	}
+	return reply, nil
+}
+
+// pointer matches the arguments that the engine offers for reading on.
+var pointer = regexp.MustCompile(`\{"result": ?\d+[^}]*\}`)
+
+// improvise makes up a reply. Asked twice it says two different things, and like
+// some real models it numbers its calls from 0 each time.
+func (w *world) improvise(conversation []model.Message) model.Message {
+	reply := model.Message{Role: model.Assistant}
+	call := func(name, input string) {
+		reply.Calls = append(reply.Calls, model.Call{ID: fmt.Sprint("c", len(reply.Calls)), Name: name, Input: input})
+	}
+	var prompt, unread string
+	var steps int
+	var last, unknown []model.Call
+	for _, m := range conversation {
+		switch {
+		case fromHost(m):
+		case m.Role == model.User:
+			prompt, steps, unknown = m.Text(), 0, nil
+		case m.Role == model.Assistant:
+			steps, last, unknown, unread = steps+1, m.Calls, nil, ""
+		default:
+			i := slices.IndexFunc(last, func(c model.Call) bool { return c.ID == m.CallID })
+			if i >= 0 && strings.Contains(m.Text(), unknownOutcome) {
+				unknown = append(unknown, last[i])
+			}
+			if isAbridged(m) {
+				unread = pointer.FindString(m.Text()[max(0, len(m.Text())-300):])
+			}
+		}
+	}
+	switch {
+	case len(unknown) > 0 && w.chance(0.5):
+		call(unknown[0].Name, unknown[0].Input)
+	case unread != "" && w.chance(0.4):
+		call(readResult, unread)
+	case steps < 3 && w.chance(0.75/float64(steps*steps+1)):
+		for range pick(w, 1, 1, 2, 3) {
+			name := pick(w, "look", "look", "label", "label", "mail", "mail", "mail", "refund", "refund", "refund", "resize", "wipe")
+			call(name, fmt.Sprintf(`{"for":%q,"n":%d}`, prompt, w.rng.Uint32()))
+		}
+		if w.chance(0.2) {
+			call(tasks, pick(w, `{"tasks":[]}`, `{"tasks":[{"title":"Pack"}]}`, `{"tasks":[{"title":"Pack","status":"completed"}]}`))
+		}
+	default:
+		answer := fmt.Sprintf("answer %d to %s", w.rng.Uint32(), prompt)
+		if isLive(latestBlock(conversation, "output_schema")) && w.chance(0.5) {
+			answer = strconv.Quote(answer)
+		}
+		reply.Parts = model.TextParts(answer)
+	}
+	return reply
+}
+
+// isAbridged reports whether m is a result that sends the model elsewhere for the rest.
+func isAbridged(m model.Message) bool {
+	return m.Role == model.Tool && strings.Contains(m.Text(), readResult)
+}
