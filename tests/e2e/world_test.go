@@ -32,6 +32,7 @@ func TestMain(m *testing.M) {
 	_ = flag.Set("test.parallel", "6")
 	// These would give every scenario the same store.
 	_, _ = os.Unsetenv("TARRY_TABLE"), os.Unsetenv("TARRY_BUCKET")
+	useDummyCredentials()
 	code := m.Run()
 	removeBinary()
 	os.Exit(code)
@@ -81,7 +82,11 @@ func scenario(t *testing.T, story func(*world), opts ...option) {
 }
 
 func newWorld(t *testing.T, config stack.Config, opts []option) *world {
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	limit := patience
+	if *long {
+		limit *= 10
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), limit)
 	t.Cleanup(cancel)
 	w := &world{T: t, ctx: ctx, tools: newToolServer(t), model: new(fakeModel), config: config}
 	// A long poll that a restart abandons can still lease a message, which then
