@@ -24,6 +24,7 @@ type Agent struct {
 	Instructions string
 	Model        model.Config
 	Tools        []Tool
+	Skills       []Skill // sorted by name
 	Policy       Policy
 	Limits       Limits
 	// OutputSchema, if set, is the JSON Schema of a turn's answer.

@@ -6,9 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"unicode"
@@ -19,12 +19,14 @@ const definitionFile = "agent.yaml"
 
 // Limits on an agent's folder.
 const (
-	maxFiles     = 256
+	maxFiles     = 2048
 	maxFileSize  = 1 << 20
 	maxTotalSize = 4 << 20
+	maxPathSize  = 512
 )
 
 // ReadDir reads the files that make up the agent in dir, and ignores the rest.
+// What it returns is all text, so it survives a push; see [Files.LeftOut].
 // If dir holds no agent.yaml, the error wraps fs.ErrNotExist.
 func ReadDir(dir string) (Files, error) {
 	entries, err := os.ReadDir(dir)
@@ -39,23 +41,29 @@ func ReadDir(dir string) (Files, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", dir, err)
 	}
-	data, err := readFile(filepath.Join(dir, name))
+	r := folderReader{files: Files{}}
+	err = r.file(os.DirFS(dir), name, name)
+	for _, entry := range entries {
+		if _, ok := collectionNamed(entry.Name()); ok && err == nil {
+			err = r.collection(dir, entry.Name())
+		}
+	}
+	if err == nil {
+		r.files, err = r.files.canonical()
+	}
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%s: %w", dir, err)
 	}
-	// Checked here too, since bytes that are not text may not survive a push.
-	if _, err := normalize(data); err != nil {
-		return nil, fmt.Errorf("%s: %w", filepath.Join(dir, name), err)
-	}
-	return Files{definitionFile: data}, nil
+	return r.files, nil
 }
 
 // readFile stops just past maxFileSize.
-func readFile(path string) ([]byte, error) {
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return nil, fmt.Errorf("%s is not a regular file", path)
+func readFile(fsys fs.FS, name string) ([]byte, error) {
+	// Checked first, since opening a named pipe would block.
+	if info, err := fs.Stat(fsys, name); err == nil && !info.Mode().IsRegular() {
+		return nil, errors.New("not a regular file")
 	}
-	file, err := os.Open(path)
+	file, err := fsys.Open(name)
 	if err != nil {
 		return nil, err
 	}
@@ -76,27 +84,63 @@ func findDefinition(names []string) (string, error) {
 	return "", fmt.Errorf("both %s and %s define the agent; keep one", names[0], names[1])
 }
 
-// definition returns the normalized text of agent.yaml.
-func (files Files) definition() ([]byte, error) {
-	if len(files) > maxFiles {
-		return nil, fmt.Errorf("%d files are over the limit of %d", len(files), maxFiles)
+func checkSize(count, size int) error {
+	if count > maxFiles {
+		return fmt.Errorf("the agent is over the limit of %d files", maxFiles)
 	}
-	total := 0
+	if size > maxTotalSize {
+		return fmt.Errorf("the files are over the limit of %d MiB in all", maxTotalSize>>20)
+	}
+	return nil
+}
+
+// canonical returns the files that count, with one spelling for each path and
+// text. Applied to its own result, it changes nothing.
+func (files Files) canonical() (Files, error) {
+	size := 0
 	for _, data := range files {
-		total += len(data)
+		size += len(data)
 	}
-	if total > maxTotalSize {
-		return nil, fmt.Errorf("the files are over the limit of %d MiB in all", maxTotalSize>>20)
+	if err := checkSize(len(files), size); err != nil {
+		return nil, err
 	}
-	name, err := findDefinition(slices.Sorted(maps.Keys(files)))
+	paths := slices.Sorted(maps.Keys(files))
+	name, err := findDefinition(slices.Clone(paths))
 	if err != nil {
 		return nil, err
 	}
-	text, err := normalize(files[name])
+	text, err := definitionText(files[name])
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	return text, nil
+	out := Files{definitionFile: text}
+	for _, path := range paths {
+		if err := checkPath(path); err != nil {
+			return nil, err
+		}
+		if err := out.adopt(path, files[path]); err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+	}
+	return out, out.checkEntryFiles()
+}
+
+func checkPath(path string) error {
+	if len(path) > maxPathSize {
+		return fmt.Errorf("the path %.100q is over the limit of %d bytes", path, maxPathSize)
+	}
+	if !fs.ValidPath(path) || strings.Contains(path, `\`) || strings.ContainsFunc(path, unicode.IsControl) {
+		return fmt.Errorf(`the path %q must be relative and in UTF-8, with / between its parts and no ".", "..", backslash or control character`, path)
+	}
+	return nil
+}
+
+func definitionText(data []byte) ([]byte, error) {
+	text, err := normalize(data)
+	if i := bytes.IndexFunc(text, func(r rune) bool { return unicode.IsControl(r) && r != '\t' && r != '\n' }); i >= 0 {
+		return nil, fmt.Errorf("line %d has a control character", lineAt(text, i))
+	}
+	return text, err
 }
 
 // normalize removes what editors differ in: a byte order mark and line ends.
@@ -111,16 +155,20 @@ func normalize(data []byte) ([]byte, error) {
 	data = bytes.TrimLeft(data, "\ufeff")
 	data = bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))
 	data = bytes.ReplaceAll(data, []byte("\r"), []byte("\n"))
-	for i, line := range bytes.Split(data, []byte("\n")) {
+	number := 0
+	for line := range bytes.Lines(data) {
+		number++
 		if !utf8.Valid(line) {
-			return nil, fmt.Errorf("line %d is not valid UTF-8; save the file as UTF-8", i+1)
+			return nil, fmt.Errorf("line %d is not valid UTF-8; save the file as UTF-8", number)
 		}
-		if bytes.ContainsFunc(line, func(r rune) bool { return unicode.IsControl(r) && r != '\t' }) {
-			return nil, fmt.Errorf("line %d has a control character", i+1)
+		if bytes.IndexByte(line, 0) >= 0 {
+			return nil, fmt.Errorf("line %d has a control character", number)
 		}
 	}
 	return data, nil
 }
+
+func lineAt(text []byte, offset int) int { return 1 + bytes.Count(text[:offset], []byte("\n")) }
 
 // generation addresses normalized files by their paths and content.
 func (files Files) generation() string {

@@ -41,13 +41,19 @@ func Load(name string, files Files) (*Agent, error) {
 	if !agentName.MatchString(name) {
 		return nil, fmt.Errorf("agent %.140q: a name is 1 to 128 letters, digits and _ . : -, and starts with a letter, digit or _", name)
 	}
-	text, err := files.definition()
+	files, err := files.canonical()
 	if err != nil {
 		return nil, fmt.Errorf("agent %s: %w", name, err)
 	}
+	skills, err := readSkills(name, files)
+	if err != nil {
+		return nil, err
+	}
+	text := files[definitionFile]
 	a := &Agent{
 		Name:       name,
-		Generation: Files{definitionFile: text}.generation(),
+		Generation: files.generation(),
+		Skills:     skills,
 		Policy:     Policy{ApprovalTimeout: defaultApprovalTimeout, fallback: Ask},
 		Limits:     Limits{Steps: defaultSteps, ToolCalls: defaultToolCalls, PendingApprovals: defaultPendingApprovals},
 	}

@@ -79,7 +79,18 @@ func (a *app) pushFolder(ctx context.Context, push pushFunc, f folder) (g engine
 	if err != nil && ctx.Err() == nil && !errors.Is(err, client.ErrUnreachable) {
 		a.notef("Agent %s was not pushed: %s%s", termtext.Line(f.name), termtext.Block(err.Error()), hint(err))
 	}
+	if paths := f.files.LeftOut(); err == nil && len(paths) > 0 {
+		a.notef("Agent %s: left out for not being UTF-8 text: %s", termtext.Line(f.name), termtext.Line(firstFew(paths)))
+	}
 	return g, err
+}
+
+func firstFew(paths []string) string {
+	const few = 5
+	if len(paths) <= few {
+		return strings.Join(paths, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(paths[:few], ", "), len(paths)-few)
 }
 
 func pushedLine(g engine.Generation) string {

@@ -52,6 +52,24 @@ func TestAgentsArePushed(t *testing.T) {
 	}
 }
 
+func TestSkillsArePushed(t *testing.T) {
+	const skill = "agents/support/skills/returns/"
+	u := newUser(t)
+	await := u.dev()
+	u.write(skill+"SKILL.md", "---\ndescription: Returns\n---\n")
+	first := await("Agent support is at generation")
+	u.write(skill+"assets/label.png", "\x89PNG\x00")
+	await("left out for not being UTF-8 text: skills/returns/assets/label.png")
+	second := await("Agent support is at generation")
+	if first == second {
+		t.Errorf("the generation stayed %s", first)
+	}
+	u.run("push", 0, second, "label.png")
+
+	u.write(skill+"SKILL.md", "---\ndescripton: Returns\n---\n")
+	await(`support/skills/returns/SKILL.md:2: descripton: unknown key; did you mean "description"?`)
+}
+
 func TestKeys(t *testing.T) {
 	u := newUser(t)
 	u.dev("--auth")

@@ -45,11 +45,13 @@ func newUser(t *testing.T) *user {
 	return u
 }
 
-// writeAgent replaces a definition in one step, so that dev never reads half.
-func (u *user) writeAgent(name, text string) {
-	must(u.t, os.MkdirAll("agents/"+name, 0o700))
+func (u *user) writeAgent(name, text string) { u.write("agents/"+name+"/agent.yaml", text) }
+
+// write replaces a file in one step, so that dev never reads half.
+func (u *user) write(path, text string) {
+	must(u.t, os.MkdirAll(filepath.Dir(path), 0o700))
 	must(u.t, os.WriteFile("draft", []byte(text), 0o600))
-	must(u.t, os.Rename("draft", "agents/"+name+"/agent.yaml"))
+	must(u.t, os.Rename("draft", path))
 }
 
 // dev starts "tarry dev". await reads its output up to a line with some text.
