@@ -70,7 +70,8 @@ func TestATurnCostsLittleHoweverLongItsSession(t *testing.T) {
 		invoke(queues.Turns, intake.Turn)
 		invoke(queues.Runs, runner.Run)
 		b := m.take()
-		equal(w, "results so far", len(w.model.shown(model.Tool)), turn)
+		results := w.model.shown(model.Tool) // the oldest have been compacted away
+		equal(w, "the latest result", results[len(results)-1].Text(), hexWords(turn, 2000))
 		if turn != 2 && turn != 200 {
 			continue
 		}

@@ -32,7 +32,7 @@ func useDummyCredentials() {
 // refund needs an approval.
 func hostedAgent(provider, name, url string) string {
 	yaml := fmt.Sprintf("model: {provider: %s, name: %s, base_url: %q}\npolicy: {allow: [lookup]}\ntools:\n", provider, name, url)
-	for _, tool := range strings.Fields("lookup refund a b c d e f g h") {
+	for tool := range strings.FieldsSeq("lookup refund a b c d e f g h") {
 		yaml += "  - {name: " + tool + ", http: {url: $TOOLS/" + tool + "}, input_schema: {type: object, properties: " +
 			"{q: {}, w: {}, e: {}, r: {}, t: {type: string, maxLength: 9, title: T}, z: {}, u: {}, i: {}, o: {}}}}\n"
 	}

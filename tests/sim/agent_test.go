@@ -111,11 +111,12 @@ func (w *world) runTool(ctx context.Context, call tool.Call) (tool.Result, error
 			return fmt.Errorf("%s: %w", toolReplyLost, tool.ErrOutcomeUnknown)
 		}
 		run.result = fmt.Sprintf("receipt %d", w.rng.Uint32())
-		if w.chance(0.1) {
+		switch {
+		case w.chance(0.1):
 			run.result = toolError
-		} else if w.chance(0.004) {
+		case w.chance(0.004):
 			run.result += bulk
-		} else if w.chance(0.15) {
+		case w.chance(0.15):
 			run.result += bulk[:pick(w, 600, 3000)]
 		}
 		return nil
