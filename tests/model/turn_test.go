@@ -1,7 +1,6 @@
 package model_test
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"net/http/httptest"
@@ -20,40 +19,63 @@ instructions: Answer in one sentence.
 model: {provider: openai-compatible, name: smollm2, base_url: %q, max_output_tokens: 200, options: {temperature: 0}}
 `
 
-func TestARealModelAnswersThroughTheWholeStack(t *testing.T) {
-	yaml := fmt.Sprintf(geographer, modelURL(t))
+// deployment is the whole stack, reached over HTTP.
+type deployment struct {
+	*testing.T
+	api *client.Client
+}
+
+func deploy(t *testing.T) deployment {
+	t.Helper()
 	s, err := stack.Open(t.Context(), stack.Config{DataDir: t.TempDir()})
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer s.Close()
-	ctx, stop := context.WithCancel(t.Context())
 	var workers sync.WaitGroup
-	workers.Go(func() { _ = s.Work(ctx) }) // it logs its failures
-	defer workers.Wait()
-	defer stop()
+	workers.Go(func() { _ = s.Work(t.Context()) }) // it logs its failures
 	server := httptest.NewServer(s.Handler())
-	defer server.Close()
+	t.Cleanup(func() {
+		server.Close()
+		workers.Wait()
+		s.Close()
+	})
+	return deployment{t, client.New(server.URL, "")}
+}
 
-	api := client.New(server.URL, "")
-	if _, err := api.Push(ctx, "geographer", agent.Files{"agent.yaml": []byte(yaml)}); err != nil {
-		t.Fatal(err)
+func (d deployment) push(yaml string) {
+	d.Helper()
+	if _, err := d.api.Push(d.Context(), "tested", agent.Files{"agent.yaml": []byte(yaml)}); err != nil {
+		d.Fatal(err)
 	}
+}
+
+// say sends a turn with its context, if any, and returns it completed.
+func (d deployment) say(text string, blocks json.RawMessage) engine.Turn {
+	d.Helper()
+	input, _ := json.Marshal(text)
+	turn, err := d.api.Send(d.Context(), "s", engine.TurnRequest{Input: input, Context: blocks, SessionFields: engine.SessionFields{Agent: "tested"}})
+	if err == nil {
+		turn, err = d.api.Wait(d.Context(), "s", turn.ID)
+	}
+	if err != nil {
+		d.Fatal(err)
+	}
+	if turn.Status != "completed" {
+		d.Fatalf("the turn is %s: %+v", turn.Status, turn.Error)
+	}
+	return turn
+}
+
+func TestARealModelAnswersThroughTheWholeStack(t *testing.T) {
+	yaml := fmt.Sprintf(geographer, modelURL(t))
+	d := deploy(t)
+	d.push(yaml)
 	prompt := 0
 	for _, place := range []struct{ country, capital string }{{"France", "Paris"}, {"Japan", "Tokyo"}} {
-		turn, err := api.Send(ctx, "capitals", engine.TurnRequest{
-			Input:         json.RawMessage(`"What is the capital of ` + place.country + `?"`),
-			SessionFields: engine.SessionFields{Agent: "geographer"},
-		})
-		if err == nil {
-			turn, err = api.Wait(ctx, "capitals", turn.ID)
-		}
-		if err != nil {
-			t.Fatal(err)
-		}
+		turn := d.say("What is the capital of "+place.country+"?", nil)
 		t.Logf("%q %+v", turn.Output, turn.Usage)
-		if turn.Status != "completed" || !strings.Contains(turn.Output, place.capital) {
-			t.Fatalf("got %+v (error %+v), want an answer that names %s", turn, turn.Error, place.capital)
+		if !strings.Contains(turn.Output, place.capital) {
+			t.Fatalf("got %q, want an answer that names %s", turn.Output, place.capital)
 		}
 		before := prompt
 		if prompt = turn.Usage.InputTokens + turn.Usage.CacheReadTokens; prompt <= before || turn.Usage.OutputTokens == 0 {
