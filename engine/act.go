@@ -23,6 +23,14 @@ var errPanic = errors.New("it panicked; the log has the stack")
 
 // start begins an action whose intent is committed.
 func (w *worker) start(ctx context.Context, action kernel.Action) {
+	var act func(context.Context) kernel.Result
+	switch action := action.(type) {
+	case *kernel.Ask:
+		act = func(ctx context.Context) kernel.Result { return w.ask(ctx, action) }
+	case *kernel.Run:
+		run := w.runner(ctx, action)
+		act = func(ctx context.Context) kernel.Result { return w.call(ctx, action, run) }
+	}
 	var cancel context.CancelFunc
 	if w.deadline.IsZero() {
 		ctx, cancel = context.WithCancel(ctx)
@@ -32,15 +40,8 @@ func (w *worker) start(ctx context.Context, action kernel.Action) {
 	w.acted, w.flight[action.ID()] = true, cancel
 	go func() {
 		defer cancel()
-		var r kernel.Result
-		switch action := action.(type) {
-		case *kernel.Ask:
-			r = w.ask(ctx, action)
-		case *kernel.Run:
-			r = w.call(ctx, action)
-		}
 		select {
-		case w.results <- r:
+		case w.results <- act(ctx):
 		case <-w.done:
 		}
 	}()
@@ -109,15 +110,15 @@ func (e *Engine) complete(ctx context.Context, req model.Request) (reply model.R
 	return reply, &failure
 }
 
-// call runs one tool call.
-func (w *worker) call(ctx context.Context, a *kernel.Run) kernel.Result {
-	result, err := contain(ctx, w, a.Tool.Timeout, func(ctx context.Context) (tool.Result, error) {
-		if a.Tool.Builtin {
-			return w.builtin(ctx, a)
-		}
-		if !a.Tool.Go {
-			return w.remote(ctx, a.Tool, a.Call)
-		}
+// runner finds the code behind a call.
+func (w *worker) runner(ctx context.Context, a *kernel.Run) runner {
+	switch {
+	case a.Tool.Builtin:
+		return w.builtin(ctx, a)
+	case !a.Tool.Go:
+		return func(ctx context.Context) (tool.Result, error) { return w.remote(ctx, a.Tool, a.Call) }
+	}
+	return func(ctx context.Context) (tool.Result, error) {
 		t, ok := w.tools[a.Tool.Name]
 		if !ok {
 			return tool.Result{}, fmt.Errorf("%s was not called: this deployment was built without its Go code", a.Tool.Name)
@@ -127,7 +128,12 @@ func (w *worker) call(ctx context.Context, a *kernel.Run) kernel.Result {
 			err = interrupted(ctx) // it may have been cut off half way
 		}
 		return result, err
-	})
+	}
+}
+
+// call runs one tool call.
+func (w *worker) call(ctx context.Context, a *kernel.Run, run runner) kernel.Result {
+	result, err := contain(ctx, w, a.Tool.Timeout, run)
 	r := &kernel.Returned{Call: a.Call.ID, Result: result}
 	switch {
 	case err != nil:

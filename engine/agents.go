@@ -172,15 +172,6 @@ func (e *Engine) files(ctx context.Context, name, id string) (files agent.Files,
 	return files, nil
 }
 
-// current returns the generation that a new turn starts with.
-func (e *Engine) current(ctx context.Context, name string) (*agent.Agent, error) {
-	head, err := e.head(ctx, name)
-	if err != nil {
-		return nil, err
-	}
-	return e.generation(ctx, name, head.ID)
-}
-
 func (e *Engine) generation(ctx context.Context, name, id string) (*agent.Agent, error) {
 	if a, ok := e.generations.Get([2]string{name, id}); ok {
 		return a, nil

@@ -11,50 +11,20 @@ import (
 	"github.com/tarry-run/tarry/engine/store"
 )
 
-// approvalRow lists a question. It is a projection: only the journal that asked
-// says whether the question is open.
-type approvalRow struct {
-	Root     journal.Session   `json:"root"`
-	Question *journal.Question `json:"question"`
-}
-
-// project brings a question's records up to date. It may be repeated, and late:
-// an open question never overwrites a closed one.
-//
-// The pending record lists the question as open, and is the timer for its expiry.
-func (e *Engine) project(ctx context.Context, row approvalRow) error {
-	q, tenant := row.Question, row.Root.Tenant
-	w := write{key: approvalKey(tenant, q.ID), value: row, owner: row.Root.Journal(journal.Main)}
-	if q.Answer != nil {
-		if _, err := e.put(ctx, w, store.Any); err != nil {
-			return err
-		}
-		return e.remove(ctx, pendingKey(tenant, q.ID), store.Any)
-	}
-	won, err := e.put(ctx, w, store.Absent)
-	if err == nil && !won {
-		row, _, err = get[approvalRow](ctx, e, w.key)
-	}
-	if err != nil || row.Question == nil || row.Question.Answer != nil {
-		return err
-	}
-	return e.schedule(ctx, pendingKey(tenant, q.ID), q.ExpiresAt, chore{Wake: &q.Journal})
-}
-
 // Approval returns an approval.
 func (e *Engine) Approval(ctx context.Context, c Caller, id string) (Approval, error) {
 	row, err := e.approval(ctx, c, id)
 	if err != nil {
 		return Approval{}, err
 	}
-	return row.view(), nil
+	return row.approval(), nil
 }
 
-func (e *Engine) approval(ctx context.Context, c Caller, id string) (approvalRow, error) {
+func (e *Engine) approval(ctx context.Context, c Caller, id string) (questionRow, error) {
 	if err := cmp.Or(CheckID("tenant", c.Tenant), CheckID("approval_id", id)); err != nil {
-		return approvalRow{}, err
+		return questionRow{}, err
 	}
-	row, version, err := get[approvalRow](ctx, e, approvalKey(c.Tenant, id))
+	row, version, err := get[questionRow](ctx, e, approvalKey(c.Tenant, id))
 	if err == nil && (version == store.Absent || !c.sees(row.Root)) {
 		err = errNoApproval(id)
 	}
@@ -71,27 +41,27 @@ func (e *Engine) Approvals(ctx context.Context, c Caller, f ApprovalFilter, p Pa
 	if !slices.Contains([]journal.Verdict{"", journal.Pending, journal.Approved, journal.Denied, journal.Expired, journal.Withdrawn}, status) {
 		return List[Approval]{}, invalid("status", "%.40q is not pending, approved, denied, expired or cancelled", status)
 	}
-	var root journal.Session
+	var of journal.Session
 	var prefix string
 	if f.Session != "" {
-		if root, err = e.session(ctx, c, f.Session); isKind(err, NotFound) {
+		if of, err = e.session(ctx, c, f.Session); isKind(err, NotFound) {
 			return page.List, nil
 		} else if err != nil {
 			return List[Approval]{}, err
 		}
-		prefix = kernel.ApprovalPrefix(root.Incarnation)
+		prefix = kernel.ApprovalPrefix(of.Root(journal.Main).Journal.Incarnation)
 	}
-	visit := func(id string, row approvalRow) (bool, error) {
+	visit := func(id string, row questionRow) (bool, error) {
 		wanted := row.Question != nil && c.sees(row.Root) &&
-			(status == "" || status == row.Question.Status()) && (prefix == "" || row.Root.Incarnation == root.Incarnation)
-		return !wanted || page.add(row.view(), id), nil
+			(status == "" || status == row.Question.Status()) && (prefix == "" || row.Root.Incarnation == of.Incarnation || row.Question.Session == of.ID)
+		return !wanted || page.add(row.approval(), id), nil
 	}
 	if status != journal.Pending {
 		err = each(ctx, e, page.records(approvalKey(c.Tenant, "").Space, prefix, p.After), visit)
 		return page.List, err
 	}
 	err = each(ctx, e, page.records(pendingKey(c.Tenant, "").Space, prefix, p.After), func(id string, _ dueChore) (bool, error) {
-		row, _, err := get[approvalRow](ctx, e, approvalKey(c.Tenant, id))
+		row, _, err := get[questionRow](ctx, e, approvalKey(c.Tenant, id))
 		if err != nil {
 			return false, err
 		}
@@ -100,25 +70,18 @@ func (e *Engine) Approvals(ctx context.Context, c Caller, f ApprovalFilter, p Pa
 	return page.List, err
 }
 
-func (row approvalRow) view() Approval {
+func (row questionRow) approval() Approval {
 	q := row.Question
 	view := Approval{
 		ID: q.ID, Status: string(q.Status()), RootSessionID: row.Root.ID, SessionID: q.Session, Path: q.Path,
 		CallID: q.Call, Tool: q.Tool, Input: json.RawMessage(q.Input), PermissionType: q.Type, Resource: q.Resource,
-		Warning: q.Warning, CreatedAt: q.CreatedAt, ExpiresAt: q.ExpiresAt,
+		Warning: q.Warning, CreatedAt: q.CreatedAt, ExpiresAt: q.ExpiresAt, CanRemember: q.Rememberable,
 	}
 	if a := q.Answer; a != nil {
 		view.DecidedAt, view.DecidedBy, view.DecidedByKey = a.Time, a.By, a.Key
-		view.Reason, view.EditedInput = a.Reason, json.RawMessage(a.Input)
+		view.Reason, view.EditedInput, view.Remembered = a.Reason, json.RawMessage(a.Input), a.Remember
 	}
 	return view
-}
-
-func approvalEvent(q *journal.Question) string {
-	if q.Answer == nil {
-		return "approval.requested"
-	}
-	return "approval.resolved"
 }
 
 func errNoApproval(id string) error {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 
 	"github.com/tarry-run/tarry/engine/internal/builtin"
 	"github.com/tarry-run/tarry/engine/internal/journal"
@@ -12,30 +13,51 @@ import (
 	"github.com/tarry-run/tarry/engine/tool"
 )
 
-// footerRoom is left in a page for the line that says how to read on.
-const footerRoom = 200
+// runner carries out one call, on a goroutine of its own.
+type runner func(context.Context) (tool.Result, error)
 
-// builtin runs the built-in calls that need more than the state. The kernel
-// performs the rest.
-func (w *worker) builtin(ctx context.Context, a *kernel.Run) (tool.Result, error) {
-	var args builtin.ReadResultArgs
-	if err := json.Unmarshal(a.Call.Input, &args); err != nil {
-		return tool.Result{}, err
+// builtin returns the runner of a built-in call that needs more than the state.
+// The kernel performs the rest.
+func (w *worker) builtin(ctx context.Context, a *kernel.Run) runner {
+	switch a.Tool.Name {
+	case builtin.ReadResult.Name:
+		return typed(a, w.readResult)
+	default:
+		k, err := w.openSkills(ctx, a.Rules.Agent, a.Ceiling)
+		if err != nil {
+			return func(context.Context) (tool.Result, error) { return tool.Result{}, err }
+		}
+		return typed(a, k.call)
 	}
+}
+
+// typed decodes a call's arguments, which have passed its schema.
+func typed[Args any](a *kernel.Run, run func(context.Context, *kernel.Run, Args) (string, error)) runner {
+	return func(ctx context.Context) (r tool.Result, err error) {
+		var args Args
+		if err = json.Unmarshal(a.Call.Input, &args); err == nil {
+			r.Content, err = run(ctx, a, args)
+		}
+		return r, err
+	}
+}
+
+func (w *worker) readResult(ctx context.Context, a *kernel.Run, args builtin.ReadResultArgs) (string, error) {
 	seq := uint64(args.Result)
 	result, err := journal.At[*journal.CallFinished](ctx, w.journals, w.name, seq)
 	if errors.Is(err, journal.ErrNoEvent) {
-		return tool.Result{}, fmt.Errorf("there is no result numbered %d", seq)
+		return "", fmt.Errorf("there is no result numbered %d", seq)
 	}
 	if err != nil {
-		return tool.Result{}, w.hide(ctx, err)
+		return "", hide(ctx, w.log, err)
 	}
-	page, err := builtin.Page(seq, result.Content, int(args.Offset), a.Limit-footerRoom)
-	return tool.Result{Content: page}, err
+	return builtin.Page(result.Content, int(args.Offset), a.Limit, builtin.More(seq))
 }
 
+var errStore = errors.New("the store could not be reached; try again")
+
 // hide logs a failure of the store, whose names and addresses are not for a model.
-func (w *worker) hide(ctx context.Context, err error) error {
-	w.log.WarnContext(ctx, "a built-in tool failed", "error", err)
-	return errors.New("the store could not be reached; try again")
+func hide(ctx context.Context, log *slog.Logger, err error) error {
+	log.WarnContext(ctx, "a built-in tool failed", "error", err)
+	return errStore
 }

@@ -14,17 +14,17 @@ import (
 // that knew a journal can write to it once it is gone.
 const purgeAfter = 15*time.Minute + journal.CacheLife + 10*time.Minute
 
-// DeleteSession cancels a session's turns and removes it. Its id is free at
-// once; what it stored is purged about half an hour later.
+// DeleteSession cancels a session's turns and removes it with its descendants.
+// Its id is free at once; what it stored is purged about half an hour later.
 func (e *Engine) DeleteSession(ctx context.Context, c Caller, id string) error {
 	s, err := e.session(ctx, c, id)
 	if err != nil {
 		return err
 	}
-	_, err = e.append(ctx, input{to: s.Journal(journal.Main), session: &s, apply: func(d *journal.Draft) error {
-		kernel.Delete(d)
-		return nil
-	}})
+	if !s.IsRoot() {
+		return errChild(s, "delete")
+	}
+	_, err = e.append(ctx, input{to: s.Journal(journal.Main), session: &s, apply: always(kernel.Delete)})
 	if err != nil && !errors.Is(err, errGone) {
 		return err
 	}
@@ -56,7 +56,7 @@ func (e *Engine) release(ctx context.Context, s journal.Session) error {
 // unlistApprovals removes the approvals under a root session.
 func (e *Engine) unlistApprovals(ctx context.Context, root journal.Name) error {
 	r := store.Range{Space: approvalKey(root.Tenant, "").Space, Prefix: kernel.ApprovalPrefix(root.Incarnation)}
-	return each(ctx, e, r, func(id string, row approvalRow) (bool, error) {
+	return each(ctx, e, r, func(id string, row questionRow) (bool, error) {
 		if row.Root.Incarnation != root.Incarnation {
 			return true, nil
 		}
@@ -79,19 +79,36 @@ func (e *Engine) unlist(ctx context.Context, s journal.Session) error {
 	return e.remove(ctx, sessionKey(s.Tenant, s.ID), version)
 }
 
-// erase is the last effect of a deleted branch.
+// erase is the last effect of a deleted branch. Each child's own worker takes
+// the delete further down.
 func (e *Engine) erase(ctx context.Context, s *journal.State) error {
-	if err := e.unlist(ctx, s.Session); err != nil {
+	err := each(ctx, e, store.Range{Space: s.Name.String(), Prefix: childKey(s.Name, "").ID}, func(_ string, child journal.Session) (bool, error) {
+		_, err := e.append(ctx, input{to: child.Journal(journal.Main), session: &child, apply: always(kernel.Delete)})
+		if err != nil && !errors.Is(err, errGone) {
+			return false, err
+		}
+		return true, e.release(ctx, child)
+	})
+	if err == nil {
+		err = e.unlist(ctx, s.Session)
+	}
+	if err != nil {
 		return err
 	}
-	return e.schedule(ctx, purgeKey(s.Name), time.Now().Add(purgeAfter), chore{Purge: &s.Name})
+	return e.schedule(ctx, purgeKey(s.Name), time.Now().Add(purgeAfter), chore{Purge: &purge{s.Name, s.Session.ID}})
 }
 
-// purge removes what a deleted branch stored.
-func (e *Engine) purge(ctx context.Context, n journal.Name) error {
-	// A worker that outlived its lease may have listed an approval again.
-	if err := e.unlistApprovals(ctx, n); err != nil {
+// purge names a deleted branch.
+type purge struct {
+	Journal journal.Name `json:"journal"`
+	Session string       `json:"session"`
+}
+
+// purge removes what a deleted branch stored, and any record of it that a worker
+// wrote again after outliving its lease.
+func (e *Engine) purge(ctx context.Context, p purge) error {
+	if err := e.unlist(ctx, journal.Session{Tenant: p.Journal.Tenant, ID: p.Session, Incarnation: p.Journal.Incarnation}); err != nil {
 		return err
 	}
-	return e.store.Purge(ctx, n.String())
+	return e.store.Purge(ctx, p.Journal.String())
 }

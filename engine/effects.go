@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/engine/internal/kernel"
 )
 
 // carry carries out the state's effects in order, and stops at the first that
@@ -23,19 +24,51 @@ func (w *worker) carry(ctx context.Context) error {
 }
 
 func (e *Engine) effect(ctx context.Context, s *journal.State, f journal.Effect) error {
-	switch {
-	case f.Announce != nil:
+	switch root := s.Session.IsRoot(); {
+	case f.Announce != nil && root:
 		turn := endedTurn(s, f.Announce)
 		return e.notify(ctx, s, f.Seq, Notification{Type: "turn." + turn.Status, Turn: &turn})
+	case f.Announce != nil:
+		return e.post(ctx, input{to: s.Session.Parent().Journal, apply: always(func(d *journal.Draft) { kernel.Report(d, *f.Announce) })})
+	case f.Publish != nil && root:
+		return e.publish(ctx, s, f.Seq, f.Publish)
 	case f.Publish != nil:
-		row := approvalRow{Root: s.Session, Question: f.Publish}
-		if err := e.project(ctx, row); err != nil {
-			return err
-		}
-		return e.notify(ctx, s, f.Seq, Notification{Type: approvalEvent(f.Publish), Approval: new(row.view())})
+		return e.forward(ctx, s.Session.Root(s.Name.Branch).Journal, f.Publish)
+	case f.Intercept != nil:
+		return e.post(ctx, input{to: f.Intercept.Journal, apply: always(func(d *journal.Draft) {
+			if q := d.Question(f.Intercept.ID); q != nil {
+				kernel.Answer(d, q, f.Intercept.Answer)
+			}
+		})})
+	case f.Assign != nil:
+		return e.assign(ctx, s.Name, f.Assign)
+	case f.Recall != nil:
+		return e.post(ctx, input{to: f.Recall.Child.Journal, apply: always(func(d *journal.Draft) { kernel.Cancel(d, f.Recall.Turn) })})
 	case f.Erase:
 		return e.erase(ctx, s)
 	default:
 		return e.schedule(ctx, choreKey(s.Name, formatSeq(f.Seq)), f.WakeAt, chore{Wake: &s.Name})
 	}
+}
+
+// publish shows a root's question, or a descendant's, to the people who can answer.
+func (e *Engine) publish(ctx context.Context, s *journal.State, seq uint64, q *journal.Question) error {
+	row := questionRow{Root: s.Session, Branch: s.Name.Branch, Question: q}
+	if err := e.project(ctx, row); err != nil {
+		return err
+	}
+	n := Notification{Type: questionEvent(q)}
+	switch {
+	case q.Kind == journal.Approval:
+		n.Approval = new(row.approval())
+	case q.Answer == nil && s.Question(q.ID) != nil && s.Turn != nil:
+		// It is being listed right now, so the turn may show it.
+		listed := *s
+		listed.Carried = s.Seq
+		turn, _ := liveTurn(&listed, s.Turn.ID)
+		n.Turn, n.Request = &turn, new(waitFor(q))
+	default:
+		return nil
+	}
+	return e.notify(ctx, s, seq, n)
 }

@@ -35,6 +35,7 @@ type Engine struct {
 
 	providers map[string]model.Provider
 	tools     map[string]tool.Tool
+	factory   SkillFactory
 	sources   []turn.Source
 	// generations is a cache of agents, by name and generation.
 	generations *lru.Cache[[2]string, *agent.Agent]
@@ -73,6 +74,11 @@ func WithProvider(name string, p model.Provider) Option {
 // WithContext adds a source of context blocks for every agent.
 func WithContext(source turn.Source) Option {
 	return func(e *Engine) { e.sources = append(e.sources, source) }
+}
+
+// WithSkillFactory has f choose the skills of child sessions.
+func WithSkillFactory(f SkillFactory) Option {
+	return func(e *Engine) { e.factory = f }
 }
 
 const cachedGenerations = 128

@@ -47,7 +47,7 @@ func newReader(e *Engine, b branch) *reader {
 
 func (r *reader) note(recorded journal.Recorded) journal.Event {
 	switch recorded.Event.(type) {
-	case *journal.TurnQueued, *journal.Asked:
+	case *journal.TurnQueued, *journal.Asked, *journal.Registered:
 		r.seen[recorded.Seq] = recorded.Event
 	}
 	return recorded.Event
@@ -69,7 +69,15 @@ func (r *reader) event(ctx context.Context, recorded journal.Recorded) (v Event,
 		return v, err
 	}
 	question := func(q *journal.Question) {
-		v.Type, v.TurnID, v.Approval = approvalEvent(q), q.Turn, new(approvalRow{r.session, q}.view())
+		if v.Type = questionEvent(q); q.Session == r.session.ID {
+			v.TurnID = q.Turn
+		}
+		if q.Kind == journal.Approval {
+			v.Approval = new(questionRow{Question: q}.approval())
+			v.Approval.RootSessionID = r.session.Root(journal.Main).Session
+		} else if v.Request = new(waitFor(q)); q.Answer != nil {
+			v.Reason = string(q.Status())
+		}
 	}
 	switch event := recorded.Event.(type) {
 	case *journal.SessionCreated:
@@ -116,6 +124,20 @@ func (r *reader) event(ctx context.Context, recorded journal.Recorded) (v Event,
 			return v, err
 		}
 		question(asked.Question.With(event.Answer))
+	case *journal.Registered:
+		question(event.Question)
+	case *journal.Settled:
+		registered, err := earlier[*journal.Registered](ctx, r, event.Registered)
+		if err != nil {
+			return v, err
+		}
+		question(registered.Question.With(event.Answer))
+	case *journal.Assigned:
+		v.Type, v.TurnID, v.Agent = "child.started", event.Turn, event.Child.Agent
+		v.Turn = &Turn{ID: event.Call, SessionID: event.Child.ID, Branch: journal.Main, Status: "queued", WaitingOn: []Wait{}}
+	case *journal.Reported:
+		v.Type, v.TurnID, v.Agent = "child.completed", event.Turn, event.Child.Agent
+		v.Turn = new(endedTurn(&journal.State{Name: event.Child.Journal, Session: journal.Session{ID: event.Child.ID}}, &event.Outcome))
 	}
 	return v, nil
 }

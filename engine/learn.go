@@ -3,6 +3,8 @@ package engine
 import (
 	"cmp"
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"time"
 
@@ -23,37 +25,72 @@ const (
 func (w *worker) learn(ctx context.Context, need kernel.Need) (err error) {
 	switch need := need.(type) {
 	case *kernel.Admit:
-		a := &kernel.Admission{Turn: need.Queued.Turn}
-		a.Agent, err = w.current(ctx, w.state.Session.Agent)
-		w.known.Admission = a
+		w.known.Admission, err = w.admit(ctx, need.Queued)
 	case *kernel.Prepare:
-		w.known.Preparation = w.prepare(ctx, need)
+		w.known.Preparation, err = w.prepare(ctx, need)
 	}
 	return cmp.Or(err, ctx.Err())
 }
 
-// prepare asks the sources for their blocks.
-func (w *worker) prepare(ctx context.Context, need *kernel.Prepare) *kernel.Preparation {
-	p := &kernel.Preparation{Prepare: *need}
+// admit pins the agent's current generation for a turn.
+func (w *worker) admit(ctx context.Context, q *journal.TurnQueued) (*kernel.Admission, error) {
+	a, name := &kernel.Admission{Turn: q.Turn}, w.state.Session.Agent
+	head, err := w.head(ctx, name)
+	if isKind(err, NotFound) { // a sub-agent may be named before it is pushed
+		a.Refusal = &journal.Ending{Status: journal.Failed, Code: "agent_not_found", Message: fmt.Sprintf("the agent %q has not been pushed", name)}
+		return a, nil
+	}
+	if err == nil {
+		a.Rules, err = w.lineage(ctx, journal.Generation{Agent: name, ID: head.ID}, q.Mandate)
+	}
+	return a, err
+}
+
+// prepare asks for a child's skills, and the sources for their blocks.
+func (w *worker) prepare(ctx context.Context, need *kernel.Prepare) (*kernel.Preparation, error) {
+	p := &kernel.Preparation{Turn: need.Turn, Step: need.Step}
+	var err error
+	if need.Skills {
+		err = persist(ctx, sourceTries, func() error {
+			k, err := w.openSkills(ctx, need.Rules.Agent, need.Ceiling)
+			if err == nil {
+				p.Hidden = k.hidden
+				p.Skills, err = contain(ctx, w, extensionTimeout, k.list)
+			}
+			return err
+		})
+	}
 	step := turn.Step{Manifest: manifest(w.state.Session), Branch: w.name.Branch, Turn: need.Turn, Number: need.Step}
 	for _, source := range w.sources {
+		if err != nil {
+			break
+		}
 		var blocks []ledger.Block
-		err := persist(ctx, sourceTries, func() (err error) {
+		err = persist(ctx, sourceTries, func() (err error) {
 			blocks, err = contain(ctx, w, extensionTimeout, func(ctx context.Context) ([]ledger.Block, error) { return source(ctx, step) })
 			return err
 		})
 		for _, b := range blocks {
 			err = cmp.Or(err, b.Check())
 		}
-		if err != nil {
-			p.Failure = fmt.Sprintf("a source of context failed: %.1000v", err)
-			break
-		}
 		p.Blocks = append(p.Blocks, blocks...)
 	}
-	return p
+	if errors.Is(err, errStore) {
+		return nil, err
+	}
+	if err != nil {
+		p.Failure = fmt.Sprintf("a source of context or skills failed: %.1000v", err)
+	}
+	return p, nil
 }
 
 func manifest(s journal.Session) turn.Manifest {
-	return turn.Manifest{Tenant: s.Tenant, User: s.User, Session: s.ID, Agent: s.Agent, Metadata: string(s.Metadata)}
+	var metadata map[string]any
+	_ = json.Unmarshal(s.Metadata, &metadata) // it was checked on the way in
+	project, _ := metadata["project"].(string)
+	return turn.Manifest{
+		Tenant: s.Tenant, User: s.User, Session: s.ID, Agent: s.Agent, Metadata: string(s.Metadata), Project: project,
+		CreatedAt: s.CreatedAt, Root: s.Root(journal.Main).Session, Depth: len(s.Ancestors),
+		Parent: s.Parent().Session, ParentCreatedAt: s.Parent().CreatedAt, Strict: s.Ceiling.Strict,
+	}
 }

@@ -69,6 +69,7 @@ func (n Notification) abridged() Notification {
 	if n.Turn != nil {
 		n.Turn = new(*n.Turn)
 		n.Turn.Output, n.Turn.OutputJSON = "", nil
+		n.Turn.WaitingOn = []Wait{}
 	}
 	if n.Approval != nil {
 		n.Approval = new(*n.Approval)

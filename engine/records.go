@@ -10,6 +10,7 @@ import (
 	"github.com/tarry-run/tarry/engine/internal/codec"
 	"github.com/tarry-run/tarry/engine/internal/ident"
 	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/engine/internal/kernel"
 	"github.com/tarry-run/tarry/engine/store"
 )
 
@@ -19,15 +20,22 @@ import (
 func agentKey(name string) store.Key   { return store.Key{Space: "agents", ID: name} }
 func historyKey(name string) store.Key { return store.Key{Space: "generations", ID: name} }
 
-func sessionKey(tenant, id string) store.Key  { return store.Key{Space: "sessions/" + tenant, ID: id} }
+// sessionKey keeps children apart, so that listing roots does not read them.
+func sessionKey(tenant, id string) store.Key {
+	if kernel.ChildID.MatchString(id) {
+		return store.Key{Space: "children/" + tenant, ID: id}
+	}
+	return store.Key{Space: "sessions/" + tenant, ID: id}
+}
+
 func approvalKey(tenant, id string) store.Key { return store.Key{Space: "approvals/" + tenant, ID: id} }
 func pendingKey(tenant, id string) store.Key  { return store.Key{Space: "pending/" + tenant, ID: id} }
 
-// claimKey and choreKey are in a journal's own space, and are purged with it.
-func claimKey(n journal.Name, input string) store.Key { return store.Key{Space: n.String(), ID: input} }
-func choreKey(n journal.Name, id string) store.Key {
-	return store.Key{Space: n.String(), ID: "chore/" + id}
-}
+// These are in a journal's own space, and are purged with it.
+func claimKey(n journal.Name, input string) store.Key  { return store.Key{Space: n.String(), ID: input} }
+func choreKey(n journal.Name, id string) store.Key     { return claimKey(n, "chore/"+id) }
+func childKey(n journal.Name, id string) store.Key     { return claimKey(n, "child/"+id) }
+func requestKey(n journal.Name, call string) store.Key { return claimKey(n, "request/"+call) }
 
 func rejectionKey(id string) store.Key { return store.Key{Space: "rejections", ID: id} }
 

@@ -59,12 +59,20 @@ type Decision struct {
 	Decision  string          `json:"decision" doc:"approve or deny."`
 	Input     json.RawMessage `json:"input,omitempty" doc:"Arguments to run in place of the model's."`
 	Reason    string          `json:"reason,omitempty" doc:"Shown to the model."`
+	Remember  bool            `json:"remember,omitempty" doc:"Also approve later calls with this permission type and resource, in this session and its descendants."`
 	DecidedBy string          `json:"decided_by,omitempty" doc:"Who decided, for the record."`
+}
+
+// ToolResult answers a call that waits for its result.
+type ToolResult struct {
+	CallID  string          `json:"call_id" doc:"From the turn's waiting_on."`
+	Content json.RawMessage `json:"content" doc:"A string, or any JSON."`
+	IsError bool            `json:"is_error,omitempty"`
 }
 
 // ApprovalFilter selects approvals. Empty fields select all.
 type ApprovalFilter struct {
 	Status string
-	// Session is the id of a root session.
+	// Session is the id of a root, for its whole tree, or of a child, for its own.
 	Session string
 }

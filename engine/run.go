@@ -49,6 +49,7 @@ func (e *Engine) Run(ctx context.Context, body string) error {
 	}
 	defer close(w.done)
 	defer w.interrupt()
+	defer w.closeSkills()
 	return w.run(ctx)
 }
 
@@ -70,6 +71,8 @@ type worker struct {
 	known kernel.Situation
 	// carried is the event whose effects it has carried out last.
 	carried uint64
+
+	skills *skills
 
 	acted   bool
 	flight  map[string]context.CancelFunc
@@ -161,8 +164,12 @@ func (w *worker) survey(ctx context.Context) (err error) {
 	if w.acted && !w.deadline.IsZero() {
 		w.known.Room = time.Until(w.deadline)
 	}
-	if t := w.state.Turn; t != nil {
-		w.known.Agent, err = w.generation(ctx, w.state.Session.Agent, t.Generation)
+	t := w.state.Turn
+	if t == nil || t.Stopping != nil {
+		w.closeSkills()
+	}
+	if t != nil {
+		w.known.Rules, err = w.rules(ctx, w.state)
 	}
 	return err
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tarry-run/tarry/engine/internal/ident"
 	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/engine/internal/kernel"
 	"github.com/tarry-run/tarry/engine/internal/schema"
 	"github.com/tarry-run/tarry/engine/store"
 )
@@ -42,6 +43,10 @@ func (e *Engine) open(ctx context.Context, c Caller, id string, f SessionFields)
 			return s, err
 		case version == store.Absent && f.Agent == "":
 			return s, refuse(NotFound, "session_not_found", "there is no session %q; name an agent to create it", id)
+		case !s.IsRoot():
+			return s, errChild(s, "send to")
+		case kernel.ChildID.MatchString(id):
+			return s, invalid("session_id", "ids like %q are kept for sub-agents", id)
 		case version == store.Absent:
 			if s, won, err := e.create(ctx, c, id, f); won || err != nil {
 				return s, err
@@ -121,7 +126,7 @@ func branchOf(s journal.Session, ref Ref) (branch, error) {
 func (r Ref) branch() string { return cmp.Or(r.Branch, journal.Main) }
 
 func (c Caller) sees(s journal.Session) bool {
-	return (c.User == "" || c.User == s.User) && (len(c.Agents) == 0 || slices.Contains(c.Agents, s.Agent))
+	return (c.User == "" || c.User == s.User) && (len(c.Agents) == 0 || slices.Contains(c.Agents, s.Root(journal.Main).Agent))
 }
 
 // Session returns a session.
@@ -146,6 +151,7 @@ func sessionView(s journal.Session) Session {
 	return Session{
 		ID: s.ID, Agent: s.Agent, User: s.User, Metadata: s.Metadata,
 		PermissionMode: string(s.Permissions), CreatedAt: s.CreatedAt,
+		RootSessionID: s.Root(journal.Main).Session, ParentSessionID: s.Parent().Session, Depth: len(s.Ancestors),
 	}
 }
 

@@ -21,7 +21,7 @@ const (
 type chore struct {
 	Wake     *journal.Name `json:"wake,omitempty"`
 	Announce *Notification `json:"announce,omitempty"`
-	Purge    *journal.Name `json:"purge,omitempty"`
+	Purge    *purge        `json:"purge,omitempty"`
 }
 
 // dueChore is a chore with the time that it was set for.

@@ -69,7 +69,7 @@ func (e *Engine) follow(ctx context.Context, s *journal.State, pause time.Durati
 
 // settled reports whether nothing more will happen without someone outside.
 func (t Turn) settled() bool {
-	return t.Ended() || t.Status == "waiting" && slices.ContainsFunc(t.WaitingOn, func(w Wait) bool { return w.Kind != "model" })
+	return t.Ended() || t.Status == "waiting" && slices.ContainsFunc(t.WaitingOn, func(w Wait) bool { return w.Tool != "" })
 }
 
 // find returns a turn as of s. One that ended earlier is found from its claim.
@@ -141,19 +141,32 @@ func liveTurn(s *journal.State, id string) (Turn, bool) {
 	}
 	turn.Status, turn.Generation, turn.Usage = "running", t.Generation, t.Usage
 	listed := true
-	for _, q := range s.Questions {
+	for _, l := range s.Questions {
 		// Until its effect is done, a question cannot be found or answered.
-		if listed = q.Seq <= s.Carried; listed {
-			turn.WaitingOn = append(turn.WaitingOn, Wait{Kind: "approval", ID: q.ID, SessionID: q.Session, Since: q.CreatedAt, ExpiresAt: q.ExpiresAt})
+		if listed = l.At <= s.Carried; listed {
+			turn.WaitingOn = append(turn.WaitingOn, waitFor(l.Question))
+		}
+	}
+	for _, a := range t.Assignments {
+		if a.Ending == nil {
+			turn.WaitingOn = append(turn.WaitingOn, Wait{Kind: "child", ID: a.Child.ID, SessionID: a.Child.ID, Since: a.Since})
 		}
 	}
 	if r := t.Request; r.Deferred != nil && t.Stopping == nil {
-		turn.WaitingOn = append(turn.WaitingOn, Wait{Kind: "model", ID: formatSeq(r.DeferredSeq), SessionID: s.Session.ID, Since: r.Since, ExpiresAt: r.Deferred.Until})
+		turn.WaitingOn = append(turn.WaitingOn, Wait{Kind: "model", ID: formatSeq(r.DeferredSeq), SessionID: s.Session.ID, Since: r.Since, ExpiresAt: new(r.Deferred.Until)})
 	}
-	if listed && !kernel.Runnable(s) {
+	if listed && t.Stopping == nil && !kernel.Runnable(s) {
 		turn.Status = "waiting"
 	}
 	return turn, true
+}
+
+func waitFor(q *journal.Question) Wait {
+	w := Wait{Kind: string(q.Kind), ID: q.ID, SessionID: q.Session, Since: q.CreatedAt, ExpiresAt: new(q.ExpiresAt), Path: q.Path, Tool: q.Tool}
+	if q.Kind != journal.Approval {
+		w.Input = json.RawMessage(q.Input)
+	}
+	return w
 }
 
 func endedTurn(s *journal.State, o *journal.Outcome) Turn {

@@ -21,6 +21,10 @@ type Session struct {
 	Metadata       json.RawMessage `json:"metadata"`
 	PermissionMode string          `json:"permission_mode"`
 	CreatedAt      time.Time       `json:"created_at"`
+
+	RootSessionID   string `json:"root_session_id"`
+	ParentSessionID string `json:"parent_session_id,omitempty"`
+	Depth           int    `json:"depth"`
 }
 
 // Turn is one input and the work that answers it.
@@ -52,17 +56,23 @@ type TurnError struct {
 
 // Wait is something that a turn is waiting on.
 type Wait struct {
-	Kind      string    `json:"kind" doc:"approval, or model while a provider is busy."`
-	ID        string    `json:"id"`
+	Kind      string    `json:"kind" doc:"approval; input (ask_user); tool_result; child; or model, while a provider is busy."`
+	ID        string    `json:"id" doc:"The approval's id, the call's, or the child's."`
 	SessionID string    `json:"session_id"`
 	Since     time.Time `json:"since"`
-	ExpiresAt time.Time `json:"expires_at"`
+	// ExpiresAt is nil for a child, whose own waits have their deadlines.
+	ExpiresAt *time.Time `json:"expires_at"`
+
+	Path []string `json:"path,omitempty"`
+	Tool string   `json:"tool,omitempty"`
+	// Input is given for a call whose result is wanted.
+	Input json.RawMessage `json:"input,omitempty"`
 }
 
 // Approval is a request for a person to allow one call.
 type Approval struct {
 	ID            string `json:"id"`
-	Status        string `json:"status" enum:"pending,approved,denied,expired,cancelled"`
+	Status        string `json:"status" enum:"pending,approved,denied,expired,cancelled,refused"`
 	RootSessionID string `json:"root_session_id"`
 	SessionID     string `json:"session_id"`
 	// Path lists the agents from the root down to the one that asks.
@@ -73,15 +83,17 @@ type Approval struct {
 	PermissionType string          `json:"permission_type"`
 	Resource       string          `json:"resource"`
 	// Warning is something that the reviewer should know first.
-	Warning   string    `json:"warning,omitempty"`
-	CreatedAt time.Time `json:"created_at"`
-	ExpiresAt time.Time `json:"expires_at"`
+	Warning     string    `json:"warning,omitempty"`
+	CanRemember bool      `json:"can_remember"`
+	CreatedAt   time.Time `json:"created_at"`
+	ExpiresAt   time.Time `json:"expires_at"`
 
 	DecidedAt    time.Time       `json:"decided_at,omitzero"`
 	DecidedBy    string          `json:"decided_by"`
 	DecidedByKey string          `json:"decided_by_key,omitempty"`
 	Reason       string          `json:"reason,omitempty"`
 	EditedInput  json.RawMessage `json:"edited_input,omitempty"`
+	Remembered   bool            `json:"remembered,omitempty"`
 }
 
 // Message is one entry of a conversation.
@@ -123,6 +135,9 @@ type Event struct {
 	Call     *ToolCall    `json:"call,omitempty"`
 	Approval *Approval    `json:"approval,omitempty"`
 	Turn     *Turn        `json:"turn,omitempty"`
+	Request  *Wait        `json:"request,omitempty"`
+	// Agent is set when Turn is a child's.
+	Agent string `json:"agent,omitempty"`
 }
 
 // Generation is one pushed version of an agent.
@@ -145,6 +160,8 @@ type Notification struct {
 	Metadata  json.RawMessage `json:"metadata"`
 	Turn      *Turn           `json:"turn,omitempty"`
 	Approval  *Approval       `json:"approval,omitempty"`
+	// Request is what input.requested asks for.
+	Request *Wait `json:"request,omitempty"`
 	// Abridged means that the output or the arguments were too long for the
 	// queue, and must be fetched.
 	Abridged bool `json:"abridged,omitempty"`

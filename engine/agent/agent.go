@@ -25,6 +25,7 @@ type Agent struct {
 	Model        model.Config
 	Tools        []Tool
 	Skills       []Skill // sorted by name
+	Subagents    []string
 	Policy       Policy
 	Limits       Limits
 	// OutputSchema, if set, is the JSON Schema of a turn's answer.
@@ -41,7 +42,7 @@ func (a *Agent) Tool(name string) (*Tool, bool) {
 	return nil, false
 }
 
-// Tool declares a tool. Exactly one of HTTP, Go and Builtin says how it runs.
+// Tool declares a tool. Exactly one of HTTP, Go, Client and Builtin says how it runs.
 type Tool struct {
 	Name        string
 	Description string
@@ -49,10 +50,13 @@ type Tool struct {
 	InputSchema json.RawMessage
 	HTTP        *HTTP
 	Go          bool
+	Client      bool
 	Builtin     bool
 	Idempotent  bool
 	ReadOnly    bool
 	Timeout     time.Duration
+	// ResultTimeout is how long a result that comes later is waited for.
+	ResultTimeout time.Duration
 
 	schema     *schema.Schema
 	permission permission
@@ -67,6 +71,7 @@ type HTTP struct {
 
 // Policy says which calls run, which need an approval and which are refused.
 type Policy struct {
+	// ApprovalTimeout is 0 if agent.yaml does not set it.
 	ApprovalTimeout time.Duration
 
 	rules    []rule
@@ -78,4 +83,10 @@ type Limits struct {
 	Steps            int
 	ToolCalls        int
 	PendingApprovals int
+	// Tokens and CostUSD include descendants. A CostUSD of 0 is no limit.
+	Tokens  int
+	CostUSD float64
+	// Depth counts levels of descendants, and Children the turn's own spawns.
+	Depth    int
+	Children int
 }

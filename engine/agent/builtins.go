@@ -22,6 +22,27 @@ func (a *Agent) readBuiltins(f field) {
 	}
 }
 
+func (a *Agent) readSubagents(f field) {
+	for _, item := range f.listUpTo(maxTools) {
+		if name := item.matching(agentName, "the name of an agent"); name == "" {
+			item.fail("expected the name of an agent")
+		} else if !slices.Contains(a.Subagents, name) {
+			a.Subagents = append(a.Subagents, name)
+		}
+	}
+}
+
+// addImplied adds the built-in tools that the rest of the agent calls for.
+func (a *Agent) addImplied(f field) {
+	if len(a.Subagents) > 0 {
+		a.addBuiltins(f, builtin.Agents(a.Subagents)...)
+	}
+	if len(a.Skills) > 0 {
+		a.addBuiltins(f, builtin.Groups["skills"]...)
+	}
+	a.addBuiltins(f, builtin.ReadResult)
+}
+
 func (a *Agent) addBuiltins(f field, specs ...builtin.Spec) {
 	for _, spec := range specs {
 		if t, taken := a.Tool(spec.Name); !taken {
@@ -48,6 +69,6 @@ func builtinTool(spec builtin.Spec) Tool {
 	return Tool{
 		Name: spec.Name, Description: spec.Description, InputSchema: json.RawMessage(spec.Schema),
 		Builtin: true, Idempotent: true, ReadOnly: spec.ReadOnly, Timeout: defaultToolTimeout,
-		schema: compiled.(*schema.Schema), permission: permission{kind: spec.Name},
+		schema: compiled.(*schema.Schema), permission: permission{kind: spec.Name, resource: spec.Resource},
 	}
 }

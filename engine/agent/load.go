@@ -10,7 +10,6 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/tarry-run/tarry/engine/internal/builtin"
 	"github.com/tarry-run/tarry/engine/model"
 )
 
@@ -18,16 +17,22 @@ import (
 const (
 	defaultContextWindow    = 128_000
 	defaultToolTimeout      = 30 * time.Second
-	defaultApprovalTimeout  = 72 * time.Hour
+	defaultResultTimeout    = day
 	defaultSteps            = 200
 	defaultToolCalls        = 1000
 	defaultPendingApprovals = 64
+	defaultTokens           = 50_000_000
+	defaultDepth            = 8
+	defaultChildren         = 256
 )
 
 // The most that agent.yaml may ask for.
 const (
 	maxTools           = 512
 	maxTokens          = 100_000_000
+	maxBudget          = 1_000_000_000_000
+	maxDepth           = 64
+	maxChildren        = 4096
 	maxLimit           = 1_000_000
 	maxToolTimeout     = 12 * time.Minute // a call must fit in one Lambda invocation
 	maxApprovalTimeout = 365 * day
@@ -54,8 +59,11 @@ func Load(name string, files Files) (*Agent, error) {
 		Name:       name,
 		Generation: files.generation(),
 		Skills:     skills,
-		Policy:     Policy{ApprovalTimeout: defaultApprovalTimeout, fallback: Ask},
-		Limits:     Limits{Steps: defaultSteps, ToolCalls: defaultToolCalls, PendingApprovals: defaultPendingApprovals},
+		Policy:     Policy{fallback: Ask},
+		Limits: Limits{
+			Steps: defaultSteps, ToolCalls: defaultToolCalls, PendingApprovals: defaultPendingApprovals,
+			Tokens: defaultTokens, Depth: defaultDepth, Children: defaultChildren,
+		},
 	}
 	var found problems
 	if root := parse(text, &found); root != nil {
@@ -74,6 +82,7 @@ func (a *Agent) read(f field) {
 		"model":         func(f field) { a.Model = readModel(f) },
 		"tools":         a.readTools,
 		"limits":        a.Limits.read,
+		"subagents":     a.readSubagents,
 		"output_schema": a.readOutputSchema,
 		"builtins":      func(field) {}, // read after the agent's own tools
 		"policy":        func(field) {}, // read last, as its rules are checked against the tools
@@ -81,7 +90,10 @@ func (a *Agent) read(f field) {
 	if builtins, ok := f.get("builtins"); ok {
 		a.readBuiltins(builtins)
 	}
-	a.addBuiltins(f, builtin.ReadResult)
+	a.addImplied(f)
+	if limits, _ := f.get("limits"); a.Limits.CostUSD > 0 && a.Model.Price == nil {
+		limits.fail("cost_usd needs model.price")
+	}
 	if policy, ok := f.get("policy"); ok {
 		a.Policy.read(policy, a.Tools)
 	}
@@ -97,8 +109,16 @@ func (a *Agent) readOutputSchema(f field) {
 
 func (l *Limits) read(f field) {
 	f.mapping(keys{
-		"steps":             func(f field) { l.Steps = f.count(maxLimit) },
-		"tool_calls":        func(f field) { l.ToolCalls = f.count(maxLimit) },
+		"steps":      func(f field) { l.Steps = f.count(maxLimit) },
+		"tool_calls": func(f field) { l.ToolCalls = f.count(maxLimit) },
+		"tokens":     func(f field) { l.Tokens = f.count(maxBudget) },
+		"depth":      func(f field) { l.Depth = f.count(maxDepth) },
+		"children":   func(f field) { l.Children = f.count(maxChildren) },
+		"cost_usd": func(f field) {
+			if l.CostUSD = f.dollars(); l.CostUSD == 0 {
+				f.fail("must be more than zero")
+			}
+		},
 		"pending_approvals": func(f field) { l.PendingApprovals = f.count(maxLimit) },
 	})
 }

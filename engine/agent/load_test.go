@@ -51,7 +51,7 @@ func TestDefaults(t *testing.T) {
 	a := load(t, shop+"policy:\nlimits:\n")
 	lookup, _ := a.Tool("lookup")
 	got := []any{a.Model.ContextWindow, a.Limits, a.Policy.ApprovalTimeout, lookup.Timeout, lookup.Idempotent}
-	want := []any{128000, agent.Limits{Steps: 200, ToolCalls: 1000, PendingApprovals: 64}, 72 * time.Hour, 30 * time.Second, true}
+	want := []any{128000, agent.Limits{Steps: 200, ToolCalls: 1000, PendingApprovals: 64, Tokens: 50_000_000, Depth: 8, Children: 256}, time.Duration(0), 30 * time.Second, true}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}
@@ -87,7 +87,7 @@ limits: {steps: 1, tool_calls: 2, pending_approvals: 3}
 			Options: []byte(`{"temperature":0.10,"seed":12345678901234567890123,"stop":["<end>",null,"2026-01-02","no",true]}`),
 		},
 		"A", agent.HTTP{URL: "https://example.com/a?v=1", BearerSecret: "KEY"}, true, 12 * time.Minute,
-		36 * time.Hour, agent.Limits{Steps: 1, ToolCalls: 2, PendingApprovals: 3},
+		36 * time.Hour, agent.Limits{Steps: 1, ToolCalls: 2, PendingApprovals: 3, Tokens: 50_000_000, Depth: 8, Children: 256},
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)

@@ -57,6 +57,15 @@ func (p *Policy) Match(r Request) Verdict {
 	return verdict
 }
 
+// Forbids reports whether a rule denies every call to t, whatever its arguments.
+func (p *Policy) Forbids(t *Tool) bool {
+	return slices.ContainsFunc(p.rules, func(r rule) bool {
+		return r.verdict == Deny && r.when == nil && r.resource.String() == anything && r.names(t.Name, t.permission.kind)
+	})
+}
+
+var anything = glob("*").String()
+
 // holds reports whether the arguments meet the rule's when. Arguments that it
 // cannot read as the tool might count against the call.
 func (r rule) holds(input string) bool {

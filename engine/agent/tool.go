@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -30,22 +31,25 @@ func (a *Agent) readTools(f field) {
 }
 
 func readTool(f field) Tool {
-	t := Tool{Timeout: defaultToolTimeout}
+	t := Tool{Timeout: defaultToolTimeout, ResultTimeout: defaultResultTimeout}
 	f.mapping(keys{
 		"name": func(f field) {
 			t.Name = f.matching(toolName, "up to 64 letters, digits, _ and -, starting with a letter")
 		},
-		"description":  func(f field) { t.Description = f.text() },
-		"input_schema": t.readSchema,
-		"http":         func(f field) { t.HTTP = readHTTP(f) },
-		"go":           func(f field) { t.Go = f.bool() },
-		"idempotent":   func(f field) { t.Idempotent = f.bool() },
-		"read_only":    func(f field) { t.ReadOnly = f.bool() },
-		"timeout":      func(f field) { t.Timeout = f.duration(maxToolTimeout) },
-		"permission":   func(field) {}, // read last, as its resource is checked against the schema
+		"description":    func(f field) { t.Description = f.text() },
+		"input_schema":   t.readSchema,
+		"http":           func(f field) { t.HTTP = readHTTP(f) },
+		"go":             func(f field) { t.Go = f.bool() },
+		"client":         func(f field) { t.Client = f.bool() },
+		"result_timeout": func(f field) { t.ResultTimeout = f.duration(maxApprovalTimeout) },
+		"idempotent":     func(f field) { t.Idempotent = f.bool() },
+		"read_only":      func(f field) { t.ReadOnly = f.bool() },
+		"timeout":        func(f field) { t.Timeout = f.duration(maxToolTimeout) },
+		"permission":     func(field) {}, // read last, as its resource is checked against the schema
 	}, "name")
-	if f.node.Kind == yaml.MappingNode && t.Go == (t.HTTP != nil) {
-		f.fail("say how the tool runs, with exactly one of http: {url: URL} and go: true")
+	ways := slices.DeleteFunc([]bool{t.HTTP != nil, t.Go, t.Client}, func(set bool) bool { return !set })
+	if f.node.Kind == yaml.MappingNode && len(ways) != 1 {
+		f.fail("say how the tool runs, with exactly one of http: {url: URL}, client: true and go: true")
 	}
 	t.Idempotent = t.Idempotent || t.ReadOnly
 	if _, ok := f.get("input_schema"); !ok {

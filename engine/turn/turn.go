@@ -3,12 +3,13 @@ package turn
 
 import (
 	"context"
+	"time"
 
 	"github.com/tarry-run/tarry/engine/ledger"
 )
 
-// Manifest holds the facts of a session that never change. It has no pointer
-// or slice in it, so whoever is handed one holds a copy.
+// Manifest holds the facts of a session that never change. It has no map or
+// slice in it, so whoever is handed one holds a copy.
 type Manifest struct {
 	Tenant  string
 	User    string
@@ -16,6 +17,18 @@ type Manifest struct {
 	Agent   string
 	// Metadata is the session's JSON object.
 	Metadata string
+	// Project is metadata.project, if that is a string.
+	Project   string
+	CreatedAt time.Time
+
+	// Root is the session at the top of the tree, which Depth counts from. A
+	// root is its own, and has no Parent.
+	Root            string
+	Depth           int
+	Parent          string
+	ParentCreatedAt time.Time
+	// Strict marks a child that was spawned with a list of tools.
+	Strict bool
 }
 
 // Step names a request to the model that is about to be made.

@@ -48,6 +48,12 @@ func (s *server) sessionRoutes() {
 		})
 
 	handle(s, apikey.Read,
+		route{id: "listChildren", pattern: "GET /v1/sessions/{id}/children", summary: "List the child sessions"},
+		func(ctx context.Context, c engine.Caller, p *branchPage) (engine.List[engine.Session], error) {
+			return s.Engine.Children(ctx, c, p.ref(), p.page())
+		})
+
+	handle(s, apikey.Read,
 		route{id: "getLedger", pattern: "GET /v1/sessions/{id}/ledger", summary: "Get the context ledger"},
 		func(ctx context.Context, c engine.Caller, p *BranchParams) (ledger.State, error) {
 			return s.Engine.Ledger(ctx, c, p.ref())

@@ -23,6 +23,10 @@ type cancelRequest struct {
 	TurnID string `json:"turn_id,omitempty" doc:"Default: the current turn."`
 }
 
+type accepted struct {
+	CallID string `json:"call_id"`
+}
+
 func (s *server) turnRoutes() {
 	handleBody(s, apikey.Turns,
 		route{id: "sendTurn", pattern: "POST /v1/sessions/{id}/turns", summary: "Send an input", status: http.StatusAccepted},
@@ -45,19 +49,25 @@ func (s *server) turnRoutes() {
 		func(ctx context.Context, c engine.Caller, p *BranchParams, req cancelRequest) (engine.Turn, error) {
 			return s.Engine.Cancel(ctx, c, p.ref(), req.TurnID)
 		})
+
+	handleBody(s, apikey.Turns,
+		route{id: "sendToolResult", pattern: "POST /v1/sessions/{id}/tool-results", summary: "Answer a client tool or ask_user"},
+		func(ctx context.Context, c engine.Caller, p *BranchParams, r engine.ToolResult) (accepted, error) {
+			return accepted{r.CallID}, s.Engine.Supply(ctx, c, p.Session, r)
+		})
 }
 
 // send reports an accepted turn even if the wait for it fails. An error would
 // have the client send it again, and without an id that is a second turn.
 func (s *server) send(ctx context.Context, c engine.Caller, p *sendParams, req engine.TurnRequest) (engine.Turn, error) {
-	accepted, err := s.Engine.Send(ctx, c, p.ref(), req)
+	sent, err := s.Engine.Send(ctx, c, p.ref(), req)
 	if err != nil || p.wait() == 0 {
-		return accepted, err
+		return sent, err
 	}
-	turn, err := s.Engine.Turn(ctx, c, p.ref(), accepted.ID, p.wait())
+	turn, err := s.Engine.Turn(ctx, c, p.ref(), sent.ID, p.wait())
 	if err != nil {
-		s.logFailure(ctx, "wait for turn "+accepted.ID+" of "+p.Session, err)
-		return accepted, nil
+		s.logFailure(ctx, "wait for turn "+sent.ID+" of "+p.Session, err)
+		return sent, nil
 	}
 	return turn, nil
 }

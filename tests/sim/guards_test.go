@@ -42,7 +42,7 @@ var guards = []struct{ name, file, right, wrong, breaks string }{
 	},
 	{
 		"approval gate", "internal/kernel/approval.go",
-		`k.ask(c, r, sum, "")`, "k.start(c, t)", "P3",
+		"q.Rememberable = verdict == agent.Ask\n\t\tk.ask(c, q)", "k.start(c, t)", "P3",
 	},
 	{
 		"a retry takes in nothing new", "internal/kernel/step.go",

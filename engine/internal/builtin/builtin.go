@@ -8,11 +8,25 @@ type Spec struct {
 	Description string
 	// Schema is the JSON Schema of the arguments.
 	Schema string
+	// Resource is the template of the resource that policy rules match.
+	Resource string
 	// ReadOnly means that the tool changes nothing outside its own session.
 	ReadOnly bool
 }
 
 // Groups holds the tools that each name under builtins in agent.yaml stands for.
 var Groups = map[string][]Spec{
-	"tasks": {Tasks},
+	"tasks":    {Tasks},
+	"ask_user": {AskUser},
+	"skills":   {SkillsList, SkillsRead},
+}
+
+// Delegated reports whether a built-in reaches skills or sub-agents, which a
+// strict child never has.
+func Delegated(name string) bool {
+	switch name {
+	case SpawnAgent, WaitAgents, MessageAgent, CancelAgent, SkillsList.Name, SkillsRead.Name:
+		return true
+	}
+	return false
 }

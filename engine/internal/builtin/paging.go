@@ -5,13 +5,15 @@ import (
 	"unicode/utf8"
 )
 
+const offset = `"offset":{"type":"integer","minimum":0,"maximum":1e9,"description":"The byte to start from"}`
+
 // ReadResult pages through a result that the model was shown only in part.
 var ReadResult = Spec{
 	Name: "read_result", ReadOnly: true,
 	Description: "Read more of a tool result that was too long to show whole.",
 	Schema: `{"type":"object","properties":{` +
 		`"result":{"type":"integer","minimum":1,"maximum":1e15,"description":"The number that the shortened result gave"},` +
-		`"offset":{"type":"integer","minimum":0,"maximum":1e9,"description":"The byte to start from"}},` +
+		offset + `},` +
 		`"required":["result"],"additionalProperties":false}`,
 }
 
@@ -30,21 +32,36 @@ func Boundary(text string, i int) int {
 	return i
 }
 
-// More tells the model how to read on from end.
-func More(result uint64, end, size int) string {
-	return fmt.Sprintf("\n[This is the result up to byte %d of %d. For more, call %s with {\"result\": %d, \"offset\": %[1]d}.]",
-		end, size, ReadResult.Name, result)
+// Footer tells the model how to read on from byte end of size.
+type Footer func(end, size int) string
+
+// footerRoom is left in a page for its Footer.
+const footerRoom = 200
+
+// More is the Footer of the result that the event numbered seq holds.
+func More(seq uint64) Footer {
+	return func(end, size int) string {
+		return fmt.Sprintf("\n[This is the result up to byte %d of %d. For more, call %s with {\"result\": %d, \"offset\": %[1]d}.]",
+			end, size, ReadResult.Name, seq)
+	}
 }
 
-// Page returns up to limit bytes of a result, from offset.
-func Page(result uint64, content string, offset, limit int) (string, error) {
-	if offset > len(content) {
-		return "", fmt.Errorf("offset %d is past the end of the result, which has %d bytes", offset, len(content))
+// Again is the Footer of a tool that takes an offset itself.
+func Again(end, size int) string {
+	return fmt.Sprintf("\n[This is the text up to byte %d of %d. For more, make the same call with \"offset\": %[1]d.]", end, size)
+}
+
+// Page returns what fits in limit bytes of text, from offset.
+func Page(text string, offset, limit int, footer Footer) (string, error) {
+	if offset > len(text) {
+		return "", fmt.Errorf("offset %d is past the end, which is at %d", offset, len(text))
 	}
-	start := Boundary(content, offset)
-	end := Boundary(content, start+limit)
-	if end == len(content) {
-		return content[start:] + "\n[End of the result.]", nil
+	start := Boundary(text, offset)
+	switch end := Boundary(text, start+limit-footerRoom); {
+	case end < len(text):
+		return text[start:end] + footer(end, len(text)), nil
+	case start > 0:
+		return text[start:] + "\n[End of the result.]", nil
 	}
-	return content[start:end] + More(result, end, len(content)), nil
+	return text, nil
 }

@@ -17,6 +17,10 @@ type Call struct {
 	Asked model.Call `json:"asked"`
 	// Question is the approval that the call needs or had.
 	Question *Question `json:"question,omitempty"`
+	// Awaits is the question that asks for its result, and Parked its wait for
+	// children. With either, no worker is running it.
+	Awaits *Question   `json:"awaits,omitempty"`
+	Parked *CallParked `json:"parked,omitempty"`
 	// Attempts counts the times that the call was started.
 	Attempts int     `json:"attempts,omitempty"`
 	Result   *Result `json:"result,omitempty"`
@@ -44,8 +48,15 @@ func (c *Call) Edited() bool {
 	return c.Question != nil && c.Question.Answer != nil && c.Question.Answer.Input != ""
 }
 
-// Waiting reports whether the call's question is open.
-func (c *Call) Waiting() bool { return c.Question != nil && c.Question.Answer == nil }
+// Open returns the call's open question, if it has one.
+func (c *Call) Open() *Question {
+	for _, q := range []*Question{c.Question, c.Awaits} {
+		if q != nil && q.Answer == nil {
+			return q
+		}
+	}
+	return nil
+}
 
 // Call returns the call of the current step that has this id and no result
 // yet, or nil.
@@ -102,6 +113,8 @@ type CallFinished struct {
 	// Unknown holds digests of a call that must not be repeated unasked,
 	// because it may have taken effect.
 	Unknown []string `json:"unknown,omitempty"`
+	// Saw lists the children's turns whose endings the content gives.
+	Saw []string `json:"saw,omitempty"`
 	// Insisted marks a call that was refused because a person had said no.
 	Insisted bool `json:"insisted,omitempty"`
 }
@@ -111,9 +124,10 @@ func (e *CallFinished) apply(s *State) error {
 	if c == nil {
 		return errNoCall(e.Call)
 	}
-	if c.Waiting() {
-		return fmt.Errorf("approval %s is still open", c.Question.ID)
+	if q := c.Open(); q != nil {
+		return fmt.Errorf("question %s is still open", q.ID)
 	}
+	s.see(e.Saw)
 	c.Result = &Result{Seq: s.Seq, Content: e.Content, IsError: e.IsError}
 	if e.Shown > 0 {
 		c.Result.Content, s.Window.Paged = e.Content[:e.Shown]+e.More, true

@@ -37,6 +37,14 @@ var eventTypes = map[string]reflect.Type{
 	"rolled_back":     reflect.TypeFor[RolledBack](),
 	"noted":           reflect.TypeFor[Noted](),
 	"tasks_set":       reflect.TypeFor[TasksSet](),
+	"assigned":        reflect.TypeFor[Assigned](),
+	"recalled":        reflect.TypeFor[Recalled](),
+	"reported":        reflect.TypeFor[Reported](),
+	"call_parked":     reflect.TypeFor[CallParked](),
+	"registered":      reflect.TypeFor[Registered](),
+	"settled":         reflect.TypeFor[Settled](),
+	"intercepted":     reflect.TypeFor[Intercepted](),
+	"exposed":         reflect.TypeFor[Exposed](),
 	"effects_done":    reflect.TypeFor[EffectsDone](),
 }
 

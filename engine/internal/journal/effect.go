@@ -12,10 +12,15 @@ type Effect struct {
 	// Seq is that of the event, and makes the effect's stable id.
 	Seq uint64 `json:"seq"`
 
-	// Announce tells producers that a turn has ended.
+	// Announce tells producers, or a child's parent, that a turn has ended.
 	Announce *Outcome `json:"announce,omitempty"`
-	// Publish brings a question's records up to date, and tells producers.
+	// Publish brings a question's records up to date and tells producers. A
+	// child leaves that to its root.
 	Publish *Question `json:"publish,omitempty"`
+	// Assign, Recall and Intercept are messages to descendants.
+	Assign    *Assigned    `json:"assign,omitempty"`
+	Recall    *Recalled    `json:"recall,omitempty"`
+	Intercept *Intercepted `json:"intercept,omitempty"`
 	// WakeAt sets a timer.
 	WakeAt time.Time `json:"wake_at,omitzero"`
 	// Erase removes a deleted session's records, and schedules its purge.

@@ -6,9 +6,21 @@ import (
 	"time"
 )
 
-// Question asks a person to approve one call, with exactly these arguments.
+// Kind says what a question asks for.
+type Kind string
+
+// The kinds of question, spelt as the API spells them.
+const (
+	Approval   Kind = "approval"
+	Input      Kind = "input"
+	ToolResult Kind = "tool_result"
+)
+
+// Question asks someone outside about one call, with exactly these arguments:
+// for an approval, or for its result. The latter has the call's id for its own.
 type Question struct {
-	ID string `json:"id"`
+	ID   string `json:"id"`
+	Kind Kind   `json:"kind"`
 	// Journal is the branch that asked, and the only one that can decide. Seq
 	// is the number of its Asked event.
 	Journal Name   `json:"journal"`
@@ -22,10 +34,12 @@ type Question struct {
 
 	Tool     string `json:"tool"`
 	Input    string `json:"input"`
-	Digest   string `json:"digest"`
-	Type     string `json:"type"`
+	Digest   string `json:"digest,omitempty"`
+	Type     string `json:"type,omitempty"`
 	Resource string `json:"resource,omitempty"`
 	Warning  string `json:"warning,omitempty"`
+	// Rememberable means that nothing but the type and resource made it necessary.
+	Rememberable bool `json:"rememberable,omitempty"`
 
 	CreatedAt time.Time `json:"created_at"`
 	ExpiresAt time.Time `json:"expires_at"`
@@ -43,6 +57,9 @@ const (
 	Denied    Verdict = "denied"
 	Expired   Verdict = "expired"
 	Withdrawn Verdict = "cancelled"
+	// Supplied gives a result. Refused is the root's answer at its cap.
+	Supplied Verdict = "answered"
+	Refused  Verdict = "refused"
 )
 
 // Answer closes a question.
@@ -50,10 +67,13 @@ type Answer struct {
 	Verdict Verdict   `json:"verdict"`
 	Time    time.Time `json:"time"`
 	// Input is set only if the reviewer changed the arguments.
-	Input  string `json:"input,omitempty"`
-	Reason string `json:"reason,omitempty"`
-	By     string `json:"by,omitempty"`
-	Key    string `json:"key,omitempty"`
+	Input    string `json:"input,omitempty"`
+	Reason   string `json:"reason,omitempty"`
+	By       string `json:"by,omitempty"`
+	Key      string `json:"key,omitempty"`
+	Remember bool   `json:"remember,omitempty"`
+	// Digest is that of a supplied result.
+	Digest string `json:"digest,omitempty"`
 }
 
 // Status returns the answer's verdict, or Pending.
@@ -71,13 +91,34 @@ func (q *Question) With(a Answer) *Question {
 	return &answered
 }
 
+// Listed is an open question, with the number of the event that listed it.
+type Listed struct {
+	*Question
+	At uint64 `json:"at"`
+}
+
 // Question returns the open question with this id, or nil.
 func (s *State) Question(id string) *Question {
-	if i := slices.IndexFunc(s.Questions, func(q *Question) bool { return q.ID == id }); i >= 0 {
-		return s.Questions[i]
+	if i := slices.IndexFunc(s.Questions, func(l Listed) bool { return l.ID == id }); i >= 0 {
+		return s.Questions[i].Question
 	}
 	return nil
 }
+
+// hold puts q, open or closed, on its call.
+func (s *State) hold(q *Question) error {
+	switch c := s.Call(q.Call); {
+	case c == nil:
+		return errNoCall(q.Call)
+	case q.Kind == Approval:
+		c.Question = q
+	default:
+		c.Awaits = q
+	}
+	return nil
+}
+
+func errNotOpen(id string) error { return fmt.Errorf("question %s is not open", id) }
 
 // Asked opens a question.
 type Asked struct {
@@ -85,14 +126,8 @@ type Asked struct {
 }
 
 func (e *Asked) apply(s *State) error {
-	c := s.Call(e.Question.Call)
-	if c == nil {
-		return errNoCall(e.Question.Call)
-	}
-	c.Question = e.Question
-	s.Questions = append(s.Questions, e.Question)
-	s.effect(Effect{Publish: e.Question})
-	return nil
+	s.list(e.Question)
+	return s.hold(e.Question)
 }
 
 // Answered closes a question. Only an open one can be closed, which is how the
@@ -107,16 +142,13 @@ type Answered struct {
 func (e *Answered) apply(s *State) error {
 	open := s.Question(e.ID)
 	if open == nil {
-		return fmt.Errorf("approval %s is not open", e.ID)
+		return errNotOpen(e.ID)
 	}
 	q := open.With(e.Answer)
-	c := s.Call(q.Call)
-	if c == nil {
-		return errNoCall(q.Call)
+	if err := s.hold(q); err != nil {
+		return err
 	}
-	c.Question = q
 	s.Turn.Answered = append(s.Turn.Answered, q)
-	s.Questions = slices.DeleteFunc(s.Questions, func(other *Question) bool { return other == open })
-	s.effect(Effect{Publish: q})
+	s.unlist(q)
 	return nil
 }

@@ -47,6 +47,40 @@ type Session struct {
 	Metadata    json.RawMessage `json:"metadata"`
 	Permissions Permissions     `json:"permissions"`
 	CreatedAt   time.Time       `json:"created_at"`
+
+	// Ancestors run from the root down to the parent. A root has none.
+	Ancestors []Link  `json:"ancestors,omitempty"`
+	Ceiling   Ceiling `json:"ceiling,omitzero"`
+}
+
+// IsRoot reports whether a caller made the session, and not a spawn.
+func (s Session) IsRoot() bool { return len(s.Ancestors) == 0 }
+
+// Link returns a link to one of the session's branches.
+func (s Session) Link(branch string) Link { return Link{s.ID, s.Agent, s.Journal(branch), s.CreatedAt} }
+
+// Root returns the branch at the top of the tree: for a root, the one named.
+func (s Session) Root(branch string) Link {
+	if s.IsRoot() {
+		return s.Link(branch)
+	}
+	return s.Ancestors[0]
+}
+
+// Parent returns the branch that spawned the session, or the zero Link.
+func (s Session) Parent() Link {
+	if s.IsRoot() {
+		return Link{}
+	}
+	return s.Ancestors[len(s.Ancestors)-1]
+}
+
+// Path returns the agents from the root down to the session's own.
+func (s Session) Path() (agents []string) {
+	for _, a := range s.Ancestors {
+		agents = append(agents, a.Agent)
+	}
+	return append(agents, s.Agent)
 }
 
 // Journal returns the name of one of the session's branches.
@@ -83,8 +117,13 @@ type State struct {
 
 	Window Window `json:"window"`
 
-	// Questions are those still open, oldest first.
-	Questions []*Question `json:"questions,omitempty"`
+	// Children are those that the model can still name.
+	Children []Child `json:"children,omitempty"`
+
+	// Questions are those still open, oldest first. A root lists its
+	// descendants' too, and holds the Grants of the whole tree.
+	Questions []Listed `json:"questions,omitempty"`
+	Grants    []Grant  `json:"grants,omitempty"`
 	// Unknown holds the digests of recent calls that may or may not have
 	// taken effect.
 	Unknown []string `json:"unknown,omitempty"`
@@ -104,11 +143,14 @@ func (s *State) clone() *State {
 	c.Inbox = slices.Clone(s.Inbox)
 	c.Window.Items = slices.Clip(s.Window.Items)
 	c.Questions = slices.Clone(s.Questions)
+	c.Children = slices.Clip(s.Children)
+	c.Grants = slices.Clip(s.Grants)
 	c.Unknown = slices.Clone(s.Unknown)
 	c.Effects = slices.Clone(s.Effects)
 	if s.Turn != nil {
 		t := *s.Turn
 		t.Calls = slices.Clone(t.Calls)
+		t.Assignments = slices.Clone(t.Assignments)
 		t.Answered = slices.Clip(t.Answered)
 		c.Turn = &t
 	}

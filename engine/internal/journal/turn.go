@@ -32,6 +32,15 @@ type Turn struct {
 	// Calls are those of the last reply, until all have their results.
 	Calls []Call `json:"calls,omitempty"`
 
+	// Hidden names tools under the ceiling that the model is not offered.
+	Hidden []string `json:"hidden,omitempty"`
+
+	// Mandate is set on a child's turn.
+	Mandate *Mandate `json:"mandate,omitempty"`
+	// Assignments are the turns given to children, Spawns of which made a new one.
+	Assignments []Assignment `json:"assignments,omitempty"`
+	Spawns      int          `json:"spawns,omitempty"`
+
 	// Answered are the turn's questions that are no longer open.
 	Answered []*Question `json:"answered,omitempty"`
 	// Insisted counts calls that were refused because a person had said no.
@@ -74,7 +83,7 @@ var errNoTurn = errors.New("no turn is running")
 // ended. That worker's wake is then still in the queue.
 func (s *State) Acting() bool {
 	return s.Turn != nil && (s.Turn.Request.Open ||
-		slices.ContainsFunc(s.Turn.Calls, func(c Call) bool { return c.Attempts > 0 && c.Result == nil }))
+		slices.ContainsFunc(s.Turn.Calls, func(c Call) bool { return c.Attempts > 0 && c.Result == nil && c.Parked == nil && c.Awaits == nil }))
 }
 
 // Queued returns the turn with this id if it is in the inbox.
@@ -103,6 +112,7 @@ type TurnQueued struct {
 	Parts        []model.Part    `json:"parts"`
 	Context      []ContextChange `json:"context,omitempty"`
 	OutputSchema string          `json:"output_schema,omitempty"`
+	Mandate      *Mandate        `json:"mandate,omitempty"`
 	// Digest tells a repeat of the request from another with the same id.
 	Digest string `json:"digest"`
 }
@@ -141,7 +151,7 @@ func (e *TurnStarted) apply(s *State) error {
 	if err != nil {
 		return err
 	}
-	s.Turn = &Turn{ID: e.Turn, Generation: e.Generation, Input: s.Seq, OutputSchema: q.OutputSchema}
+	s.Turn = &Turn{ID: e.Turn, Generation: e.Generation, Input: s.Seq, OutputSchema: q.OutputSchema, Mandate: q.Mandate}
 	s.Window.Context = s.Window.WithContext(q.Context)
 	s.hear(s.Seq, model.Message{Role: model.User, Parts: q.Parts})
 	return nil
@@ -171,7 +181,7 @@ func (e *TurnEnded) apply(s *State) error {
 		if len(s.Turn.Calls) > 0 {
 			return errors.New("a call has no result")
 		}
-		s.Turn = nil
+		s.Turn, s.Children = nil, s.Children[max(0, len(s.Children)-maxChildren):]
 	} else if _, err := s.dequeue(e.Turn); err != nil {
 		return err
 	}

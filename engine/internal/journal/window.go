@@ -153,6 +153,8 @@ func (e *RolledBack) apply(s *State) error {
 type Noted struct {
 	Turn string `json:"turn"`
 	Text string `json:"text"`
+	// Saw lists the children's turns whose endings the text gives.
+	Saw []string `json:"saw,omitempty"`
 	// Repair marks a request to mend an answer that failed its schema.
 	Repair bool `json:"repair,omitempty"`
 }
@@ -162,6 +164,7 @@ func (e *Noted) apply(s *State) error {
 		return errNoTurn
 	}
 	s.Turn.Final = false
+	s.see(e.Saw)
 	if e.Repair {
 		s.Turn.Repairs++
 	}
@@ -177,5 +180,18 @@ type TasksSet struct {
 
 func (e *TasksSet) apply(s *State) error {
 	s.Window.Tasks = e.Tasks
+	return nil
+}
+
+// Exposed sets which tools are hidden from the turn's next steps.
+type Exposed struct {
+	Hidden []string `json:"hidden,omitempty"`
+}
+
+func (e *Exposed) apply(s *State) error {
+	if s.Turn == nil {
+		return errNoTurn
+	}
+	s.Turn.Hidden = e.Hidden
 	return nil
 }

@@ -22,48 +22,45 @@ func (k *kernel) gate(c journal.Call, t *agent.Tool) {
 		return
 	}
 	sum := digest(t.Name, c.Asked.Input)
-	switch verdict := k.Agent.Judge(t, r); {
+	_, granted := k.Granted(r.Type, r.Resource)
+	q := journal.Question{Kind: journal.Approval, Digest: sum, Type: r.Type, Resource: r.Resource}
+	switch verdict := k.judge(t, r); {
 	case verdict == agent.Deny:
-		k.refuse(c, "Not run: the agent's policy forbids this call. Asking again will not change that.")
+		k.refuse(c, "Not run: policy forbids this call. Asking again will not change that.")
 	case !t.ReadOnly && slices.Contains(k.Unknown, sum):
-		k.ask(c, r, sum, "An earlier call with these arguments may already have taken effect: its outcome is unknown.")
-	case verdict == agent.Allow || k.Session.Permissions == journal.Bypass:
+		q.Warning = "An earlier call with these arguments may already have taken effect: its outcome is unknown."
+		k.ask(c, q)
+	case verdict == agent.Allow || k.Session.Permissions == journal.Bypass || verdict == agent.Ask && granted:
 		k.start(c, t)
 	default:
-		k.ask(c, r, sum, "")
+		q.Rememberable = verdict == agent.Ask
+		k.ask(c, q)
 	}
 }
 
 // ask puts a call to a person, unless they have already said no to it.
-func (k *kernel) ask(c journal.Call, r agent.Request, sum, warning string) {
-	t := k.Turn
+func (k *kernel) ask(c journal.Call, q journal.Question) {
 	denials := map[int]bool{}
 	repeated := false
-	for _, q := range t.Answered {
-		switch {
-		case q.Tool != r.Tool || q.Step == t.Steps:
-		case q.Status() != journal.Approved:
-			denials[q.Step] = true
-			repeated = repeated || q.Digest == sum
-		case q.Digest == sum && q.Answer.Input != "":
-			warning = cmp.Or(warning, "This call was already approved with other arguments, and ran: "+q.Answer.Input)
+	for _, earlier := range k.Turn.Answered {
+		switch status := earlier.Status(); {
+		case earlier.Kind != journal.Approval || earlier.Tool != c.Asked.Name || earlier.Step == k.Turn.Steps:
+		case status == journal.Denied || status == journal.Expired:
+			denials[earlier.Step] = true
+			repeated = repeated || earlier.Digest == q.Digest
+		case earlier.Digest == q.Digest && earlier.Answer.Input != "":
+			q.Warning = cmp.Or(q.Warning, "This call was already approved with other arguments, and ran: "+earlier.Answer.Input)
 		}
 	}
-	switch limit := k.Agent.Limits.PendingApprovals; {
+	switch {
 	case repeated || len(denials) >= maxDenials:
 		k.finish(c, journal.CallFinished{IsError: true, Insisted: true, Content: fmt.Sprintf(
 			"Not run: a person was already asked about %s in this turn and did not approve, so they were not asked again. "+
-				"Stop calling it, and tell the user.", r.Tool)})
-	case len(k.Questions) >= limit:
-		k.refuse(c, fmt.Sprintf("Not run: %d calls are already waiting for approval, which is the limit. Ask again when they are decided.", limit))
-	default:
-		k.Emit(&journal.Asked{Question: &journal.Question{
-			ID:      fmt.Sprintf("%s%011x%.12s", ApprovalPrefix(k.Session.Incarnation), k.Time.UnixMilli(), ident.Derive(c.ID)),
-			Journal: k.Name, Seq: k.Seq + 1,
-			Session: k.Session.ID, Path: []string{k.Session.Agent}, Turn: t.ID, Step: t.Steps, Call: c.ID,
-			Tool: r.Tool, Input: c.Asked.Input, Digest: sum, Type: r.Type, Resource: r.Resource, Warning: warning,
-			CreatedAt: k.Time, ExpiresAt: k.Time.Add(k.Agent.Policy.ApprovalTimeout),
-		}})
+				"Stop calling it, and tell the user.", c.Asked.Name)})
+	case !k.full(c):
+		root := k.Session.Root(journal.Main).Journal
+		q.ID = fmt.Sprintf("%s%011x%.12s", ApprovalPrefix(root.Incarnation), k.Time.UnixMilli(), ident.Derive(c.ID))
+		k.pose(c, q, k.approvalTimeout())
 	}
 }
 
@@ -71,25 +68,10 @@ func (k *kernel) ask(c journal.Call, r agent.Request, sum, warning string) {
 // this incarnation, so that they list together, oldest first.
 func ApprovalPrefix(incarnation string) string { return "apr_" + ident.Derive(incarnation)[:12] }
 
-// Answer closes an open question.
-func Answer(d *journal.Draft, q *journal.Question, a journal.Answer) {
-	a.Time = d.Time
-	d.Emit(&journal.Answered{ID: q.ID, Asked: q.Seq, Answer: a})
-}
-
-// Expire closes the questions whose time has run out.
-func Expire(d *journal.Draft) {
-	for _, q := range slices.Clone(d.Questions) {
-		if !d.Time.Before(q.ExpiresAt) {
-			Answer(d, q, journal.Answer{Verdict: journal.Expired})
-		}
-	}
-}
-
 // Edit holds a reviewer's arguments to the schema and the policy, and returns
 // them as they will run: empty, if they are the model's after all.
-func Edit(a *agent.Agent, q *journal.Question, input string) (string, error) {
-	t, _ := a.Tool(q.Tool)
+func Edit(rules Rules, q *journal.Question, input string) (string, error) {
+	t, _ := rules.Agent.Tool(q.Tool)
 	input, err := t.Check(input)
 	if err != nil {
 		return "", err
@@ -98,8 +80,8 @@ func Edit(a *agent.Agent, q *journal.Question, input string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if a.Judge(t, r) == agent.Deny {
-		return "", fmt.Errorf("the agent's policy forbids %s with these arguments", q.Tool)
+	if rules.judge(t, r) == agent.Deny {
+		return "", fmt.Errorf("policy forbids %s with these arguments", q.Tool)
 	}
 	if digest(q.Tool, input) == q.Digest {
 		return "", nil
@@ -114,6 +96,9 @@ func Runs(q *journal.Question, input string) bool {
 
 // declined tells the model that a call was not approved.
 func declined(q *journal.Question) string {
+	if q.Status() == journal.Refused {
+		return "Not run: " + q.Answer.Reason
+	}
 	if q.Status() != journal.Denied {
 		return "Not run: this call needed a person's approval, and nobody gave it in time. Do not repeat it; tell the user."
 	}

@@ -15,6 +15,16 @@ func (k *kernel) perform(c journal.Call) bool {
 		k.begin(&c)
 		k.Emit(&journal.TasksSet{Turn: k.Turn.ID, Tasks: arguments[builtin.TasksArgs](c).Render()})
 		k.finish(c, journal.CallFinished{Content: "Your task list is updated."})
+	case builtin.AskUser.Name:
+		k.await(c, journal.Input, k.approvalTimeout())
+	case builtin.SpawnAgent:
+		k.spawn(c)
+	case builtin.WaitAgents:
+		k.waitChildren(c)
+	case builtin.MessageAgent:
+		k.message(c)
+	case builtin.CancelAgent:
+		k.cancelChild(c)
 	default:
 		return false
 	}

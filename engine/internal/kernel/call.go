@@ -30,6 +30,9 @@ type Run struct {
 	Call tool.Call
 	// Limit is the size of a result that the model will be shown whole.
 	Limit int
+	Rules Rules
+	// Ceiling names the session's tools, for a built-in.
+	Ceiling []string
 }
 
 // ID implements Action.
@@ -40,23 +43,20 @@ func open(t *journal.Turn) []journal.Call {
 	return slices.DeleteFunc(slices.Clone(t.Calls), func(c journal.Call) bool { return c.Result != nil })
 }
 
-// tool returns a tool that the session may use.
-func (k *kernel) tool(name string) (*agent.Tool, bool) {
-	t, ok := k.Agent.Tool(name)
-	if name == builtin.ReadResult.Name && !k.Window.Paged {
-		return nil, false // it would cost every request tokens, and most never need it
-	}
-	return t, ok && (t.ReadOnly || k.Session.Permissions != journal.ReadOnly)
-}
-
 // dispatch moves each call of the step on, independently of its siblings.
 func (k *kernel) dispatch() {
 	for _, c := range open(k.Turn) {
-		t, _ := k.tool(c.Asked.Name) // a call to any other was answered with the reply
+		t, _ := k.Agent.Tool(c.Asked.Name) // a call to any other was answered with the reply
 		switch {
 		case k.Turn.Stopping != nil:
 			return
-		case k.flying(c.ID), c.Waiting():
+		case k.flying(c.ID), c.Open() != nil:
+		case c.Awaits != nil:
+			k.unanswered(c)
+		case c.Parked != nil:
+			if joined(k.State, c.Parked) {
+				k.resume(c)
+			}
 		case c.Attempts > 0 && !t.Idempotent:
 			k.lose(c, "its worker stopped while it was running")
 		case c.Attempts >= maxAttempts:
@@ -75,6 +75,10 @@ func (k *kernel) dispatch() {
 
 // start commits to running a call, if this worker can take it on.
 func (k *kernel) start(c journal.Call, t *agent.Tool) {
+	if t.Client {
+		k.await(c, journal.ToolResult, t.ResultTimeout)
+		return
+	}
 	if t.Builtin && k.perform(c) || len(k.Flying)+len(k.plan.Start) >= maxParallel || !k.fits(t.Timeout) {
 		return
 	}
@@ -86,7 +90,11 @@ func (k *kernel) start(c journal.Call, t *agent.Tool) {
 	if c.Question != nil {
 		call.Approval = c.Question.ID
 	}
-	k.plan.Start = append(k.plan.Start, &Run{Tool: t, Call: call, Limit: k.resultLimit()})
+	run := &Run{Tool: t, Call: call, Limit: k.resultLimit(), Rules: k.Rules}
+	if t.Builtin {
+		run.Ceiling = k.ceiling()
+	}
+	k.plan.Start = append(k.plan.Start, run)
 }
 
 func (k *kernel) begin(c *journal.Call) {
@@ -96,7 +104,10 @@ func (k *kernel) begin(c *journal.Call) {
 
 // resultLimit shares out the room that one step's results may take.
 func (k *kernel) resultLimit() int {
-	return max(minResult, int(resultShare*bytesPerToken*float64(k.Agent.Model.ContextWindow))/len(k.Turn.Calls))
+	if k.Agent == nil { // the turn is being aborted
+		return minResult
+	}
+	return max(minResult, int(resultShare*bytesPerToken*float64(k.Agent.Model.ContextWindow))/max(1, len(k.Turn.Calls)))
 }
 
 // Returned is the result of a Run.
@@ -116,7 +127,7 @@ func (r *Returned) record(k *kernel) {
 	if c == nil {
 		return
 	}
-	t, _ := k.tool(c.Asked.Name)
+	t, _ := k.Agent.Tool(c.Asked.Name)
 	switch {
 	case !r.Lost || t.ReadOnly:
 		k.finish(*c, journal.CallFinished{Content: r.Result.Content, IsError: r.Result.IsError || r.Lost})
@@ -131,6 +142,10 @@ func (r *Returned) record(k *kernel) {
 // abandon answers a call that its stopping turn will not see through.
 func (k *kernel) abandon(c journal.Call) {
 	switch {
+	case c.Parked != nil:
+		k.resume(c)
+	case c.Awaits != nil:
+		k.unanswered(c)
 	case c.Attempts > 0:
 		k.lose(c, "the turn stopped while it was running")
 	case k.Turn.Stopping.Status == journal.Cancelled:
@@ -161,10 +176,9 @@ func (k *kernel) finish(c journal.Call, e journal.CallFinished) {
 		e.Content = edited(c) + e.Content
 	}
 	e.Content = text(e.Content)
-	// With no agent the turn is being aborted, and every result is a short one.
-	if len(e.Content) > minResult && k.Agent != nil && len(e.Content) > k.resultLimit() {
-		e.Shown = builtin.Boundary(e.Content, k.resultLimit())
-		e.More = builtin.More(k.Seq+1, e.Shown, len(e.Content))
+	if limit := k.resultLimit(); len(e.Content) > limit {
+		e.Shown = builtin.Boundary(e.Content, limit)
+		e.More = builtin.More(k.Seq+1)(e.Shown, len(e.Content))
 	}
 	k.Emit(&e)
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/tarry-run/tarry/engine/agent"
 	"github.com/tarry-run/tarry/engine/internal/journal"
 )
 
@@ -16,8 +15,8 @@ const maxAttempts = 5
 
 // Situation is what a worker knows and the journal does not.
 type Situation struct {
-	// Agent is the generation of the running turn, if there is one.
-	Agent *agent.Agent
+	// Rules are those of the running turn, if there is one.
+	Rules
 	// Results came back from actions, and are not yet committed.
 	Results []Result
 	// Flying holds the ids of the actions that this worker is waiting for.

@@ -23,6 +23,9 @@ func (k *kernel) outputSchema() string {
 
 // conclude ends a turn whose model has given its answer, if the answer will do.
 func (k *kernel) conclude() {
+	if k.gather() {
+		return
+	}
 	t := k.Turn
 	ending := journal.Ending{Status: journal.Completed, Output: t.Said}
 	var err error

@@ -2,7 +2,10 @@ package kernel
 
 import (
 	"slices"
+	"strings"
 
+	"github.com/tarry-run/tarry/engine/agent"
+	"github.com/tarry-run/tarry/engine/internal/builtin"
 	"github.com/tarry-run/tarry/engine/internal/ident"
 	"github.com/tarry-run/tarry/engine/ledger"
 	"github.com/tarry-run/tarry/engine/model"
@@ -12,32 +15,71 @@ import (
 type Prepare struct {
 	Turn string
 	Step int
+	// Skills asks for a child's skills, under Rules and a Ceiling of tools.
+	Skills  bool
+	Rules   Rules
+	Ceiling []string
 }
 
 func (*Prepare) need() {}
 
 // Preparation is the answer to a Prepare.
 type Preparation struct {
-	Prepare
+	Turn   string
+	Step   int
 	Blocks []ledger.Block
+	Skills []agent.Skill
+	Hidden []string
 	// Failure, if set, is why the step cannot be made.
 	Failure string
 }
 
 // prepared returns the next step's preparation, or nil if it must be waited for.
 func (k *kernel) prepared() *Preparation {
-	want := Prepare{Turn: k.Turn.ID, Step: k.Turn.Steps + 1}
-	switch {
-	case !k.Prepares:
+	want := &Prepare{Turn: k.Turn.ID, Step: k.Turn.Steps + 1, Rules: k.Rules}
+	for _, spec := range builtin.Groups["skills"] {
+		if t, ok := k.Agent.Tool(spec.Name); ok && t.Builtin && !k.Session.IsRoot() && k.permits(k.Session, t) {
+			want.Skills = true
+		}
+	}
+	switch p := k.Preparation; {
+	case !k.Prepares && !want.Skills:
 		return &Preparation{}
-	case k.Preparation != nil && k.Preparation.Prepare == want:
-		return k.Preparation
-	case len(k.Results) > 0:
-		k.again() // results are not left at the mercy of a user's code
+	case p != nil && p.Turn == want.Turn && p.Step == want.Step:
+		return p
+	case len(k.Results) > 0 || want.Skills && !k.Empty():
+		// Results are not left at the mercy of a user's code, and an authority
+		// speaks of a turn that is committed.
+		k.again()
 	default:
-		k.plan.Need = &want
+		want.Ceiling, k.plan.Need = k.ceiling(), want
 	}
 	return nil
+}
+
+// catalogueShare is the most of the window that the list of skills takes.
+const catalogueShare = 0.05
+
+// catalogue returns the block that lists the skills, if the model can read them.
+func (k *kernel) catalogue(skills []agent.Skill) []ledger.Block {
+	if k.Session.IsRoot() {
+		skills = k.Agent.Skills
+	}
+	if t, ok := k.tool(builtin.SkillsRead.Name); !ok || !t.Builtin || len(skills) == 0 {
+		return nil
+	}
+	return []ledger.Block{{
+		Type: ledger.SkillContext, Stability: ledger.Stable, Title: "Your skills. Read one with skills_read when a task calls for it",
+		Content: builtin.Catalogue(SkillLines(skills), int(catalogueShare*bytesPerToken*float64(k.Agent.Model.ContextWindow))),
+	}}
+}
+
+// SkillLines describes each skill on a line.
+func SkillLines(skills []agent.Skill) (lines []string) {
+	for _, s := range skills {
+		lines = append(lines, "- "+strings.Join(strings.Fields(text(s.Name+": "+s.Description)), " "))
+	}
+	return lines
 }
 
 // head returns the part of a request that comes before its messages.

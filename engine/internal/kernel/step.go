@@ -2,6 +2,7 @@ package kernel
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/tarry-run/tarry/engine/internal/ident"
@@ -48,7 +49,7 @@ func (k *kernel) step() {
 		k.fail("denied_repeatedly", "the model kept asking for calls that had not been approved")
 	case t.Steps >= k.Agent.Limits.Steps:
 		k.fail("step_limit", "the turn reached limits.steps (%d) without an answer", k.Agent.Limits.Steps)
-	case !k.fits(ModelTimeout):
+	case k.overspent(), !k.fits(ModelTimeout):
 	case r.Reconciled || r.Cut.Count > 0:
 		k.askModel(nil, r.Cut) // a retry takes in nothing new
 	default:
@@ -66,7 +67,10 @@ func (k *kernel) openStep() {
 		k.fail("context_failed", "%s", p.Failure)
 		return
 	}
-	change, err := k.reconcile(k.blocks(k.Window.Context, p.Blocks))
+	if !slices.Equal(p.Hidden, k.Turn.Hidden) {
+		k.Emit(&journal.Exposed{Hidden: p.Hidden})
+	}
+	change, err := k.reconcile(k.blocks(k.Window.Context, append(slices.Clip(p.Blocks), k.catalogue(p.Skills)...)))
 	if err != nil {
 		k.fail("context_too_large", "%v", err)
 		return

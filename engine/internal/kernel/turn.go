@@ -1,9 +1,9 @@
 package kernel
 
 import (
+	"cmp"
 	"slices"
 
-	"github.com/tarry-run/tarry/engine/agent"
 	"github.com/tarry-run/tarry/engine/internal/journal"
 	"github.com/tarry-run/tarry/engine/ledger"
 )
@@ -18,8 +18,10 @@ func (*Admit) need() {}
 // Admission is the answer to an Admit.
 type Admission struct {
 	Turn string
-	// Agent is the current generation, which the turn will keep.
-	Agent *agent.Agent
+	// Rules have the current generation, which the turn will keep.
+	Rules
+	// Refusal, if set, ends the turn before it starts.
+	Refusal *journal.Ending
 }
 
 // admit starts the oldest queued turn.
@@ -38,17 +40,23 @@ func (k *kernel) admit() {
 		}
 		return
 	}
-	k.Agent = a.Agent
-	if len(q.Context) > 0 {
-		// Context outlives its turn, so too much of it must not get in.
-		in := ledger.Input{Blocks: k.blocks(k.Window.WithContext(q.Context), nil)}
-		if _, err := (ledger.State{}).Reconcile(in); err != nil {
-			ending := journal.Ending{Status: journal.Failed, Code: "context_too_large", Message: err.Error()}
-			k.Emit(&journal.TurnEnded{Outcome: journal.Outcome{Turn: q.Turn, Ending: ending}})
-			return
-		}
+	k.Rules = a.Rules
+	if refusal := cmp.Or(a.Refusal, k.checkContext(q)); refusal != nil {
+		k.Emit(&journal.TurnEnded{Outcome: journal.Outcome{Turn: q.Turn, Ending: *refusal}})
+		return
 	}
 	k.Emit(&journal.TurnStarted{Turn: q.Turn, Queued: q.Seq, Generation: a.Agent.Generation})
+}
+
+// checkContext keeps out context that is too large, as it would outlive its turn.
+func (k *kernel) checkContext(q *journal.TurnQueued) *journal.Ending {
+	if len(q.Context) == 0 {
+		return nil
+	}
+	if _, err := (ledger.State{}).Reconcile(ledger.Input{Blocks: k.blocks(k.Window.WithContext(q.Context), nil)}); err != nil {
+		return &journal.Ending{Status: journal.Failed, Code: "context_too_large", Message: err.Error()}
+	}
+	return nil
 }
 
 // Stop fixes how the running turn ends, and withdraws its questions in the same
@@ -59,21 +67,22 @@ func Stop(d *journal.Draft, ending journal.Ending) {
 		return
 	}
 	d.Emit(&journal.TurnStopping{Turn: d.Turn.ID, Ending: ending})
-	for _, q := range slices.Clone(d.Questions) {
+	for _, q := range Own(d.State) {
 		Answer(d, q, journal.Answer{Verdict: journal.Withdrawn})
 	}
+	recall(d, "")
 }
 
-// windUp ends a stopping turn once nothing is in flight. Every call gets a
-// result, so the next turn can use the conversation.
+// windUp ends a stopping turn once nothing is in flight and every child has
+// stopped. Every call gets a result, so the next turn can use the conversation.
 func (k *kernel) windUp() {
 	t := k.Turn
 	for _, c := range open(t) {
-		if !k.flying(c.ID) {
+		if !k.flying(c.ID) && (c.Parked == nil || !t.Delegating()) {
 			k.abandon(c)
 		}
 	}
-	if len(t.Calls) > 0 || k.flying(askID) {
+	if len(t.Calls) > 0 || k.flying(askID) || t.Delegating() {
 		k.plan.Interrupt = true
 		return
 	}
@@ -97,14 +106,17 @@ func Cancel(d *journal.Draft, turn string) {
 }
 
 // Abort ends the running turn, or else the oldest queued one, without waiting
-// for a worker. The draft must fence any worker out.
+// for a worker or a child. The draft must fence any worker out.
 func Abort(d *journal.Draft, ending journal.Ending) {
 	if d.Turn == nil {
 		d.Emit(&journal.TurnEnded{Outcome: journal.Outcome{Turn: d.Inbox[0].Turn, Ending: ending}})
 		return
 	}
 	Stop(d, ending)
-	(&kernel{Draft: d}).windUp()
+	for _, c := range open(d.Turn) {
+		(&kernel{Draft: d}).abandon(c)
+	}
+	end(d, *d.Turn.Stopping)
 }
 
 // Delete cancels every turn and closes the branch.
@@ -127,11 +139,16 @@ func Runnable(s *journal.State) bool {
 	case t == nil:
 		return len(s.Inbox) > 0
 	case t.Stopping != nil:
-		return true
+		return !t.Delegating() || slices.ContainsFunc(open(t), func(c journal.Call) bool { return c.Parked == nil })
 	case len(t.Calls) > 0:
 		return slices.ContainsFunc(open(t), func(c journal.Call) bool {
-			return !c.Waiting() || !s.Time.Before(c.Question.ExpiresAt)
+			if q := c.Open(); q != nil {
+				return !s.Time.Before(q.ExpiresAt)
+			}
+			return c.Parked == nil || joined(s, c.Parked)
 		})
+	case t.Final:
+		return !t.Delegating()
 	}
 	wait := t.Request.Deferred
 	return wait == nil || !wait.Timer || !s.Time.Before(wait.Until)

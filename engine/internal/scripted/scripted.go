@@ -65,6 +65,9 @@ func complete(ctx context.Context, req model.Request) (model.Reply, error) {
 		return model.Reply{}, reject(err)
 	}
 	message, err := t.play(step, len(req.Messages))
+	if message.Parts == nil && message.Calls == nil {
+		message.Parts = t.said // the scene is over, and the host has asked again
+	}
 	if err != nil {
 		return model.Reply{}, reject(err)
 	}
@@ -92,6 +95,7 @@ type turn struct {
 	input    string
 	captures map[string]string
 	played   int             // replies since the input
+	said     []model.Part    // by the last reply, if that was an answer
 	results  []model.Message // of the last reply's calls
 	result   model.Message   // the one that {{result}} stands for
 }
@@ -101,7 +105,9 @@ func currentTurn(messages []model.Message) *turn {
 	for _, m := range slices.Backward(messages) {
 		switch {
 		case m.Role == model.Assistant:
-			t.played++
+			if t.played++; t.played == 1 && m.Calls == nil {
+				t.said = m.Parts
+			}
 		case m.Role == model.Tool && t.played == 0:
 			t.results = slices.Insert(t.results, 0, m)
 			t.result = t.results[len(t.results)-1]

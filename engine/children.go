@@ -1,0 +1,100 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/engine/internal/kernel"
+	"github.com/tarry-run/tarry/engine/model"
+	"github.com/tarry-run/tarry/engine/store"
+)
+
+// post delivers a message between the branches of a tree. One for a branch that
+// has been deleted does nothing.
+func (e *Engine) post(ctx context.Context, in input) error {
+	if _, err := e.deliver(ctx, in); !errors.Is(err, errGone) {
+		return err
+	}
+	return nil
+}
+
+// always makes an input's apply of a change that cannot be refused.
+func always(change func(*journal.Draft)) func(*journal.Draft) error {
+	return func(d *journal.Draft) error {
+		change(d)
+		return nil
+	}
+}
+
+// assign gives a child its turn. A new child is listed first, so that a delete
+// finds everything that runs.
+func (e *Engine) assign(ctx context.Context, parent journal.Name, a *journal.Assigned) error {
+	if a.Born != nil {
+		for _, key := range []store.Key{childKey(parent, a.Child.ID), sessionKey(parent.Tenant, a.Child.ID)} {
+			if _, err := e.put(ctx, write{key: key, value: a.Born}, store.Any); err != nil {
+				return err
+			}
+		}
+	}
+	return e.post(ctx, input{to: a.Child.Journal, session: a.Born, id: turnInput(a.Call), apply: always(func(d *journal.Draft) {
+		d.Emit(&journal.TurnQueued{Turn: a.Call, Seq: d.Seq + 1, Parts: model.TextParts(a.Task), Mandate: &a.Mandate})
+	})})
+}
+
+// forward tells a root that a descendant's question has been opened or closed.
+func (e *Engine) forward(ctx context.Context, root journal.Name, q *journal.Question) error {
+	if q.Answer != nil {
+		return e.post(ctx, input{to: root, apply: always(func(d *journal.Draft) { kernel.Settle(d, q) })})
+	}
+	// A late repeat must not list it again once it is closed, hence the id.
+	return e.post(ctx, input{to: root, id: "question/" + q.ID, apply: func(d *journal.Draft) error {
+		limit := 0
+		if d.Turn != nil {
+			a, err := e.generation(ctx, d.Session.Agent, d.Turn.Generation)
+			if err != nil {
+				return err
+			}
+			limit = a.Limits.PendingApprovals
+		}
+		kernel.Register(d, q, limit)
+		return nil
+	}})
+}
+
+// rules loads the generations that a turn runs under.
+func (e *Engine) rules(ctx context.Context, s *journal.State) (kernel.Rules, error) {
+	return e.lineage(ctx, journal.Generation{Agent: s.Session.Agent, ID: s.Turn.Generation}, s.Turn.Mandate)
+}
+
+func (e *Engine) lineage(ctx context.Context, own journal.Generation, m *journal.Mandate) (r kernel.Rules, err error) {
+	if r.Agent, err = e.generation(ctx, own.Agent, own.ID); err != nil || m == nil {
+		return r, err
+	}
+	for _, g := range m.Policies {
+		a, err := e.generation(ctx, g.Agent, g.ID)
+		if err != nil {
+			return r, err
+		}
+		r.Ancestors = append(r.Ancestors, a)
+	}
+	return r, nil
+}
+
+// Children lists the sessions that a branch has spawned.
+func (e *Engine) Children(ctx context.Context, c Caller, ref Ref, p Page) (List[Session], error) {
+	page, pageErr := newPager[Session](p)
+	b, err := e.branch(ctx, c, ref)
+	if err = cmp.Or(pageErr, err); err != nil {
+		return List[Session]{}, err
+	}
+	err = each(ctx, e, page.records(b.name.String(), childKey(b.name, "").ID, childKey(b.name, p.After).ID), func(_ string, s journal.Session) (bool, error) {
+		return page.add(sessionView(s), s.ID), nil
+	})
+	return page.List, err
+}
+
+func errChild(s journal.Session, advice string) error {
+	return refuse(Conflict, "child_session", "session %q is a sub-agent's; %s its root, %q", s.ID, advice, s.Root(journal.Main).Session)
+}

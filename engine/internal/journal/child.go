@@ -1,0 +1,181 @@
+package journal
+
+import (
+	"fmt"
+	"slices"
+	"time"
+)
+
+// maxChildren is how many children a branch remembers, from one turn to the next.
+const maxChildren = 256
+
+// Link points at an ancestor, as it was when the child was born.
+type Link struct {
+	Session   string    `json:"session"`
+	Agent     string    `json:"agent"`
+	Journal   Name      `json:"journal"`
+	CreatedAt time.Time `json:"created_at"`
+}
+
+// Ceiling is what a spawn left a child of its agent's tools.
+type Ceiling struct {
+	// Strict means that it has only Tools, and neither skills nor children.
+	Strict   bool     `json:"strict,omitempty"`
+	Tools    []string `json:"tools,omitempty"`
+	ReadOnly bool     `json:"read_only,omitempty"`
+}
+
+// Mandate is the authority that a child's turn runs under.
+type Mandate struct {
+	// Policies are the generations of its ancestors, from the root down.
+	Policies []Generation `json:"policies"`
+	Budget   Budget       `json:"budget"`
+	// MaxDepth is the depth that its descendants may reach.
+	MaxDepth int `json:"max_depth"`
+}
+
+// Generation names one generation of an agent.
+type Generation struct {
+	Agent string `json:"agent"`
+	ID    string `json:"id"`
+}
+
+// Budget is an allowance. A CostUSD of 0 means that cost is not limited.
+type Budget struct {
+	Tokens  int     `json:"tokens"`
+	CostUSD float64 `json:"cost_usd,omitempty"`
+}
+
+// Child is a session that this branch spawned.
+type Child struct {
+	ID      string `json:"id"`
+	Agent   string `json:"agent"`
+	Journal Name   `json:"journal"`
+}
+
+// Assignment is one turn that the running turn has given a child.
+type Assignment struct {
+	Child Child `json:"child"`
+	// Turn is the id of the child's turn.
+	Turn  string    `json:"turn"`
+	Since time.Time `json:"since"`
+	// Share is reserved from the parent's budget until the turn ends.
+	Share    Budget  `json:"share"`
+	Recalled bool    `json:"recalled,omitempty"`
+	Ending   *Ending `json:"ending,omitempty"`
+	// Seen is set once the model has been told the ending.
+	Seen bool `json:"seen,omitempty"`
+}
+
+// Child returns the child with this id, if the branch remembers it.
+func (s *State) Child(id string) (Child, bool) {
+	i := slices.IndexFunc(s.Children, func(c Child) bool { return c.ID == id })
+	if i < 0 {
+		return Child{}, false
+	}
+	return s.Children[i], true
+}
+
+// Assignment returns the running turn's assignment for a child's turn, or nil.
+func (s *State) Assignment(turn string) *Assignment {
+	if s.Turn == nil {
+		return nil
+	}
+	for i := range s.Turn.Assignments {
+		if a := &s.Turn.Assignments[i]; a.Turn == turn {
+			return a
+		}
+	}
+	return nil
+}
+
+// Delegating reports whether a child is at work for the turn.
+func (t *Turn) Delegating() bool {
+	return slices.ContainsFunc(t.Assignments, func(a Assignment) bool { return a.Ending == nil })
+}
+
+func (s *State) see(turns []string) {
+	for _, turn := range turns {
+		if a := s.Assignment(turn); a != nil {
+			a.Seen = true
+		}
+	}
+}
+
+// Assigned gives a child a turn, and reserves its share of the budget.
+type Assigned struct {
+	Turn  string `json:"turn"`
+	Child Child  `json:"child"`
+	// Born is the child's session, if this is its first turn.
+	Born *Session `json:"born,omitempty"`
+	// Call is the call that assigns, and the id of the child's turn.
+	Call    string  `json:"call"`
+	Task    string  `json:"task"`
+	Mandate Mandate `json:"mandate"`
+}
+
+func (e *Assigned) apply(s *State) error {
+	t := s.Turn
+	if t == nil {
+		return errNoTurn
+	}
+	t.Assignments = append(t.Assignments, Assignment{Child: e.Child, Turn: e.Call, Since: s.Time, Share: e.Mandate.Budget})
+	if e.Born != nil {
+		t.Spawns++
+		s.Children = append(s.Children, e.Child)
+	}
+	s.effect(Effect{Assign: e})
+	return nil
+}
+
+// Recalled cancels a child's turn.
+type Recalled struct {
+	Child Child  `json:"child"`
+	Turn  string `json:"turn"`
+}
+
+func (e *Recalled) apply(s *State) error {
+	a := s.Assignment(e.Turn)
+	if a == nil {
+		return errNoAssignment(e.Turn)
+	}
+	a.Recalled = true
+	s.effect(Effect{Recall: e})
+	return nil
+}
+
+// Reported brings a child's outcome, and frees what it did not spend.
+type Reported struct {
+	Turn    string  `json:"turn"`
+	Child   Child   `json:"child"`
+	Outcome Outcome `json:"outcome"`
+}
+
+func (e *Reported) apply(s *State) error {
+	a := s.Assignment(e.Outcome.Turn)
+	if a == nil || a.Ending != nil {
+		return errNoAssignment(e.Outcome.Turn)
+	}
+	a.Ending = &e.Outcome.Ending
+	s.Turn.Usage = s.Turn.Usage.Add(e.Outcome.Usage)
+	return nil
+}
+
+func errNoAssignment(turn string) error { return fmt.Errorf("no child is working on turn %s", turn) }
+
+// CallParked makes a call wait for children, with no worker.
+type CallParked struct {
+	Call string `json:"call"`
+	// Turns are the children's turns, and Mode is all, any or first_error.
+	Turns []string `json:"turns"`
+	Mode  string   `json:"mode,omitempty"`
+}
+
+func (e *CallParked) apply(s *State) error {
+	c := s.Call(e.Call)
+	if c == nil {
+		return errNoCall(e.Call)
+	}
+	c.Parked = e
+	return nil
+}

@@ -1,0 +1,76 @@
+package kernel
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/tarry-run/tarry/engine/agent"
+	"github.com/tarry-run/tarry/engine/internal/builtin"
+	"github.com/tarry-run/tarry/engine/internal/journal"
+)
+
+// defaultApprovalTimeout holds where no agent in the lineage sets one.
+const defaultApprovalTimeout = 72 * time.Hour
+
+// Rules are the generations that a turn runs under.
+type Rules struct {
+	Agent *agent.Agent
+	// Ancestors are those of a child's ancestors, from the root down.
+	Ancestors []*agent.Agent
+}
+
+// judge applies the agent's policy, and its ancestors' ask and deny rules.
+// Their allow rules and defaults are for their own tools.
+func (r Rules) judge(t *agent.Tool, req agent.Request) agent.Verdict {
+	verdict := r.Agent.Judge(t, req)
+	for _, a := range r.Ancestors {
+		verdict = max(verdict, a.Policy.Match(req))
+	}
+	return verdict
+}
+
+// approvalTimeout is the shortest that the lineage sets.
+func (r Rules) approvalTimeout() time.Duration {
+	timeout := r.Agent.Policy.ApprovalTimeout
+	for _, a := range r.Ancestors {
+		if set := a.Policy.ApprovalTimeout; set > 0 {
+			timeout = min(set, cmp.Or(timeout, set))
+		}
+	}
+	return cmp.Or(timeout, defaultApprovalTimeout)
+}
+
+// permits reports whether t is under a session's ceiling.
+func (r Rules) permits(s journal.Session, t *agent.Tool) bool {
+	c := s.Ceiling
+	switch {
+	case t.Builtin && t.Name == builtin.ReadResult.Name:
+		return true // it reads only what the model has been given
+	case !t.ReadOnly && (c.ReadOnly || s.Permissions == journal.ReadOnly):
+		return false
+	case c.Strict && (!slices.Contains(c.Tools, t.Name) || t.Builtin && builtin.Delegated(t.Name)):
+		return false
+	}
+	return !slices.ContainsFunc(r.Ancestors, func(a *agent.Agent) bool { return a.Policy.Forbids(t) })
+}
+
+// tool returns a tool that the model may call now. It governs both what the
+// model is shown and what is dispatched.
+func (k *kernel) tool(name string) (*agent.Tool, bool) {
+	t, ok := k.Agent.Tool(name)
+	if name == builtin.ReadResult.Name && !k.Window.Paged {
+		return nil, false // it would cost every request tokens, and most never need it
+	}
+	return t, ok && k.permits(k.Session, t) && !slices.Contains(k.Turn.Hidden, name)
+}
+
+// ceiling returns the names of the tools that the session is permitted.
+func (k *kernel) ceiling() (names []string) {
+	for i := range k.Agent.Tools {
+		if t := &k.Agent.Tools[i]; t.Name != builtin.ReadResult.Name && k.permits(k.Session, t) {
+			names = append(names, t.Name)
+		}
+	}
+	return names
+}

@@ -1,0 +1,130 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/engine/internal/kernel"
+	"github.com/tarry-run/tarry/engine/store"
+)
+
+// questionRow lists a question under its root. It is a projection: only the
+// journal that asked says whether the question is open.
+type questionRow struct {
+	Root     journal.Session   `json:"root"`
+	Branch   string            `json:"branch"`
+	Question *journal.Question `json:"question"`
+}
+
+func (row questionRow) rootJournal() journal.Name { return row.Root.Journal(row.Branch) }
+
+// keys returns where the row is kept, and where its timer is. An approval's timer
+// also lists it as pending.
+func (row questionRow) keys() (key, timer store.Key) {
+	id := row.Question.ID
+	if row.Question.Kind == journal.Approval {
+		return approvalKey(row.Root.Tenant, id), pendingKey(row.Root.Tenant, id)
+	}
+	return requestKey(row.Root.Journal(journal.Main), id), choreKey(row.rootJournal(), id)
+}
+
+// project brings a question's records up to date. It may be repeated, and late:
+// an open question never overwrites a closed one.
+func (e *Engine) project(ctx context.Context, row questionRow) error {
+	q := row.Question
+	key, timer := row.keys()
+	w := write{key: key, value: row, owner: row.Root.Journal(journal.Main)}
+	if q.Answer != nil {
+		if _, err := e.put(ctx, w, store.Any); err != nil {
+			return err
+		}
+		return e.remove(ctx, timer, store.Any)
+	}
+	won, err := e.put(ctx, w, store.Absent)
+	if err == nil && !won {
+		row, _, err = get[questionRow](ctx, e, key)
+	}
+	if err != nil || row.Question == nil || row.Question.Answer != nil {
+		return err
+	}
+	return e.schedule(ctx, timer, q.ExpiresAt, chore{Wake: &q.Journal})
+}
+
+// settle has answer close a question if it is still open at its journal's head,
+// and returns the question as it was closed, by whoever came first.
+func (e *Engine) settle(ctx context.Context, row questionRow, answer func(*journal.Draft, *journal.Question) error) (*journal.Question, error) {
+	asked, root := row.Question, row.rootJournal()
+	// A cancel takes time to reach a descendant, and must not be overtaken by
+	// an answer that was sent after it.
+	doomed := false
+	if asked.Journal != root {
+		s, err := e.journals.Load(ctx, root)
+		if err != nil {
+			return nil, err
+		}
+		doomed = s.Turn == nil || s.Turn.Stopping != nil
+	}
+	r, err := e.deliver(ctx, input{to: asked.Journal, apply: func(d *journal.Draft) error {
+		kernel.Expire(d)
+		switch q := d.Question(asked.ID); {
+		case q == nil:
+		case doomed:
+			kernel.Cancel(d, q.Turn)
+		default:
+			return answer(d, q)
+		}
+		return nil
+	}})
+	if err != nil {
+		return nil, err
+	}
+	if row.Question, err = e.answered(ctx, r.State, asked); err != nil {
+		return nil, err
+	}
+	// Workers will do this too, but the caller may look before they have.
+	err = e.project(ctx, row)
+	if asked.Journal != root {
+		err = errors.Join(err, e.forward(ctx, root, row.Question))
+	}
+	if err != nil {
+		e.log.WarnContext(ctx, "a question's records are left for its worker", "question", asked.ID, "error", err)
+	}
+	return row.Question, nil
+}
+
+// answered returns a question that is closed in s, with its answer.
+func (e *Engine) answered(ctx context.Context, s *journal.State, q *journal.Question) (*journal.Question, error) {
+	if q.Answer != nil {
+		return q, nil
+	}
+	if s.Turn != nil {
+		for _, closed := range s.Turn.Answered {
+			if closed.ID == q.ID {
+				return closed, nil
+			}
+		}
+	}
+	for r, err := range e.journals.Scan(ctx, q.Journal, q.Seq) {
+		if err != nil {
+			return nil, err
+		}
+		if event, ok := r.Event.(*journal.Answered); ok && event.ID == q.ID {
+			return q.With(event.Answer), nil
+		}
+	}
+	return nil, fmt.Errorf("read %s: question %s is neither open nor answered", q.Journal, q.ID)
+}
+
+// questionEvent names the event, and the notification, of a question's state.
+func questionEvent(q *journal.Question) string {
+	noun := "input"
+	if q.Kind == journal.Approval {
+		noun = "approval"
+	}
+	if q.Answer == nil {
+		return noun + ".requested"
+	}
+	return noun + ".resolved"
+}

@@ -1,0 +1,64 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+
+	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/engine/internal/kernel"
+	"github.com/tarry-run/tarry/engine/store"
+	"github.com/tarry-run/tarry/engine/tool"
+)
+
+// Supply answers a call to a client tool or to ask_user, made by a session or by
+// any of its descendants. The first result wins, and repeating it does no harm.
+func (e *Engine) Supply(ctx context.Context, c Caller, session string, r ToolResult) error {
+	result, err := r.result()
+	if err = cmp.Or(CheckID("call_id", r.CallID), err); err != nil {
+		return err
+	}
+	s, err := e.session(ctx, c, session)
+	if err != nil {
+		return err
+	}
+	root := s.Root(journal.Main).Journal
+	root.Branch = journal.Main
+	row, version, err := get[questionRow](ctx, e, requestKey(root, r.CallID))
+	if err != nil || version == store.Absent {
+		return cmp.Or(err, errNoCall(r.CallID))
+	}
+	q, err := e.settle(ctx, row, func(d *journal.Draft, q *journal.Question) error {
+		rules, err := e.rules(ctx, d.State)
+		if err == nil {
+			kernel.Supply(d, rules, q, result, c.Key)
+		}
+		return err
+	})
+	switch {
+	case errors.Is(err, errGone):
+		return errNoCall(r.CallID)
+	case err != nil:
+		return err
+	case q.Answer.Digest != kernel.ResultDigest(result):
+		return refuse(Conflict, "already_answered", "call %s was already %s", r.CallID, q.Status())
+	}
+	return nil
+}
+
+// result takes a string as it is, and any other value as its JSON.
+func (r ToolResult) result() (tool.Result, error) {
+	result := tool.Result{IsError: r.IsError}
+	if !given(r.Content) {
+		return result, invalid("content", "is required")
+	}
+	if json.Unmarshal(r.Content, &result.Content) != nil {
+		result.Content = string(r.Content)
+	}
+	return result, checkText("content", result.Content, tool.MaxResult)
+}
+
+func errNoCall(id string) error {
+	return refuse(NotFound, "call_not_found", "call_id: no call %q is waiting for a result; the turn's waiting_on lists those that are", id)
+}
