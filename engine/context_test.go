@@ -273,3 +273,25 @@ func TestAnUploadIsCopiedInFromTheTenantsOwnFolder(t *testing.T) {
 		w.equal(string(w.requests[0].Messages[0].Parts[0].Data), "picture")
 	})
 }
+
+func TestAWindowRecoversFromWhatARollbackCannotReach(t *testing.T) {
+	scenario(t, func(w *world) {
+		w.say("0", "poison")
+		w.limited(8000)
+		healthy := w.model
+		w.model = func(ctx context.Context, req model.Request) (model.Reply, error) {
+			if strings.Contains(w.shown(), "poison") {
+				return model.Reply{}, &model.Error{Kind: model.Rejected}
+			}
+			return healthy(ctx, req)
+		}
+		w.equal([]string{w.say("1", "a").Status, w.say("2", "b").Status, w.say("3", "c").Status}, "[failed failed completed]")
+
+		w.failed(w.sayWith("4", "d", blocks(`[{"type":"big","content":%q}]`, strings.Repeat("x", 40_000))), "context_overflow")
+		w.tool = func(context.Context, tool.Call) (tool.Result, error) {
+			return tool.Result{Content: strings.Repeat("x", 50_000)}, nil
+		}
+		w.equal(w.say("5", "lookup {}").Status, "completed")
+		w.contains(w.shown(), "\nc\n") // the history was not spent on a request that could never fit
+	})
+}

@@ -140,8 +140,8 @@ func overgrown(events []Event, budget int) bool {
 		}
 		seen[e.BlockType] = true
 	}
-	// Blocks that fill the quarter by themselves would otherwise reset at every change.
-	return live <= quarter || total-live > quarter
+	// Blocks that about fill the quarter by themselves must not reset at every change.
+	return total-live > quarter/4
 }
 
 func size(events []Event) (bytes int) {

@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"strings"
 	"time"
 
@@ -64,6 +65,8 @@ func (e *StepStarted) apply(s *State) error {
 type StepOverflowed struct {
 	Turn   string `json:"turn"`
 	Reason string `json:"reason"`
+	// Tokens is the request's estimated size, if that was what it was refused for.
+	Tokens int `json:"tokens,omitempty"`
 }
 
 func (e *StepOverflowed) apply(s *State) error {
@@ -71,6 +74,9 @@ func (e *StepOverflowed) apply(s *State) error {
 		return errNoTurn
 	}
 	s.Turn.Request = Request{Overflows: s.Turn.Request.Overflows + 1, Overflow: e.Reason}
+	if e.Tokens > 0 {
+		s.Window.TooMany = min(e.Tokens, cmp.Or(s.Window.TooMany, e.Tokens))
+	}
 	return nil
 }
 
@@ -133,6 +139,12 @@ func (e *StepReplied) apply(s *State) error {
 	}
 	if tokens := e.Usage.Tokens(); tokens > e.Usage.OutputTokens {
 		s.Window.Gauge = Gauge{Tokens: tokens, Bytes: e.Size}
+		if tokens > s.Window.TooMany {
+			s.Window.TooMany = 0 // this model takes more
+		}
+	}
+	if e.Stop != model.Refused {
+		s.Window.Refusals = 0
 	}
 	// Providers refuse a message that says nothing, and one that they withheld.
 	if e.Stop != model.Refused && (!t.Final || strings.TrimSpace(t.Said) != "") {

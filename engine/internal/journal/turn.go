@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/tarry-run/tarry/engine/ledger"
 	"github.com/tarry-run/tarry/engine/model"
 )
 
@@ -15,6 +16,8 @@ type Turn struct {
 	Usage      model.Usage `json:"usage"`
 	// Input is the number of the event that admitted the turn.
 	Input uint64 `json:"input"`
+	// Displaced holds the callers' blocks as they were, if the turn changed them.
+	Displaced *[]ledger.Block `json:"displaced,omitempty"`
 	// OutputSchema is the turn's own, if it has one. Repairs counts the answers
 	// that did not pass.
 	OutputSchema string `json:"output_schema,omitempty"`
@@ -152,7 +155,10 @@ func (e *TurnStarted) apply(s *State) error {
 		return err
 	}
 	s.Turn = &Turn{ID: e.Turn, Generation: e.Generation, Input: s.Seq, OutputSchema: q.OutputSchema, Mandate: q.Mandate}
-	s.Window.Context = s.Window.WithContext(q.Context)
+	if len(q.Context) > 0 {
+		s.Turn.Displaced = new(append([]ledger.Block{}, s.Window.Context...))
+		s.Window.Context = s.Window.WithContext(q.Context)
+	}
 	s.hear(s.Seq, model.Message{Role: model.User, Parts: q.Parts})
 	return nil
 }

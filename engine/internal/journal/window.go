@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/tarry-run/tarry/engine/ledger"
 	"github.com/tarry-run/tarry/engine/model"
@@ -22,6 +23,10 @@ type Window struct {
 	Tasks   string `json:"tasks,omitempty"`
 	// Paged is set once a result has been shown in part.
 	Paged bool `json:"paged,omitempty"`
+	// Refusals counts the rollbacks since the last reply or compaction.
+	Refusals int `json:"refusals,omitempty"`
+	// TooMany is the fewest tokens that the model has refused as too long.
+	TooMany int `json:"too_many,omitempty"`
 	// Gauge is the provider's last count of a request and its reply.
 	Gauge Gauge `json:"gauge,omitzero"`
 }
@@ -43,8 +48,11 @@ func (s *State) say(seq uint64, m model.Message) {
 // hear adds a message from outside, which must not pass for the host's.
 func (s *State) hear(seq uint64, m model.Message) {
 	m.Parts = slices.Clone(m.Parts)
-	for i := range m.Parts {
-		m.Parts[i].Text = ledger.Escape(m.Parts[i].Text)
+	for i, p := range m.Parts {
+		m.Parts[i].Text = ledger.Escape(p.Text)
+		if strings.HasPrefix(p.MediaType, "text/") {
+			m.Parts[i].Data = []byte(ledger.Escape(string(p.Data)))
+		}
 	}
 	s.say(seq, m)
 }
@@ -115,7 +123,7 @@ func (e *Compacted) apply(s *State) error {
 	s.Turn.Request = Request{Overflows: s.Turn.Request.Overflows, Compacted: true}
 	w := &s.Window
 	_, w.Items = e.Cut.Split(w.Items)
-	w.Summary = e.Summary
+	w.Summary, w.Refusals = e.Summary, 0
 	w.setLedger(w.Ledger.Reset(e.Reason))
 	return nil
 }
@@ -126,6 +134,10 @@ type RolledBack struct {
 	// Drop holds the ids of messages to remove. Replace gives new parts to others.
 	Drop    []string                `json:"drop,omitempty"`
 	Replace map[string][]model.Part `json:"replace,omitempty"`
+	// Content is set if the refusal was for what the request said, not its size.
+	Content bool `json:"content,omitempty"`
+	// Context undoes the turn's changes to the callers' blocks.
+	Context bool `json:"context,omitempty"`
 	// Paged is set if a replacement points at a result.
 	Paged bool `json:"paged,omitempty"`
 }
@@ -144,6 +156,12 @@ func (e *RolledBack) apply(s *State) error {
 		}
 	}
 	w.Items, w.Paged = items, w.Paged || e.Paged
+	if e.Content {
+		w.Refusals++
+	}
+	if t := s.Turn; t != nil && e.Context && t.Displaced != nil {
+		w.Context = *t.Displaced
+	}
 	w.setLedger(w.Ledger.Reset(cmp.Or(reason, ledger.Rollback)))
 	return nil
 }

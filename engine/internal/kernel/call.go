@@ -1,8 +1,10 @@
 package kernel
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/tarry-run/tarry/engine/agent"
@@ -107,7 +109,8 @@ func (k *kernel) resultLimit() int {
 	if k.Agent == nil { // the turn is being aborted
 		return minResult
 	}
-	return max(minResult, int(resultShare*bytesPerToken*float64(k.Agent.Model.ContextWindow))/max(1, len(k.Turn.Calls)))
+	window := min(k.Agent.Model.ContextWindow, cmp.Or(k.Window.TooMany, math.MaxInt))
+	return max(minResult, int(resultShare*bytesPerToken*float64(window))/max(1, len(k.Turn.Calls)))
 }
 
 // Returned is the result of a Run.

@@ -1,6 +1,7 @@
 package kernel
 
 import (
+	"encoding/json"
 	"fmt"
 	"strings"
 
@@ -22,8 +23,13 @@ const (
 	excerptShare = 0.60
 )
 
-// maxOverflows is how often one step is compacted because its request was refused.
-const maxOverflows = 3
+const (
+	// maxOverflows is how often one step is compacted because its request was too long.
+	maxOverflows = 3
+	// maxRefusals is how many turns in a row are refused before the whole
+	// window is compacted.
+	maxRefusals = 2
+)
 
 // window returns the model's window in tokens. A provider that has just refused
 // a request of size b as too long knows better than agent.yaml.
@@ -39,7 +45,9 @@ func (k *kernel) window(b bulk) int {
 func (k *kernel) crowded(b bulk) (cut journal.Cut, ok bool) {
 	r, window := k.Turn.Request, k.window(b)
 	before := k.share(b, window)
-	if r.Compacted || r.Overflow == "" && before < compactAt && k.share(b, inputBudget(k.Agent.Model)) < 1 {
+	// Requests that keep being refused may be refused for something older.
+	suspect := k.Window.Refusals >= maxRefusals
+	if r.Compacted || !suspect && r.Overflow == "" && before < compactAt && k.share(b, inputBudget(k.Agent.Model)) < 1 {
 		return cut, false
 	}
 	// The running turn's input stays word for word, and calls stay with their results.
@@ -50,13 +58,13 @@ func (k *kernel) crowded(b bulk) (cut journal.Cut, ok bool) {
 			b.add(item.Message, -1)
 		}
 		if items[i+1].Message.Role != model.Tool {
-			if cut.Count, after = i+1, k.share(b, window); after <= compactTo-summaryShare/2 {
+			if cut.Count, after = i+1, k.share(b, window); after <= compactTo-summaryShare/2 && !suspect {
 				break
 			}
 		}
 	}
 	out, _ := cut.Split(items)
-	return cut, len(out) > 0 && (r.Overflow != "" || before-after >= worthCutting)
+	return cut, len(out) > 0 && (suspect || before-after >= worthCutting && after < 1)
 }
 
 const summaryPrompt = `You write the memory of an assistant whose conversation has grown too long. You are given the oldest part of it, and any earlier summary. Both will be replaced by what you write.
@@ -77,10 +85,23 @@ func (k *kernel) summaryRequest(cut journal.Cut) model.Request {
 		excerpt = "<earlier-summary>\n" + k.Window.Summary + "\n</earlier-summary>\n" + excerpt
 	}
 	return model.Request{
-		Model: k.Agent.Model, Summary: true,
+		Model: plainText(k.Agent.Model), Summary: true,
 		System:   fmt.Sprintf(summaryPrompt, min(max(50, int(summaryShare*float64(window))/3), 2000)),
 		Messages: []model.Message{{Role: model.User, Parts: model.TextParts(excerpt)}},
 	}
+}
+
+// plainText drops the options that make sense only with tools, or that would
+// force a summary into the format of an answer.
+func plainText(m model.Config) model.Config {
+	var options map[string]json.RawMessage
+	if json.Unmarshal(m.Options, &options) == nil {
+		for _, name := range []string{"tool_choice", "toolChoice", "parallel_tool_calls", "response_format", "output_format", "output_config", "text"} {
+			delete(options, name)
+		}
+		m.Options, _ = json.Marshal(options) // they have just been decoded
+	}
+	return m
 }
 
 func quote(m model.Message) string {
@@ -91,6 +112,9 @@ func quote(m model.Message) string {
 	for _, p := range m.Parts {
 		if p.Data != nil {
 			line += " [" + p.MediaType + "]"
+		}
+		if strings.HasPrefix(p.MediaType, "text/") {
+			line += "\n" + text(string(p.Data))
 		}
 	}
 	for _, c := range m.Calls {

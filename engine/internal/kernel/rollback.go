@@ -19,6 +19,7 @@ import (
 // is a file that this model cannot read, or signed reasoning, which the reset drops.
 func (k *kernel) reject(code, message string) {
 	e := &journal.RolledBack{Turn: k.Turn.ID, Replace: map[string][]model.Part{}}
+	e.Content, e.Context = code == "model_rejected", k.Turn.Steps == 0 || code == "context_too_large"
 	items := k.Window.Items
 	answered := len(items)
 	for answered > 0 && items[answered-1].Message.Role != model.Assistant {

@@ -11,9 +11,10 @@ import (
 const (
 	// bytesPerToken holds until a provider has reported usage. It is on the
 	// safe side of English, and of JSON.
-	bytesPerToken = 3.5
-	messageSize   = 16
-	imageSize     = 6 << 10
+	bytesPerToken    = 3.5
+	maxBytesPerToken = 8
+	messageSize      = 16
+	imageSize        = 6 << 10
 	// maxMedia is the bytes of images and documents that count as a full window,
 	// however few tokens they are. Providers limit a request's size too.
 	maxMedia = 24 << 20
@@ -56,10 +57,12 @@ func measure(req model.Request) bulk {
 // tokens estimates a request's tokens from the provider's last count. What has
 // been added since is guessed, and what has gone is taken off in proportion.
 func tokens(size int, g journal.Gauge) int {
-	if size >= g.Bytes {
-		return g.Tokens + int(float64(size-g.Bytes)/bytesPerToken)
+	estimate := g.Tokens + int(float64(size-g.Bytes)/bytesPerToken)
+	if size < g.Bytes {
+		estimate = int(float64(size) * float64(g.Tokens) / float64(g.Bytes))
 	}
-	return int(float64(size) * float64(g.Tokens) / float64(g.Bytes))
+	// A server that truncates in silence reports only what it kept.
+	return max(estimate, size/maxBytesPerToken)
 }
 
 // share returns how much of a window of that many tokens b fills.

@@ -72,7 +72,7 @@ func (k *kernel) openStep() {
 	}
 	change, err := k.reconcile(k.blocks(k.Window.Context, append(slices.Clip(p.Blocks), k.catalogue(p.Skills)...)))
 	if err != nil {
-		k.fail("context_too_large", "%v", err)
+		k.reject("context_too_large", err.Error())
 		return
 	}
 	next, _ := k.Window.Ledger.Apply(change) // it was made from this revision
@@ -138,7 +138,11 @@ func (k *kernel) retry(err *model.Error, jitter float64) {
 	case err.Kind == model.Rejected:
 		k.reject("model_rejected", err.Message)
 	case err.Kind == model.Overflow:
-		k.Emit(&journal.StepOverflowed{Turn: k.Turn.ID, Reason: cmp.Or(err.Message, "the request is too long for the model")})
+		e := &journal.StepOverflowed{Turn: k.Turn.ID, Reason: cmp.Or(err.Message, "the request is too long for the model")}
+		if b := measure(k.request()); b.media == 0 {
+			e.Tokens = tokens(b.size, k.Window.Gauge)
+		}
+		k.Emit(e)
 	case !busy && r.Attempts >= maxAttempts:
 		k.fail("model_unavailable", "the model failed %d times; the last: %s", r.Attempts, err.Message)
 	case wait > patience || r.Deferrals > 0 && k.Time.Add(wait).Sub(r.Since) > patience:

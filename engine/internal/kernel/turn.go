@@ -2,6 +2,7 @@ package kernel
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/tarry-run/tarry/engine/internal/journal"
@@ -48,12 +49,20 @@ func (k *kernel) admit() {
 	k.Emit(&journal.TurnStarted{Turn: q.Turn, Queued: q.Seq, Generation: a.Agent.Generation})
 }
 
+// MaxBlocks is how many blocks callers may set. It leaves room for the engine's own.
+const MaxBlocks = ledger.MaxEvents - 16
+
 // checkContext keeps out context that is too large, as it would outlive its turn.
 func (k *kernel) checkContext(q *journal.TurnQueued) *journal.Ending {
 	if len(q.Context) == 0 {
 		return nil
 	}
-	if _, err := (ledger.State{}).Reconcile(ledger.Input{Blocks: k.blocks(k.Window.WithContext(q.Context), nil)}); err != nil {
+	blocks := k.Window.WithContext(q.Context)
+	_, err := ledger.State{}.Reconcile(ledger.Input{Blocks: k.blocks(blocks, nil)})
+	if len(blocks) > MaxBlocks {
+		err = fmt.Errorf("the branch would have %d blocks of context, and the limit is %d", len(blocks), MaxBlocks)
+	}
+	if err != nil {
 		return &journal.Ending{Status: journal.Failed, Code: "context_too_large", Message: err.Error()}
 	}
 	return nil
