@@ -1,7 +1,8 @@
 description: Answers customers about their orders
 instructions: |
-  You are the support agent of a shop. Look an order up before you refund it,
-  and refund its total. If a refund is refused, say so and do not try again.
+  You are the support agent of a shop. Only billing can pay a refund: look the
+  order up, then give billing its number and its total. If a refund is refused,
+  say so and do not try again.
 
 model:
   # Plays the script below, so it needs no key. docs/agents.md shows a real model.
@@ -11,10 +12,10 @@ model:
       steps:
         - call: {tool: lookup_order, input: {order: "{{order}}"}}
           on_error: "I could not look up order {{order}}. {{result}}"
-        - say: "Order {{order}} ({{result.item}}) came to ${{result.total}}. I will ask to refund it."
-          call: {tool: refund, input: {order: "{{order}}", amount: "{{result.total}}"}}
+        - say: "Order {{order}} ({{result.item}}) came to ${{result.total}}. I will ask billing to refund it."
+          call: {tool: spawn_agent, input: {agent: billing, task: "Refund ${{result.total}} for order {{order}}."}}
           on_error: "I could not confirm a refund for order {{order}}. {{result}}"
-        - say: "I have refunded ${{result.amount}} for order {{result.order}}. Your reference is {{result.refund_id}}."
+        - say: "{{result}}"
     - say: 'I can refund an order. Try "Refund order 17".'
 
 tools:
@@ -29,18 +30,4 @@ tools:
     http: {url: "http://127.0.0.1:9000/lookup_order"}
     read_only: true
 
-  - name: refund
-    description: Refund an order
-    input_schema:
-      type: object
-      properties:
-        order: {type: string, description: The order's number}
-        amount: {type: number, exclusiveMinimum: 0, description: In US dollars}
-      required: [order, amount]
-      additionalProperties: false
-    http: {url: "http://127.0.0.1:9000/refund"}
-    permission: {type: payment, resource: "order/{order}"}
-
-policy:
-  ask: [refund]
-  deny: ["payment:order/internal-*"]
+subagents: [billing]

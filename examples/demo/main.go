@@ -1,5 +1,5 @@
-// Command demo tells the refund story: an agent asks to refund an order, waits
-// for a person across a restart, and refunds it once. It fails unless all of
+// Command demo tells the refund story: support hands a refund to billing, which
+// waits for a person across a restart, and pays it once. It fails unless all of
 // that happens. Run it from the repository's root.
 package main
 
@@ -30,7 +30,7 @@ const (
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-	err := run(ctx, os.Stdout, "agents/support", os.Getenv)
+	err := run(ctx, os.Stdout, "agents", os.Getenv)
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "\nThe demo failed:", termtext.Block(err.Error()))
@@ -57,7 +57,7 @@ func run(ctx context.Context, out io.Writer, agentDir string, getenv func(string
 	shopServer := httptest.NewServer(s.shop.Handler())
 	defer shopServer.Close()
 
-	files, model, err := supportAgent(agentDir, shopServer.Listener.Addr().String(), getenv)
+	agents, model, err := exampleAgents(agentDir, shopServer.Listener.Addr().String(), getenv)
 	if err != nil {
 		return err
 	}
@@ -66,7 +66,7 @@ func run(ctx context.Context, out io.Writer, agentDir string, getenv func(string
 	s.aside("Model: " + model)
 
 	s.heading("1. A customer asks for a refund")
-	if err := s.withStack(ctx, func(api *client.Client) error { return s.ask(ctx, api, files) }); err != nil {
+	if err := s.withStack(ctx, func(api *client.Client) error { return s.ask(ctx, api, agents) }); err != nil {
 		return err
 	}
 	s.heading("2. Nothing has to run while it waits")
@@ -80,14 +80,16 @@ func run(ctx context.Context, out io.Writer, agentDir string, getenv func(string
    go run ./cmd/tarry dev
    go run ./cmd/tarry send order-17 "Refund order 17" --agent support
 `)
-	s.aside("Stop the second, start it again, and approve. The agent is agents/support/agent.yaml.")
+	s.aside("Stop the second, start it again, and approve. The agents are in agents/.")
 	return nil
 }
 
 // ask sends the customer's message, and follows it until it needs a person.
-func (s *story) ask(ctx context.Context, api *client.Client, files agent.Files) error {
-	if _, err := api.Push(ctx, "support", files); err != nil {
-		return err
+func (s *story) ask(ctx context.Context, api *client.Client, agents map[string]agent.Files) error {
+	for name, files := range agents {
+		if _, err := api.Push(ctx, name, files); err != nil {
+			return err
+		}
 	}
 	s.line(bold, "customer", request)
 	var err error
@@ -122,7 +124,7 @@ func (s *story) approve(ctx context.Context, api *client.Client) error {
 	}
 	s.line(green, "✓", "the approval is still pending, and the shop has paid nothing")
 
-	s.heading("3. A person approves, and clicks twice")
+	s.heading("3. A person approves at the root, and clicks twice")
 	for _, click := range []string{"approves " + pending[0].ID, "approves it again"} {
 		s.line(bold, "reviewer", click)
 		if _, err := api.Decide(ctx, pending[0].ID, engine.Decision{Decision: "approve", DecidedBy: "reviewer"}); err != nil {
@@ -143,22 +145,17 @@ func (s *story) approve(ctx context.Context, api *client.Client) error {
 // follow narrates the turn until it has ended, or a person can decide for it.
 func (s *story) follow(ctx context.Context, api *client.Client) error {
 	for ; ; time.Sleep(pollInterval) {
-		pending, err := api.Approvals(ctx, engine.ApprovalFilter{Status: "pending"})
-		if err != nil {
-			return err
-		}
+		var err error
 		if s.turn, err = api.Turn(ctx, session, s.turn.ID); err != nil {
 			return err
 		}
-		events, err := api.Events(ctx, session, s.told)
-		if err != nil {
+		if err := s.tell(ctx, api, session, "support"); err != nil {
 			return err
 		}
-		s.tell(events)
 		if s.turn.Error != nil {
 			return fmt.Errorf("the turn failed (%s): %s", s.turn.Error.Code, s.turn.Error.Message)
 		}
-		if s.turn.Ended() || s.turn.Status == "waiting" && len(pending) > 0 && s.turn.WaitingOn[0].Kind == "approval" {
+		if s.turn.Ended() || client.NeedsPerson(s.turn) {
 			return nil
 		}
 	}

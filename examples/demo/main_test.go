@@ -11,7 +11,7 @@ import (
 	"testing"
 )
 
-const agentDir = "../../agents/support"
+const agentDir = "../../agents"
 
 func wantInOrder(t *testing.T, story string, parts ...string) {
 	t.Helper()
@@ -29,13 +29,14 @@ func TestScriptedStory(t *testing.T) {
 	if err := run(t.Context(), &out, agentDir, func(string) string { return "" }); err != nil {
 		t.Fatalf("%v, after:\n%s", err, &out)
 	}
-	wantInOrder(t, out.String(), "Model: scripted", "lookup_order", "for a person to approve", "shut down",
-		"approves it again", "I have refunded $120", "exactly one refund")
+	wantInOrder(t, out.String(), "Model: scripted", "lookup_order", "spawn_agent", "skills_read", "for a person to approve", "support > billing",
+		"shut down", "approves it again", "I have refunded $120", "exactly one refund")
 }
 
 func TestAKeySelectsARealModel(t *testing.T) {
 	const key = "sk-not-a-real-key"
 	replies := []string{
+		`{"tool_calls":[{"index":0,"id":"c0","type":"function","function":{"name":"spawn_agent","arguments":"{\"agent\":\"billing\",\"task\":\"Refund 17\"}"}}]},"finish_reason":"tool_calls"`,
 		`{"tool_calls":[{"index":0,"id":"c1","type":"function","function":{"name":"refund","arguments":"{\"order\":\"17\",\"amount\":120}"}}]},"finish_reason":"tool_calls"`,
 		`{"content":"Your money is on its way."},"finish_reason":"stop"`,
 	}
@@ -47,7 +48,7 @@ func TestAKeySelectsARealModel(t *testing.T) {
 			return
 		}
 		w.Header().Set("Content-Type", "text/event-stream")
-		_, _ = fmt.Fprintf(w, "data: {\"choices\":[{\"index\":0,\"delta\":%s}]}\n\ndata: [DONE]\n\n", replies[min(steps.Add(1)-1, 1)])
+		_, _ = fmt.Fprintf(w, "data: {\"choices\":[{\"index\":0,\"delta\":%s}]}\n\ndata: [DONE]\n\n", replies[min(steps.Add(1)-1, 2)])
 	}))
 	defer provider.Close()
 	t.Setenv("OPENAI_API_KEY", key)

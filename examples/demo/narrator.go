@@ -1,14 +1,18 @@
 package main
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/mattn/go-isatty"
 
 	"github.com/tarry-run/tarry/engine"
+	"github.com/tarry-run/tarry/internal/client"
 	"github.com/tarry-run/tarry/internal/termtext"
 )
 
@@ -30,32 +34,65 @@ const beat = 250 * time.Millisecond
 type narrator struct {
 	out              io.Writer
 	terminal, colour bool
-	// told is the seq of the last event that has been printed.
-	told uint64
+	// told has the seq of each session's last event that has been printed.
+	told map[string]uint64
 }
 
 func newNarrator(out io.Writer, getenv func(string) string) narrator {
 	file, ok := out.(*os.File)
 	terminal := ok && isatty.IsTerminal(file.Fd())
-	return narrator{out: out, terminal: terminal, colour: terminal && getenv("NO_COLOR") == ""}
+	return narrator{out: out, told: map[string]uint64{}, terminal: terminal, colour: terminal && getenv("NO_COLOR") == ""}
 }
 
-func (n *narrator) tell(events []engine.Event) {
+// tell prints what is new in a session and in its children.
+func (n *narrator) tell(ctx context.Context, api *client.Client, session, agent string) error {
+	// Listed first, so that the events include the spawn of each.
+	children, err := api.Children(ctx, session)
+	if p, ok := errors.AsType[*client.Problem](err); ok && p.Code == "session_not_found" {
+		return nil // a child is listed a moment before it can be read
+	} else if err != nil {
+		return err
+	}
+	events, err := api.Events(ctx, session, n.told[session])
+	if err != nil {
+		return err
+	}
 	for _, e := range events {
-		n.told = e.Seq
-		switch e.Type {
-		case "step.completed":
-			if e.Message != nil && e.Message.Content != "" {
-				n.line(bold, "agent", e.Message.Content)
+		n.told[session] = e.Seq
+		if e.Type == "child.completed" {
+			if err := n.tell(ctx, api, e.Turn.SessionID, e.Agent); err != nil {
+				return err
 			}
-		case "step.deferred":
-			n.line(yellow, "waiting", "for the model: "+e.Reason)
-		case "call.started":
-			n.line(dim, "tool call", e.Call.Name+" "+string(e.Call.Input))
-		case "call.completed":
-			n.line(dim, "result", e.Message.Content)
-		case "approval.requested":
-			n.line(yellow, "waiting", fmt.Sprintf("for a person to approve %s %s", e.Approval.Tool, e.Approval.Input))
+		}
+		n.event(e, session, agent)
+	}
+	for _, child := range children {
+		if err := n.tell(ctx, api, child.ID, child.Agent); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (n *narrator) event(e engine.Event, session, agent string) {
+	switch e.Type {
+	case "step.completed":
+		if e.Message != nil && e.Message.Content != "" {
+			n.line(bold, agent, e.Message.Content)
+		}
+	case "step.deferred":
+		n.line(yellow, "waiting", "for the model: "+e.Reason)
+	case "call.started":
+		n.line(dim, agent, "calls "+e.Call.Name+" "+string(e.Call.Input))
+	case "call.completed":
+		first, _, more := strings.Cut(strings.TrimSpace(e.Message.Content), "\n")
+		if more {
+			first += " …"
+		}
+		n.line(dim, "result", first)
+	case "approval.requested":
+		if a := e.Approval; a.SessionID == session { // its root has the event too
+			n.line(yellow, "waiting", fmt.Sprintf("for a person to approve %s %s from %s", a.Tool, a.Input, strings.Join(a.Path, " > ")))
 		}
 	}
 }

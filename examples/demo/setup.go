@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -46,26 +45,29 @@ func (s *story) withStack(ctx context.Context, use func(*client.Client) error) e
 	return errors.Join(err, <-stopped, deployment.Close())
 }
 
-// supportAgent reads the agent, and points it at the shop and, if there is a
+// exampleAgents reads the agents, and points them at the shop and, if there is a
 // key, at a real model. It also says which model that leaves.
-func supportAgent(dir, shopAddr string, getenv func(string) string) (files agent.Files, model string, err error) {
-	if files, err = agent.ReadDir(dir); err != nil {
+func exampleAgents(dir, shopAddr string, getenv func(string) string) (agents map[string]agent.Files, model string, err error) {
+	if agents, err = shop.Agents(dir, shopAddr); err != nil {
 		return nil, "", fmt.Errorf("%w; run the demo from the repository's root", err)
 	}
-	const definition = "agent.yaml"
-	files[definition] = bytes.ReplaceAll(files[definition], []byte(shop.Addr), []byte(shopAddr))
 	if getenv(keyVariable) == "" {
-		return files, "scripted (set OPENAI_API_KEY for a real one)", nil
+		return agents, "scripted (set OPENAI_API_KEY for a real one)", nil
 	}
 
-	var sections map[string]any
-	if err := yaml.Unmarshal(files[definition], &sections); err != nil {
-		return nil, "", fmt.Errorf("%s: %w", definition, err)
-	}
+	const definition = "agent.yaml"
 	name, url := cmp.Or(getenv("TARRY_DEMO_MODEL"), defaultModel), cmp.Or(getenv("OPENAI_BASE_URL"), openAIURL)
-	sections["model"] = map[string]string{
-		"provider": "openai-compatible", "name": name, "base_url": url, "api_key_secret": keyVariable,
+	for folder, files := range agents {
+		var sections map[string]any
+		if err := yaml.Unmarshal(files[definition], &sections); err != nil {
+			return nil, "", fmt.Errorf("%s/%s: %w", folder, definition, err)
+		}
+		sections["model"] = map[string]string{
+			"provider": "openai-compatible", "name": name, "base_url": url, "api_key_secret": keyVariable,
+		}
+		if files[definition], err = yaml.Marshal(sections); err != nil {
+			return nil, "", err
+		}
 	}
-	files[definition], err = yaml.Marshal(sections)
-	return files, name + " at " + url + " (unset OPENAI_API_KEY for the scripted one)", err
+	return agents, name + " at " + url + " (unset OPENAI_API_KEY for the scripted one)", nil
 }

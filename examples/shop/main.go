@@ -1,4 +1,4 @@
-// Command shop serves the tools of agents/support, and logs every refund.
+// Command shop serves the tools of the example agents, and logs every refund.
 package main
 
 import (

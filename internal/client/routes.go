@@ -35,6 +35,11 @@ func (c *Client) Sessions(ctx context.Context) ([]engine.Session, error) {
 	return list[engine.Session](ctx, c, "/v1/sessions", url.Values{})
 }
 
+// Children returns the sessions that a session has spawned.
+func (c *Client) Children(ctx context.Context, session string) ([]engine.Session, error) {
+	return list[engine.Session](ctx, c, sessionPath(session, "children"), url.Values{})
+}
+
 // Send asks for a turn, and returns once it is accepted. A request with no id
 // is given one, so that repeating it makes no second turn.
 func (c *Client) Send(ctx context.Context, session string, req engine.TurnRequest) (engine.Turn, error) {
@@ -49,12 +54,17 @@ func (c *Client) Turn(ctx context.Context, session, id string) (engine.Turn, err
 	return call[engine.Turn](ctx, c, http.MethodGet, sessionPath(session, "turns/"+segment(id)), nil)
 }
 
+// NeedsPerson reports whether a turn is held up by an approval or a question,
+// and not just by its children or its model.
+func NeedsPerson(turn engine.Turn) bool {
+	return turn.Status == "waiting" && slices.ContainsFunc(turn.WaitingOn, func(w engine.Wait) bool { return w.Tool != "" })
+}
+
 // Wait returns a turn once it has ended or is waiting on a person.
 func (c *Client) Wait(ctx context.Context, session, id string) (engine.Turn, error) {
-	onPerson := func(w engine.Wait) bool { return w.Kind != "model" }
 	for {
 		turn, err := call[engine.Turn](ctx, c, http.MethodGet, sessionPath(session, "turns/"+segment(id)+"?wait=25"), nil)
-		if err != nil || turn.Ended() || turn.Status == "waiting" && slices.ContainsFunc(turn.WaitingOn, onPerson) {
+		if err != nil || turn.Ended() || NeedsPerson(turn) {
 			return turn, err
 		}
 		if err := sleep(ctx, firstPause); err != nil {
@@ -64,8 +74,9 @@ func (c *Client) Wait(ctx context.Context, session, id string) (engine.Turn, err
 }
 
 // Follow is Wait, but it also returns if the turn is queued behind one that
-// needs a person, with the approvals that are ahead of it.
-func (c *Client) Follow(ctx context.Context, session, id string) (turn engine.Turn, ahead []engine.Approval, err error) {
+// needs a person, with what that one is waiting on.
+func (c *Client) Follow(ctx context.Context, session, id string) (turn engine.Turn, ahead []engine.Wait, err error) {
+	var current engine.Turn
 	for {
 		turn, err = call[engine.Turn](ctx, c, http.MethodGet, sessionPath(session, "turns/"+segment(id)+"?wait=0.5"), nil)
 		switch {
@@ -74,13 +85,26 @@ func (c *Client) Follow(ctx context.Context, session, id string) (turn engine.Tu
 		case turn.Status != "queued":
 			turn, err = c.Wait(ctx, session, id)
 			return turn, nil, err
-		case len(ahead) > 0: // listed while the turn was queued, so not its own
-			return turn, ahead, nil
+		case NeedsPerson(current): // seen while the turn was queued, so another
+			return turn, current.WaitingOn, nil
 		}
-		if ahead, err = c.Approvals(ctx, engine.ApprovalFilter{Status: "pending", Session: session}); err != nil {
+		if current, err = c.currentTurn(ctx, session, current); err != nil {
 			return turn, nil, err
 		}
 	}
+}
+
+// currentTurn returns the first turn that has not ended. Listing them reads the
+// whole session, so it stays with the last one found for as long as that lasts.
+func (c *Client) currentTurn(ctx context.Context, session string, last engine.Turn) (engine.Turn, error) {
+	if last.ID != "" && !last.Ended() {
+		return c.Turn(ctx, session, last.ID)
+	}
+	turns, err := c.Turns(ctx, session)
+	if i := slices.IndexFunc(turns, func(t engine.Turn) bool { return !t.Ended() }); i >= 0 {
+		return turns[i], nil
+	}
+	return engine.Turn{}, err
 }
 
 // Turns returns every turn of a session.
@@ -127,6 +151,12 @@ func (c *Client) Approval(ctx context.Context, id string) (engine.Approval, erro
 // Decide approves or denies a call.
 func (c *Client) Decide(ctx context.Context, id string, d engine.Decision) (engine.Approval, error) {
 	return call[engine.Approval](ctx, c, http.MethodPost, "/v1/approvals/"+segment(id), d)
+}
+
+// Supply answers a call to ask_user or to a client tool.
+func (c *Client) Supply(ctx context.Context, session string, r engine.ToolResult) error {
+	_, err := call[struct{}](ctx, c, http.MethodPost, sessionPath(session, "tool-results"), r)
+	return err
 }
 
 func list[T any](ctx context.Context, c *Client, path string, query url.Values) ([]T, error) {

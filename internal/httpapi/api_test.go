@@ -8,7 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tarry-run/tarry/engine/agent"
 	"github.com/tarry-run/tarry/internal/apikey"
 	"github.com/tarry-run/tarry/internal/httpapi"
 	"github.com/tarry-run/tarry/internal/shop"
@@ -17,7 +16,7 @@ import (
 
 const greeter = "model: {provider: scripted, script: [{say: Hello}]}\n"
 
-// api is a working deployment that serves agents/support, as one caller sees it.
+// api is a working deployment that serves the example agents, as one caller sees it.
 type api struct {
 	t       *testing.T
 	stack   *stack.Stack
@@ -51,11 +50,12 @@ func start(t *testing.T, open bool) api {
 		must(t, s.Close())
 	})
 
-	files, err := agent.ReadDir("../../agents/support")
+	agents, err := shop.Agents("../../agents", tools.Listener.Addr().String())
 	must(t, err)
-	files["agent.yaml"] = []byte(strings.ReplaceAll(string(files["agent.yaml"]), shop.Addr, tools.Listener.Addr().String()))
-	_, err = s.Engine.Push(t.Context(), "support", files)
-	must(t, err)
+	for name, files := range agents {
+		_, err = s.Engine.Push(t.Context(), name, files)
+		must(t, err)
+	}
 	return a
 }
 
@@ -109,4 +109,11 @@ func (a api) askRefund() string {
 	a.t.Helper()
 	w := a.want(`POST /v1/sessions/s/turns?wait=25 {"id":"t1","agent":"support","user":"u1","input":"Refund order 17"}`, 202, `"status":"waiting"`)
 	return "/v1/approvals/" + regexp.MustCompile(`apr_\w+`).FindString(w.Body.String())
+}
+
+// child returns the path of the session that s has spawned.
+func (a api) child() string {
+	a.t.Helper()
+	w := a.want("GET /v1/sessions/s/children", 200, `"parent_session_id":"s"`, `"depth":1`)
+	return "/v1/sessions/" + regexp.MustCompile(`sub_\w+`).FindString(w.Body.String())
 }

@@ -18,25 +18,27 @@ import (
 
 // scopes has every route that needs a key.
 var scopes = map[string]apikey.Scope{
-	"POST /v1/sessions":                  apikey.Turns,
-	"GET /v1/sessions":                   apikey.Read,
-	"GET /v1/sessions/{id}":              apikey.Read,
-	"DELETE /v1/sessions/{id}":           apikey.Turns,
-	"POST /v1/sessions/{id}/turns":       apikey.Turns,
-	"GET /v1/sessions/{id}/turns":        apikey.Read,
-	"GET /v1/sessions/{id}/turns/{turn}": apikey.Read,
-	"POST /v1/sessions/{id}/cancel":      apikey.Turns,
-	"GET /v1/sessions/{id}/messages":     apikey.Read,
-	"GET /v1/sessions/{id}/events":       apikey.Read,
-	"GET /v1/sessions/{id}/ledger":       apikey.Read,
-	"GET /v1/approvals":                  apikey.Read,
-	"GET /v1/approvals/{id}":             apikey.Read,
-	"POST /v1/approvals/{id}":            apikey.Approve,
-	"GET /v1/agents":                     apikey.Admin,
-	"GET /v1/agents/{agent}":             apikey.Admin,
-	"PUT /v1/agents/{agent}":             apikey.Admin,
-	"GET /v1/agents/{agent}/generations": apikey.Admin,
-	"POST /v1/agents/{agent}/revert":     apikey.Admin,
+	"POST /v1/sessions":                   apikey.Turns,
+	"GET /v1/sessions":                    apikey.Read,
+	"GET /v1/sessions/{id}":               apikey.Read,
+	"DELETE /v1/sessions/{id}":            apikey.Turns,
+	"POST /v1/sessions/{id}/turns":        apikey.Turns,
+	"GET /v1/sessions/{id}/turns":         apikey.Read,
+	"GET /v1/sessions/{id}/turns/{turn}":  apikey.Read,
+	"POST /v1/sessions/{id}/cancel":       apikey.Turns,
+	"GET /v1/sessions/{id}/messages":      apikey.Read,
+	"GET /v1/sessions/{id}/events":        apikey.Read,
+	"GET /v1/sessions/{id}/ledger":        apikey.Read,
+	"GET /v1/sessions/{id}/children":      apikey.Read,
+	"POST /v1/sessions/{id}/tool-results": apikey.Turns,
+	"GET /v1/approvals":                   apikey.Read,
+	"GET /v1/approvals/{id}":              apikey.Read,
+	"POST /v1/approvals/{id}":             apikey.Approve,
+	"GET /v1/agents":                      apikey.Admin,
+	"GET /v1/agents/{agent}":              apikey.Admin,
+	"PUT /v1/agents/{agent}":              apikey.Admin,
+	"GET /v1/agents/{agent}/generations":  apikey.Admin,
+	"POST /v1/agents/{agent}/revert":      apikey.Admin,
 }
 
 func TestEveryRouteNeedsItsScope(t *testing.T) {
@@ -102,6 +104,7 @@ func TestOthersFindNothing(t *testing.T) {
 	a := start(t, false)
 	owner := a.as("acme", apikey.Admin)
 	approval := owner.askRefund()
+	child := owner.child()
 	for _, other := range []struct {
 		api
 		query string
@@ -110,19 +113,25 @@ func TestOthersFindNothing(t *testing.T) {
 		{a.as("acme", apikey.Admin, "billing"), ""},
 		{owner, "?user=u2"},
 	} {
-		for _, path := range []string{"", "/turns", "/turns/t1", "/messages", "/events", "/ledger"} {
-			other.want("GET /v1/sessions/s"+path+other.query, 404, "session_not_found")
+		for _, session := range []string{"/v1/sessions/s", child} {
+			for _, path := range []string{"", "/turns", "/turns/t1", "/messages", "/events", "/ledger", "/children"} {
+				other.want("GET "+session+path+other.query, 404, "session_not_found")
+			}
+			other.want("POST "+session+"/turns"+other.query+` {"input":"x"}`, 404)
+			other.want("POST "+session+"/tool-results"+other.query+` {"call_id":"c","content":"x"}`, 404, "session_not_found")
+			other.want("POST "+session+"/cancel"+other.query, 404)
+			other.want("DELETE "+session+other.query, 404)
 		}
-		other.want("POST /v1/sessions/s/turns"+other.query+` {"input":"x"}`, 404)
-		other.want("POST /v1/sessions/s/cancel"+other.query, 404)
-		other.want("DELETE /v1/sessions/s"+other.query, 404)
 		other.want("GET "+approval+other.query, 404, "approval_not_found")
 		other.want("POST "+approval+other.query+` {"decision":"approve"}`, 404)
 		other.want("GET /v1/sessions"+other.query, 200, `"data":[]`)
 		other.want("GET /v1/approvals"+other.query, 200, `"data":[]`)
 	}
+	// A child belongs to its root's agent and user, whatever its own agent is.
+	a.as("acme", apikey.Read, "support").want("GET "+child+"?user=u1", 200, `"agent":"billing"`, `"user":"u1"`)
 	billing := a.as("acme", apikey.Admin, "billing")
-	billing.want("GET /v1/agents", 200, `"data":[]`)
+	billing.want("GET /v1/agents", 200, `"name":"billing"`)
+	a.as("acme", apikey.Admin, "sales").want("GET /v1/agents", 200, `"data":[]`)
 	billing.want("PUT /v1/agents/support "+greeter, 403, "agent_not_allowed")
 	owner.want("POST "+approval+`?user=u1 {"decision":"deny"}`, 200, `"status":"denied"`, `"decided_by_key":`)
 }

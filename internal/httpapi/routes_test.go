@@ -39,6 +39,18 @@ func TestCancelWithdrawsTheApproval(t *testing.T) {
 	a.want(`POST /v1/sessions/s/cancel {"turn_id":"t1"}`, 200, `"status":"cancelled"`)
 }
 
+func TestAChildIsReadAndCancelledButNotSentTo(t *testing.T) {
+	a := start(t, true)
+	a.want("GET "+a.askRefund(), 200, `"path":["support","billing"]`, `"root_session_id":"s"`)
+	child := a.child()
+	a.want("GET "+child+"/messages", 200, "Refund $120 for order 17", "Always quote")
+	a.want("POST "+child+`/turns {"input":"x"}`, 409, "child_session")
+	a.want("DELETE "+child, 409, "child_session")
+	a.want(`POST /v1/sessions/s/tool-results {"call_id":"c"}`, 400, "content")
+	a.want(`POST /v1/sessions/s/tool-results {"call_id":"c","content":1}`, 404, "call_not_found")
+	a.want("POST "+child+"/cancel", 200)
+}
+
 func TestATurnTakesContextAndAnOutputSchema(t *testing.T) {
 	a := start(t, true)
 	a.want(`PUT /v1/agents/g model: {provider: scripted, script: [{say: "[7]"}]}`, 200)

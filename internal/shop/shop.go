@@ -1,4 +1,4 @@
-// Package shop is the back end that the support agent's tools call.
+// Package shop is the back end that the example agents' tools call.
 package shop
 
 import (
@@ -9,7 +9,7 @@ import (
 	"sync"
 )
 
-// Addr is where agents/support expects the shop.
+// Addr is where the example agents expect the shop.
 const Addr = "127.0.0.1:9000"
 
 const maxRequest = 1 << 20

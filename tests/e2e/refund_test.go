@@ -3,11 +3,11 @@ package e2e_test
 import (
 	"encoding/json"
 	"net/http"
-	"os"
 	"strings"
 	"testing"
 
 	"github.com/tarry-run/tarry/engine"
+	"github.com/tarry-run/tarry/internal/shop"
 )
 
 const (
@@ -17,12 +17,15 @@ const (
 	refundAnswer  = "I have refunded $42 for order 17. Your reference is re_1."
 )
 
-// pushShop pushes the agent that the project ships, and stands in for its shop.
+// pushShop pushes the agents that the project ships, and stands in for their shop.
 func (w *world) pushShop() {
 	w.Helper()
-	yaml, err := os.ReadFile("../../agents/support/agent.yaml")
+	agents, err := shop.Agents("../../agents", strings.TrimPrefix(w.tools.url, "http://"))
 	w.ok(err)
-	w.push(strings.ReplaceAll(string(yaml), "http://127.0.0.1:9000", "$TOOLS"))
+	for name, files := range agents {
+		_, err := w.api.Push(w.ctx, name, files)
+		w.ok(err)
+	}
 	w.tools.reply("lookup_order", `{"item":"kettle","total":42}`)
 	w.tools.reply("refund", `{"order":"17","amount":42,"refund_id":"re_1"}`)
 }
@@ -36,6 +39,7 @@ func TestRefundOverHTTP(t *testing.T) {
 		a := w.pending("s", 1)[0]
 		equal(w, "what the turn waits on", turn.WaitingOn[0].ID, a.ID)
 		equal(w, "the approval", []string{a.Tool, string(a.Input), a.PermissionType, a.Resource}, []string{"refund", refundInput, "payment", "order/17"})
+		equal(w, "its path", a.Path, []string{"support", "billing"})
 		w.ran("refund")
 
 		equal(w, "status", w.decide(a, approve).Status, "approved")
@@ -47,10 +51,11 @@ func TestRefundOverHTTP(t *testing.T) {
 		w.ran("lookup_order", lookupInput)
 		w.ran("refund", refundInput)
 		header := w.tools.calls("refund")[0].header
-		equal(w, "headers", []string{header.Get("Idempotency-Key"), header.Get("Tarry-Approval"), header.Get("Tarry-Session")}, []string{a.CallID, a.ID, "s"})
+		equal(w, "headers", []string{header.Get("Idempotency-Key"), header.Get("Tarry-Approval"), header.Get("Tarry-Session")}, []string{a.CallID, a.ID, a.SessionID})
 		equal(w, "events", w.events("s", ""), strings.Fields(`session.created turn.queued turn.started
 			step.started step.completed call.started call.completed
-			step.started step.completed approval.requested approval.resolved call.started call.completed
+			step.started step.completed call.started child.started
+			approval.requested approval.resolved child.completed call.completed
 			step.started step.completed turn.completed`))
 	})
 }

@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/tarry-run/tarry/engine"
+	"github.com/tarry-run/tarry/engine/queue"
 	"github.com/tarry-run/tarry/internal/awstest"
 	"github.com/tarry-run/tarry/internal/client"
 	"github.com/tarry-run/tarry/internal/handler"
@@ -139,14 +140,42 @@ func (w *world) scale(sqlite, localstack int) int {
 // A wake that it does not acknowledge is back on the queue at once.
 func (w *world) invokeRun(ctx context.Context) {
 	w.Helper()
-	runs := w.stack.Queues.Runs
-	wake := w.receive(runs)
+	w.ok(w.run(ctx, w.receive(w.stack.Queues.Runs)))
+}
+
+func (w *world) run(ctx context.Context, wake queue.Delivery) error {
 	event, err := json.Marshal(handler.SQSEvent(wake))
-	w.ok(err)
-	payload, err := w.stack.Invoke(ctx, "run", event)
-	if err == nil && len(decode[struct{ BatchItemFailures []any }](w, string(payload)).BatchItemFailures) == 0 {
-		w.ok(runs.Delete(w.ctx, wake.Receipt))
-	} else {
-		w.ok(runs.Extend(w.ctx, wake.Receipt, 0))
+	if err != nil {
+		return err
 	}
+	var response struct{ BatchItemFailures []any }
+	payload, err := w.stack.Invoke(ctx, "run", event)
+	if err == nil && json.Unmarshal(payload, &response) == nil && len(response.BatchItemFailures) == 0 {
+		return w.stack.Queues.Runs.Delete(w.ctx, wake.Receipt)
+	}
+	return w.stack.Queues.Runs.Extend(w.ctx, wake.Receipt, 0)
+}
+
+// runEveryWake gives each wake to a run function of its own, until the test
+// ends. The stack's own pool is far smaller than Lambda's.
+func (w *world) runEveryWake() {
+	ctx, cancel := context.WithCancel(w.ctx)
+	var all sync.WaitGroup
+	w.Cleanup(func() {
+		cancel()
+		all.Wait()
+	})
+	runs := w.stack.Queues.Runs
+	all.Go(func() {
+		for ctx.Err() == nil {
+			wakes, _ := runs.Receive(ctx, 10, patience, time.Second) // a failure is tried again
+			for _, wake := range wakes {
+				all.Go(func() {
+					if err := w.run(ctx, wake); err != nil && ctx.Err() == nil {
+						w.Error(err)
+					}
+				})
+			}
+		}
+	})
 }

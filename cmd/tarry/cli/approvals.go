@@ -2,9 +2,7 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -44,26 +42,25 @@ func (a *app) approvals() *cobra.Command {
 
 // printApprovals shows each call whole: a table would have to cut its arguments.
 func (a *app) printApprovals(approvals []engine.Approval) {
-	field := func(name, value string) {
-		if value != "" {
-			a.printf("  %-9s %s", name, value)
-		}
-	}
 	for i, p := range approvals {
 		if i > 0 {
 			a.printf("")
 		}
 		a.printf("Approval %s is %s", p.ID, p.Status)
-		field("session", p.RootSessionID)
-		field("call", termtext.Line(p.Tool)+" "+termtext.JSON(p.Input))
-		field("edited", termtext.JSON(p.EditedInput))
-		field("warning", termtext.Line(p.Warning))
-		field("by", termtext.Line(p.DecidedBy))
-		field("reason", termtext.Line(p.Reason))
+		a.field("session", p.RootSessionID)
+		a.field("path", agentPath(p.Path))
+		a.field("call", termtext.Line(p.Tool)+" "+termtext.JSON(p.Input))
+		a.field("edited", termtext.JSON(p.EditedInput))
+		a.field("warning", termtext.Line(p.Warning))
+		a.field("by", termtext.Line(p.DecidedBy))
+		a.field("reason", termtext.Line(p.Reason))
+		if p.Remembered {
+			a.field("remember", termtext.Line(permission(p)))
+		}
 		if p.Status == "pending" {
-			field("expires", localTime(p.ExpiresAt))
-			field("approve", "tarry approve "+shellWord(p.ID)+" --wait"+a.urlFlag())
-			field("deny", "tarry deny "+shellWord(p.ID)+" --wait"+a.urlFlag())
+			a.field("expires", localTime(p.ExpiresAt))
+			a.field("approve", "tarry approve "+shellWord(p.ID)+" --wait"+a.urlFlag())
+			a.field("deny", "tarry deny "+shellWord(p.ID)+" --wait"+a.urlFlag())
 		}
 	}
 }
@@ -72,6 +69,7 @@ func (a *app) approve() *cobra.Command {
 	d := &engine.Decision{Decision: "approve"}
 	cmd := a.decide(d, "Let a waiting call run", `  tarry approve apr_123 --wait
   tarry approve apr_123 --input '{"order": "17", "amount": 60}'`)
+	cmd.Flags().BoolVar(&d.Remember, "remember", false, "also approve later calls with this permission and resource, in this session and its sub-agents")
 	// An empty --input, as from an unset variable, must not approve the original.
 	cmd.Flags().Func("input", "arguments to run in place of the model's, as `JSON`", func(text string) error {
 		return strictjson.Decode([]byte(text), &d.Input)
@@ -101,27 +99,23 @@ func (a *app) decide(d *engine.Decision, short, example string) *cobra.Command {
 			input = approval.EditedInput
 		}
 		outcome := fmt.Sprintf("%s %s is %s.", termtext.Line(approval.Tool), termtext.JSON(input), approval.Status)
+		if approval.Remembered {
+			outcome += " So are later calls for " + termtext.Line(permission(approval)) + "."
+		} else if d.Remember {
+			a.notef("It is not remembered: that needs a first decision, unedited, on an approval that allows it.")
+		}
 		if !wait {
 			return a.result(approval, func() { a.printf("%s", outcome) })
 		}
 		a.notef("%s", outcome)
-		turn, err := askingTurn(ctx, c, approval)
-		if err != nil {
-			return err
-		}
-		return a.follow(ctx, c, turn)
+		return a.followAsker(ctx, c, approval.RootSessionID, approval.ID)
 	})
 }
 
-// askingTurn finds the turn that an approval belongs to.
-func askingTurn(ctx context.Context, c *client.Client, approval engine.Approval) (engine.Turn, error) {
-	events, err := c.Events(ctx, approval.RootSessionID, 0)
-	if err != nil {
-		return engine.Turn{}, err
+// permission writes what an approval is for as a policy rule would.
+func permission(p engine.Approval) string {
+	if p.Resource == "" {
+		return p.PermissionType
 	}
-	i := slices.IndexFunc(events, func(e engine.Event) bool { return e.Approval != nil && e.Approval.ID == approval.ID })
-	if i < 0 {
-		return engine.Turn{}, errors.New("the decision is recorded, but its turn was not found")
-	}
-	return engine.Turn{SessionID: approval.RootSessionID, ID: events[i].TurnID}, nil
+	return p.PermissionType + ":" + p.Resource
 }

@@ -64,7 +64,7 @@ func (a *app) run(ctx context.Context, args []string) (exitCode int) {
 		SilenceUsage:  true,
 	}
 	root.AddCommand(a.dev(), a.invoke(), a.keys(),
-		a.push(), a.send(), a.cancel(), a.sessions(), a.approvals(), a.approve(), a.deny())
+		a.push(), a.send(), a.cancel(), a.sessions(), a.approvals(), a.approve(), a.deny(), a.answer())
 	root.SetArgs(args)
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"encoding/json"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -35,6 +36,37 @@ func TestApproveDenyAndCancel(t *testing.T) {
 	}
 }
 
+func TestRemember(t *testing.T) {
+	u := newUser(t)
+	u.dev()
+	u.run("approve "+u.askRefund("a")+" --remember --wait", 0, "later calls for payment:order/17", "re_1")
+	u.run("send a 'Refund order 17'", 0, "re_2")
+	u.run("approve "+u.askRefund("b")+` --remember --input '{"order":"17","amount":60}'`, 0, "is not remembered")
+}
+
+func TestAChildsQuestionsAreShownAndAnswered(t *testing.T) {
+	u := newUser(t)
+	u.writeAgent("desk", `{subagents: [clerk], model: {provider: scripted, script: [{steps: [{call: {tool: spawn_agent, input: {agent: clerk, task: Go}}}]}]}}`)
+	u.writeAgent("clerk", `
+builtins: [ask_user]
+tools: [{name: locate, client: true, read_only: true}]
+model:
+  provider: scripted
+  script:
+    - steps:
+        - call: {tool: ask_user, input: {question: "Which lamp?", options: [Walnut, Brass]}}
+        - call: {tool: locate, input: {lamp: "{{result}}"}}`)
+	u.dev()
+	callID := regexp.MustCompile(`call_\w+`).FindString
+	question := callID(u.run("send s Hi --agent desk", 0, "desk > clerk", "Which lamp?", "Brass", "tarry answer s call_"))
+	locate := callID(u.run("answer s "+question+" Brass --wait", 0, `locate {"lamp":"Brass"}`))
+	u.run("answer s "+question+" Brass", 0, "is answered")
+	u.run("answer s "+question+" Walnut", 1, "already")
+	u.run("answer s call_0 Walnut", 1, "no call")
+	u.run("send s 'In the attic'", 0, "is queued behind", "tarry answer s "+locate)
+	u.run("answer s "+locate+" 'No signal' --error --wait", 0, "The call failed: No signal")
+}
+
 func TestAgentsArePushed(t *testing.T) {
 	u := newUser(t)
 	await := u.dev()
@@ -44,7 +76,7 @@ func TestAgentsArePushed(t *testing.T) {
 
 	u.writeAgent("greeter", "modle: 1")
 	await("agent.yaml:1: modle")
-	u.run("push", 1, `did you mean "model"?`, "Agent support is at", "pushed 1 of 2")
+	u.run("push", 1, `did you mean "model"?`, "Agent support is at", "pushed 2 of 3")
 
 	u.stdin = "\ufeffHi\r\n"
 	if got := u.run("send s - --agent greeter", 0); got != "Hello[2J\n" {

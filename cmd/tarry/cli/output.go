@@ -59,6 +59,15 @@ func table[T any](a *app, items []T, whenEmpty, header string, row func(T) []str
 	})
 }
 
+// field prints one indented line of a record, unless its value is empty.
+func (a *app) field(name, value string) {
+	if value != "" {
+		a.printf("  %-9s %s", name, value)
+	}
+}
+
+func agentPath(path []string) string { return termtext.Line(strings.Join(path, " > ")) }
+
 func localTime(t time.Time) string {
 	if t.IsZero() {
 		return ""

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -56,7 +57,7 @@ func (a *app) send() *cobra.Command {
 	})
 }
 
-// input returns text, or standard input for "-", as a turn's input.
+// input returns text, or standard input for "-", as a JSON string.
 func (a *app) input(text string) (json.RawMessage, error) {
 	if text == "-" {
 		data, err := io.ReadAll(a.stdin)
@@ -79,34 +80,63 @@ func (a *app) follow(ctx context.Context, c *client.Client, turn engine.Turn) er
 			shellWord(turn.SessionID), shellWord(turn.ID), a.urlFlag())
 		return err
 	}
-	if len(ahead) > 0 {
-		return a.result(settled, func() {
-			a.printf("Turn %s is queued behind one that is waiting for a decision.\n", settled.ID)
-			a.printApprovals(ahead)
-		})
+	if len(ahead) == 0 {
+		return a.report(ctx, c, settled)
 	}
-	return a.report(ctx, c, settled)
+	if a.json {
+		return a.result(settled, nil)
+	}
+	a.printf("Turn %s is queued behind one that is waiting for a person.\n", settled.ID)
+	return a.printWaits(ctx, c, settled.SessionID, ahead)
+}
+
+// followAsker follows the turn of a root session under which an approval or a
+// question came up. A descendant's events name no turn, so it goes by their order.
+func (a *app) followAsker(ctx context.Context, c *client.Client, session, id string) error {
+	events, err := c.Events(ctx, session, 0)
+	if err != nil {
+		return err
+	}
+	turn := engine.Turn{SessionID: session}
+	for _, e := range events {
+		if e.Type == "turn.started" {
+			turn.ID = e.TurnID
+		}
+		if e.Approval != nil && e.Approval.ID == id || e.Request != nil && e.Request.ID == id {
+			return a.follow(ctx, c, turn)
+		}
+	}
+	return fmt.Errorf("that is recorded, but no turn of session %q asked for it", session)
+}
+
+// printWaits shows the waits that a person can end, and how.
+func (a *app) printWaits(ctx context.Context, c *client.Client, session string, waits []engine.Wait) error {
+	for i, wait := range slices.DeleteFunc(slices.Clone(waits), func(w engine.Wait) bool { return w.Tool == "" }) {
+		if i > 0 {
+			a.printf("")
+		}
+		if wait.Kind != "approval" {
+			a.printQuestion(session, wait)
+			continue
+		}
+		approval, err := c.Approval(ctx, wait.ID)
+		if err != nil {
+			return err
+		}
+		a.printApprovals([]engine.Approval{approval})
+	}
+	return nil
 }
 
 // report prints where a turn stands. One that ended with no answer is an error.
 func (a *app) report(ctx context.Context, c *client.Client, turn engine.Turn) error {
-	var approvals []engine.Approval
-	for _, wait := range turn.WaitingOn {
-		if wait.Kind == "approval" && !a.json {
-			approval, err := c.Approval(ctx, wait.ID)
-			if err != nil {
-				return err
-			}
-			approvals = append(approvals, approval)
-		}
+	if client.NeedsPerson(turn) && !a.json {
+		return a.printWaits(ctx, c, turn.SessionID, turn.WaitingOn)
 	}
 	err := a.result(turn, func() {
-		switch {
-		case turn.Status == "completed":
+		if turn.Status == "completed" {
 			a.printf("%s", termtext.Block(turn.Output))
-		case len(approvals) > 0:
-			a.printApprovals(approvals)
-		case !turn.Ended():
+		} else if !turn.Ended() {
 			a.printf("Turn %s is %s.", turn.ID, turn.Status)
 		}
 	})

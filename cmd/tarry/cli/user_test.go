@@ -13,7 +13,7 @@ import (
 	"github.com/tarry-run/tarry/internal/shop"
 )
 
-// user types commands in a folder that has agents/support.
+// user types commands in a folder that has the example agents.
 type user struct {
 	t     *testing.T
 	env   map[string]string
@@ -38,10 +38,14 @@ func newUser(t *testing.T) *user {
 	u := &user{t: t, env: map[string]string{"TARRY_URL": "http://127.0.0.1:0"}, repository: root}
 	tools := httptest.NewServer(u.shop.Handler())
 	t.Cleanup(tools.Close)
-	support, err := os.ReadFile(filepath.Join(root, "agents/support/agent.yaml"))
+	agents, err := shop.Agents(filepath.Join(root, "agents"), tools.Listener.Addr().String())
 	must(t, err)
 	t.Chdir(t.TempDir())
-	u.writeAgent("support", strings.ReplaceAll(string(support), shop.Addr, tools.Listener.Addr().String()))
+	for name, files := range agents {
+		for path, data := range files {
+			u.write(filepath.Join("agents", name, path), string(data))
+		}
+	}
 	return u
 }
 
@@ -112,6 +116,6 @@ func (u *user) run(command string, code int, parts ...string) string {
 // askRefund returns the approval that a new session waits on.
 func (u *user) askRefund(session string) string {
 	u.t.Helper()
-	out := u.run("send "+session+" 'Refund order 17' --agent support --id t1", 0, "is pending", `refund {"order":"17","amount":120}`)
+	out := u.run("send "+session+" 'Refund order 17' --agent support --id t1", 0, "is pending", "support > billing", `refund {"order":"17","amount":120}`)
 	return regexp.MustCompile(`apr_\w+`).FindString(out)
 }
