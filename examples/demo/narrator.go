@@ -30,6 +30,9 @@ const (
 // beat is the pause after a line on a terminal, where someone is reading.
 const beat = 250 * time.Millisecond
 
+// resultWidth is how much of a long result, such as a skill, is shown.
+const resultWidth = 100
+
 // narrator prints the story.
 type narrator struct {
 	out              io.Writer
@@ -85,11 +88,11 @@ func (n *narrator) event(e engine.Event, session, agent string) {
 	case "call.started":
 		n.line(dim, agent, "calls "+e.Call.Name+" "+string(e.Call.Input))
 	case "call.completed":
-		first, _, more := strings.Cut(strings.TrimSpace(e.Message.Content), "\n")
-		if more {
-			first += " …"
+		text := []rune(strings.Join(strings.Fields(e.Message.Content), " "))
+		if len(text) > resultWidth {
+			text = append(text[:resultWidth], '…')
 		}
-		n.line(dim, "result", first)
+		n.line(dim, "result", string(text))
 	case "approval.requested":
 		if a := e.Approval; a.SessionID == session { // its root has the event too
 			n.line(yellow, "waiting", fmt.Sprintf("for a person to approve %s %s from %s", a.Tool, a.Input, strings.Join(a.Path, " > ")))

@@ -52,7 +52,8 @@ func TestMessagesCloseTogetherAreAnsweredInOrder(t *testing.T) {
 func TestTurnsQueueBehindOneThatWaits(t *testing.T) {
 	scenario(t, func(w *world) {
 		w.pushShop()
-		first := w.await(w.send("s", refundRequest), "waiting")
+		first, err := w.api.Wait(w.ctx, "s", w.send("s", refundRequest).ID)
+		w.ok(err)
 		second, third := w.send("s", "never mind"), w.send("s", "hello")
 		w.cancel(second)
 		w.await(second, "cancelled")
