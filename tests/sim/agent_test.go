@@ -24,39 +24,63 @@ const (
 // The built-in tools.
 const tasks, readResult = "tasks", "read_result"
 
-func (w *world) agentFiles(instructions string) agent.Files {
-	head := fmt.Sprintf("model: {provider: simulated, context_window: %d}\ninstructions: %s", w.agent.window, instructions)
-	return agent.Files{"agent.yaml": []byte(head + agentTools)}
+// agentHead is what the root and its sub-agents have in common.
+func (w *world) agentHead(instructions string) string {
+	head := fmt.Sprintf("model: {provider: simulated, context_window: %d}\ninstructions: %s", w.agent.window, instructions) + agentTools
+	if !w.agent.forest.grows() {
+		return head + "\nbuiltins: [tasks]"
+	}
+	return head + `
+  - {name: sign, client: true, result_timeout: 2m}
+builtins: [tasks, ask_user]
+subagents: [deputy, runner]`
 }
 
-var agentTools = `
-builtins: [tasks]
+func (w *world) agentFiles(instructions string) agent.Files {
+	text, allowed := w.agentHead(instructions), "label, mail"
+	if f := w.agent.forest; f.grows() {
+		text += fmt.Sprintf("\nlimits: {pending_approvals: %d, tokens: %d, depth: %d}", f.pending, f.tokens, maxDepth)
+		allowed += ", sign"
+	}
+	text += fmt.Sprintf("\npolicy: {allow: [%s], ask: [refund], deny: [wipe], approval_timeout: %s}", allowed, approvalTimeout)
+	return agent.Files{"agent.yaml": []byte(text)}
+}
+
+const agentTools = `
 tools:
   - {name: look, go: true, read_only: true}
   - {name: label, go: true, idempotent: true}
   - {name: mail, go: true}
   - {name: refund, go: true}
   - {name: resize, go: true, idempotent: true}
-  - {name: wipe, go: true}
-policy:
-  allow: [label, mail]
-  deny: [wipe]
-  approval_timeout: ` + approvalTimeout.String()
+  - {name: wipe, go: true}`
 
 // tools is what the checks take agentTools to mean.
-var tools = map[string]struct{ readOnly, idempotent, gated, forbidden bool }{
+var tools = map[string]struct{ readOnly, idempotent bool }{
 	"look":   {readOnly: true, idempotent: true},
 	"label":  {idempotent: true},
 	"mail":   {},
-	"refund": {gated: true},
-	"resize": {gated: true, idempotent: true},
-	"wipe":   {forbidden: true},
+	"refund": {},
+	"resize": {idempotent: true},
+	"wipe":   {},
+}
+
+// gated and forbidden are what the checks take the policies to mean. The root's
+// default, which gates resize, is not inherited.
+func (l *life) gated(name string) bool {
+	return name == "refund" || name == "resize" && l.parent == nil || name == "label" && l.under(deputy)
+}
+
+func (l *life) forbidden(name string) bool {
+	return name == "wipe" || name == "resize" && l.under(deputy)
 }
 
 // agentLog is how a seed sets up its agent, and what the model and the tools have seen.
 type agentLog struct {
-	window    int
-	hasSource bool
+	window      int
+	hasSource   bool
+	forest      forest
+	lacksRunner bool
 
 	requests []*modelRequest
 	runs     []*toolRun

@@ -23,7 +23,7 @@ func (c *call) unknown() bool {
 	return c.result.Message != nil && strings.Contains(c.result.Message.Content, unknownOutcome)
 }
 
-// calls lists every call that a model was recorded asking for, built-ins aside.
+// calls lists every call that a model was recorded asking for, of the tools that the simulator runs.
 func (w *world) calls(h *history) (calls []*call) {
 	byID := map[string]*call{}
 	for _, l := range h.lives {
@@ -35,7 +35,7 @@ func (w *world) calls(h *history) (calls []*call) {
 						w.failf("P2", "two calls have the key %s", asked.ID)
 					}
 					byID[asked.ID] = &call{ToolCall: asked, life: l, askedAt: e.Seq}
-					if asked.Name == tasks || asked.Name == readResult {
+					if _, runs := tools[asked.Name]; !runs {
 						w.reached["call "+asked.Name]++
 					} else {
 						calls = append(calls, byID[asked.ID])

@@ -24,7 +24,7 @@ func checkConversations(w *world, h *history) {
 			err := wellFormed(r.Messages)
 			if err == nil && !r.Summary {
 				kept := slices.DeleteFunc(slices.Clone(l.messages), func(m engine.Message) bool { return m.Seq > e.Seq })
-				err = faithful(slices.DeleteFunc(slices.Clone(r.Messages), fromHost), kept, whole, l.name+"/"+e.TurnID)
+				err = faithful(slices.DeleteFunc(slices.Clone(r.Messages), fromHost), kept, whole, l.input(e.TurnID))
 			}
 			if err != nil {
 				w.failf("the conversation", "%s #%d: %v: %.2000s", l.name, e.Seq, err, r)

@@ -62,6 +62,8 @@ func (w *world) explains(t *turn, end engine.Turn) bool {
 		return !w.struckOnly(modelBusy)
 	case end.Error.Code == "step_crashed", end.Error.Code == "stalled":
 		return !w.struckOnly(harmless...)
+	case end.Error.Code == "token_limit":
+		return w.agent.forest.grows() && w.agent.forest.tokens < ampleTokens
 	case end.Error.Code == "output_invalid":
 		return t.schema != nil
 	}
@@ -85,14 +87,17 @@ var harmless = []fault{
 func checkAnnouncements(w *world, h *history) {
 	owed := map[string]int{}
 	for _, l := range h.lives {
-		for _, e := range l.events {
-			if e.Turn != nil || e.Approval != nil {
+		for _, e := range slices.Concat(l.events, l.relayed) {
+			if l.parent == nil && (e.Turn != nil || e.Approval != nil) {
 				owed[l.name+" "+topic(e.Type, e.Turn, e.Approval)]++
 			}
 		}
 	}
 	said := map[string]string{}
 	for _, n := range w.notifications {
+		if n.Request != nil {
+			continue // it is dropped if the question closes first, so supplyResults checks it
+		}
 		what := n.Tenant + "/" + n.SessionID + " " + topic(n.Type, n.Turn, n.Approval)
 		if before, repeat := said[n.ID]; !repeat {
 			owed[what]--

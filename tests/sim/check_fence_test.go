@@ -1,7 +1,7 @@
 package sim
 
 // checkFence requires that once a worker has committed to a journal, none that
-// committed before it does again.
+// committed before it does again. What a worker delivers to other journals is input.
 func checkFence(w *world, _ *history) {
 	holder := map[string]*invocation{}
 	type tenure struct {
@@ -10,7 +10,7 @@ func checkFence(w *world, _ *history) {
 	}
 	successor := map[tenure]*invocation{}
 	for _, c := range w.archive.commits {
-		if c.by.function != "run" {
+		if c.by.function != "run" || c.by.journal != c.journal {
 			continue
 		}
 		if next := successor[tenure{c.journal, c.by}]; next != nil {

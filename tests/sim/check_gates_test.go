@@ -2,6 +2,7 @@ package sim
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/tarry-run/tarry/engine"
 )
@@ -29,12 +30,16 @@ func checkGates(w *world, h *history) {
 			approved := a.Status == "approved" && run.Approval == a.ID && !run.at.Before(a.DecidedAt) &&
 				len(c.intents) > 0 && c.approval.Seq < c.intents[0].Seq
 			switch {
-			case t.forbidden:
-				w.failf("P3", "%s %s ran against the policy", c.Name, c.ID)
-			case (t.gated || repeatsUnknown || a.ID != "") && !approved:
-				w.failf("P3", "%s %s ran, and its approval is %q", c.Name, c.ID, a.Status)
 			case string(run.Input) != string(want):
 				w.failf("P3", "%s %s ran with %s in place of %s", c.Name, c.ID, run.Input, want)
+			case repeatsUnknown && strings.HasPrefix(a.DecidedBy, rememberedFrom):
+				w.failf("P3", "%s %s may have run before, and no person was asked", c.Name, c.ID)
+			case c.life.forbidden(c.Name):
+				w.failf("P3", "%s %s ran against the policy", c.Name, c.ID)
+			case a.ID == "" && !repeatsUnknown && c.granted():
+				w.reached["grant used"]++
+			case (c.life.gated(c.Name) || repeatsUnknown || a.ID != "") && !approved:
+				w.failf("P3", "%s %s ran, and its approval is %q", c.Name, c.ID, a.Status)
 			}
 		}
 	}
@@ -50,12 +55,35 @@ func checkGates(w *world, h *history) {
 	}
 }
 
+const rememberedFrom = "remembered from "
+
+// grants returns the events in which a root learnt to remember approvals of a tool.
+func (l *life) grants(tool string) []engine.Event {
+	return slices.DeleteFunc(slices.Concat(l.events, l.relayed), func(e engine.Event) bool {
+		a := e.Approval
+		return a == nil || a.Status != "approved" || !a.Remembered || a.Tool != tool
+	})
+}
+
+// granted reports whether a root's own call started after a grant for its tool.
+func (c *call) granted() bool {
+	return c.life.parent == nil && len(c.intents) > 0 &&
+		slices.ContainsFunc(c.life.grants(c.Name), func(e engine.Event) bool { return e.Seq < c.intents[0].Seq })
+}
+
 func checkApproval(w *world, c *call, a engine.Approval) {
 	w.reached["approval "+a.Status]++
 	if a.Tool != c.Name || string(a.Input) != string(c.Input) {
 		w.failf("P3", "%s showed %s %s for the call %s %s", a.ID, a.Tool, a.Input, c.Name, c.Input)
 	}
-	if inTime := a.DecidedAt.Before(a.ExpiresAt); a.Status != "cancelled" && inTime == (a.Status == "expired") {
+	if source, remembered := strings.CutPrefix(a.DecidedBy, rememberedFrom); remembered {
+		w.reached["approval remembered"]++
+		if !slices.ContainsFunc(c.life.root().grants(c.Name), func(e engine.Event) bool { return e.Approval.ID == source }) {
+			w.failf("P3", "%s was %s, which granted nothing of the kind in its tree", a.ID, a.DecidedBy)
+		}
+		return
+	}
+	if inTime := a.DecidedAt.Before(a.ExpiresAt); a.Status != "cancelled" && a.Status != "refused" && inTime == (a.Status == "expired") {
 		w.failf("P3", "%s was %s at %s, and expires at %s", a.ID, a.Status, a.DecidedAt, a.ExpiresAt)
 	}
 }

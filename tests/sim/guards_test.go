@@ -45,6 +45,14 @@ var guards = []struct{ name, file, right, wrong, breaks string }{
 		"q.Rememberable = verdict == agent.Ask\n\t\tk.ask(c, q)", "k.start(c, t)", "P3",
 	},
 	{
+		"read-only is inherited", "internal/kernel/children.go",
+		"args.ReadOnly || parent.Ceiling.ReadOnly", "args.ReadOnly", "P6",
+	},
+	{
+		"every ancestor's rules go down", "internal/kernel/children.go",
+		"e.Mandate.Policies = slices.Clip(m.Policies)", "_ = m", "P[36]",
+	},
+	{
 		"a retry takes in nothing new", "internal/kernel/step.go",
 		"r.Reconciled || r.Cut.Count > 0", "r.Cut.Count > 0", "P5",
 	},

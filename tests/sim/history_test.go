@@ -18,6 +18,9 @@ type archive struct {
 	// sessions has the record of each incarnation.
 	sessions []store.Record
 	commits  []landed
+	// reopened are the journals of purged children that a parent has deleted
+	// again. Other checks fail if one of them then acts, or is not purged.
+	reopened []string
 }
 
 // landed says who wrote a commit.
@@ -28,18 +31,24 @@ type landed struct {
 	by      *invocation
 }
 
-const sessionSpace = "sessions/"
+const sessionSpace, childSpace = "sessions/", "children/"
 
 func (w *world) keepCommit(by *invocation, journal string, c store.Commit) {
-	w.archive.commits = append(w.archive.commits, landed{journal, c.Seq, time.Now(), by})
-	if w.archive.store.Append(unbounded, journal, c) != nil {
+	switch a := &w.archive; {
+	case slices.Contains(a.reopened, journal):
+	case a.store.Append(unbounded, journal, c) == nil:
+		a.commits = append(a.commits, landed{journal, c.Seq, time.Now(), by})
+	case by.function == "run" && by.journal != journal && c.Seq == 1:
+		a.reopened = append(a.reopened, journal)
+	default:
 		w.failf("delete", "%s wrote %s after the journal was purged", by.name, slot(journal, c.Seq))
 	}
 }
 
 func (w *world) keepRecord(r store.Record) {
-	known := func(old store.Record) bool { return old.Version == r.Version }
-	if strings.HasPrefix(r.Space, sessionSpace) && !slices.ContainsFunc(w.archive.sessions, known) {
+	child := strings.HasPrefix(r.Space, childSpace)
+	known := func(old store.Record) bool { return old.Key == r.Key && (child || old.Version == r.Version) }
+	if (child || strings.HasPrefix(r.Space, sessionSpace)) && !slices.ContainsFunc(w.archive.sessions, known) {
 		w.archive.sessions = append(w.archive.sessions, r)
 	}
 }
@@ -54,8 +63,13 @@ type history struct {
 
 // life is one incarnation of a session.
 type life struct {
-	name     string // tenant/session
-	events   []engine.Event
+	name                string // tenant/session
+	id, tenant, journal string
+	record              store.Record
+	// events are its own. Those about its children are in delegated, and its
+	// descendants' questions in relayed.
+	events, delegated, relayed []engine.Event
+	lineage
 	messages []engine.Message
 	// requests holds those that reached the model, by the event that announced them.
 	requests map[uint64]*modelRequest
@@ -109,23 +123,33 @@ func (w *world) history() *history {
 	e := engine.New(engine.Config{Store: archived})
 	for _, r := range w.archive.sessions {
 		w.must(w.archive.store.Put(unbounded, r, store.Any))
-		c, ref := engine.Caller{Tenant: strings.TrimPrefix(r.Space, sessionSpace)}, engine.Ref{Session: r.ID}
+		_, tenant, _ := strings.Cut(r.Space, "/")
+		c, ref := engine.Caller{Tenant: tenant}, engine.Ref{Session: r.ID}
+		events := all(w, func(p engine.Page) (engine.List[engine.Event], error) { return e.Events(unbounded, c, ref, p) })
 		l := &life{
-			name:     c.Tenant + "/" + r.ID,
-			events:   all(w, func(p engine.Page) (engine.List[engine.Event], error) { return e.Events(unbounded, c, ref, p) }),
+			name: c.Tenant + "/" + r.ID,
+			id:   r.ID, tenant: tenant, record: r,
 			messages: all(w, func(p engine.Page) (engine.List[engine.Message], error) { return e.Messages(unbounded, c, ref, p) }),
 		}
 		h.lives, l.requests = append(h.lives, l), map[uint64]*modelRequest{}
-		byJournal[archived.journal] = l
-		for _, event := range l.events {
+		l.journal, byJournal[archived.journal] = archived.journal, l
+		for _, event := range events {
 			w.reached[event.Type]++
 			w.say("history", "%s #%d %s %s", l.name, event.Seq, event.TurnID, topic(event.Type, event.Turn, event.Approval))
-			if a := event.Approval; a != nil {
-				h.approvals[a.ID] = *a
+			switch a, r := event.Approval, event.Request; {
+			case strings.HasPrefix(event.Type, "child."):
+				l.delegated = append(l.delegated, event)
+			case a != nil && a.SessionID != l.id, r != nil && r.SessionID != l.id:
+				l.relayed = append(l.relayed, event)
+			default:
+				if l.events = append(l.events, event); a != nil {
+					h.approvals[a.ID] = *a
+				}
 			}
 		}
 	}
 	w.matchRequests(byJournal)
+	w.linkLives(h)
 	return h
 }
 

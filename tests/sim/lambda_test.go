@@ -44,6 +44,8 @@ type invocation struct {
 	dead           atomic.Bool
 	returned       time.Time
 	waiting        []*op
+	// journal is the first that it read, which for a worker is its own.
+	journal string
 	// The process is paused until thaws, and its requests fail until reconnects.
 	thaws, reconnects time.Time
 }
@@ -64,6 +66,7 @@ func (w *world) deploy() {
 		},
 	}
 	w.agent.window, w.agent.hasSource = pick(w, 1200, 2000, 128000), w.chance(0.4)
+	w.chooseForest()
 	_, err := engine.New(engine.Config{Store: w.store}).Push(unbounded, agentName, w.agentFiles("Edition 1"))
 	w.must(err)
 	w.after(w.upTo(time.Minute), w.tick)

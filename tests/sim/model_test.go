@@ -115,7 +115,11 @@ func (w *world) improvise(conversation []model.Message) model.Message {
 		if w.chance(0.2) {
 			call(tasks, pick(w, `{"tasks":[]}`, `{"tasks":[{"title":"Pack"}]}`, `{"tasks":[{"title":"Pack","status":"completed"}]}`))
 		}
-	default:
+	}
+	if w.agent.forest.grows() && steps < 3 && w.chance(0.9/float64(steps+1)) {
+		w.delegate(conversation, prompt, call)
+	}
+	if len(reply.Calls) == 0 {
 		answer := fmt.Sprintf("answer %d to %s", w.rng.Uint32(), prompt)
 		if isLive(latestBlock(conversation, "output_schema")) && w.chance(0.5) {
 			answer = strconv.Quote(answer)

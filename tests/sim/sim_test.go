@@ -14,10 +14,15 @@ import (
 
 // workloads are what users do. Each schedules its actions, and registers with
 // finally what must be true of the answers that it got.
-var workloads = []func(*world){sendTurns, varyContext, pushAgents, reviewApprovals, cancelTurns, readTurns, deleteSessions}
+var workloads = []func(*world){
+	sendTurns, varyContext, pushAgents, pushSubagents, reviewApprovals, supplyResults, cancelTurns, readTurns, deleteSessions,
+}
 
 // checks hold whatever the workload.
-var checks = []func(*world, *history){checkFence, checkEndings, checkAnnouncements, checkCalls, checkGates, checkPrefixes, checkConversations}
+var checks = []func(*world, *history){
+	checkFence, checkEndings, checkAnnouncements, checkCalls, checkCeilings, checkGates, checkPrefixes, checkConversations,
+	checkChildren, checkRelays, checkUsage,
+}
 
 const (
 	quickSeeds  = 400
@@ -101,6 +106,10 @@ var mustReach = []string{
 	"request extended", "request retried", "result abridged", "call read_result", "notice", "structured output",
 	"block cart", "block stock", "block task_snapshot", "block conversation_summary",
 	"reset cache_scope_changed", "reset compression", "reset hard_truncation", "reset rollback", "reset retention_limit",
+	"depth 4", "child completed", "child failed", "child cancelled", "child purged", "child token_limit", "child agent_not_found",
+	"call wait_agents", "call message_agent", "call cancel_agent", "call over the ceiling", "usage summed",
+	"relayed approved", "relayed denied", "relayed expired", "relayed cancelled", "relayed answered",
+	"approval refused", "approval remembered", "grant used", "result ask_user", "result sign", "result lost",
 }
 
 func TestSeedReplaysExactly(t *testing.T) {

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"context"
 	"strconv"
 	"strings"
@@ -42,14 +43,18 @@ func (s *gatedStore) Append(ctx context.Context, journal string, c store.Commit)
 	}})
 }
 
+func (inv *invocation) reads(journal string) { inv.journal = cmp.Or(inv.journal, journal) }
+
 func (s *gatedStore) Read(ctx context.Context, journal string, from uint64, limit int) ([]store.Commit, error) {
 	return fetch(ctx, s.w, reads, "read "+slot(journal, from), func() ([]store.Commit, error) {
+		invocationOf(ctx).reads(journal)
 		return s.w.store.Read(unbounded, journal, from, limit)
 	})
 }
 
 func (s *gatedStore) Last(ctx context.Context, journal string, upTo uint64) (store.Commit, error) {
 	return fetch(ctx, s.w, reads, "last "+slot(journal, upTo), func() (store.Commit, error) {
+		invocationOf(ctx).reads(journal)
 		return s.w.store.Last(unbounded, journal, upTo)
 	})
 }

@@ -42,6 +42,7 @@ func reviewApprovals(w *world) {
 			if r.Decision.Decision == "approve" && w.chance(0.4) {
 				r.Input = json.RawMessage(strings.Replace(string(a.Input), "}", fmt.Sprintf(`,"z":%d}`, len(reviews)), 1))
 			}
+			r.Remember = r.Decision.Decision == "approve" && w.chance(0.3)
 			reviews[r.DecidedBy] = r
 			decide := pick(w, w.decideByAPI, w.decideByQueue)
 			w.after(max(delay, 0)+w.upTo(150*time.Millisecond), func() { decide(r) })
@@ -50,11 +51,11 @@ func reviewApprovals(w *world) {
 	w.finally(func(h *history) {
 		for _, l := range h.lives {
 			for _, e := range l.events {
-				if e.Type != "approval.resolved" {
+				if e.Type != "approval.resolved" || strings.HasPrefix(e.Approval.DecidedBy, rememberedFrom) {
 					continue
 				}
 				a := *e.Approval
-				if r := reviews[a.DecidedBy]; (a.Status == "approved" || a.Status == "denied") && (r.asked.ID != a.ID || !r.agrees(a)) {
+				if r := reviews[a.DecidedBy]; (a.Status == "approved" || a.Status == "denied") && (r.asked.ID != a.ID || !r.agrees(a) || a.Remembered && !r.Remember) {
 					w.failf("P3", "nobody made the decision %+v", a)
 				}
 			}
@@ -92,6 +93,9 @@ func (w *world) decideByQueue(r review) {
 	message := map[string]any{"tenant": r.session.tenant, "approval_id": r.asked.ID, "decision": r.Decision.Decision, "decided_by": r.DecidedBy}
 	if r.Input != nil {
 		message["input"] = r.Input
+	}
+	if r.Remember {
+		message["remember"] = true
 	}
 	body := w.produce(w.queues.Approvals, "", message)
 	w.finally(func(h *history) {

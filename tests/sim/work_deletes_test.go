@@ -2,10 +2,13 @@ package sim
 
 import (
 	"context"
+	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tarry-run/tarry/engine"
+	"github.com/tarry-run/tarry/engine/store"
 )
 
 // deleteSessions deletes some sessions in the middle of their work. A later turn
@@ -19,7 +22,7 @@ func deleteSessions(w *world) {
 		s.deleted = true
 		w.after(t.at+w.upTo(pick(w, 100*time.Millisecond, 3*time.Second, time.Minute)), func() { w.delete(s) })
 	}
-	w.finally(func(*history) { checkPurged(w) })
+	w.finally(func(h *history) { checkPurged(w, h) })
 }
 
 func (w *world) delete(s *session) {
@@ -41,19 +44,42 @@ func (w *world) delete(s *session) {
 	})
 }
 
-// checkPurged requires that the only journals left are those of living sessions.
-func checkPurged(w *world) {
-	living := 0
-	for _, s := range w.sessions {
-		if _, err := w.observer().Session(unbounded, s.caller(), s.id); err == nil {
-			living++
+var incarnation = regexp.MustCompile(`inc_\w+`)
+
+// checkPurged requires that nothing in the store mentions a session whose root
+// was deleted, and that no other has lost its journal.
+func checkPurged(w *world, h *history) {
+	journals := w.store.Journals()
+	left := slices.Concat(journals, w.store.Blobs())
+	for _, space := range w.store.Spaces() {
+		records, err := w.store.List(unbounded, store.Range{Space: space, Limit: 1000})
+		w.must(err)
+		for _, r := range records {
+			left = append(left, path(r.Key)+" "+string(r.Data))
 		}
 	}
-	left := w.store.Journals()
-	if len(left) > living {
-		w.failf("delete", "%d sessions are left, and the journals %v", living, left)
+	for _, l := range h.lives {
+		if !w.deleted(l) {
+			if len(l.events) > 0 && !slices.Contains(journals, l.journal) {
+				w.failf("delete", "%s was not deleted, and has lost its journal", l.name)
+			}
+			continue
+		}
+		if w.reached["session purged"]++; l.parent != nil {
+			w.reached["child purged"]++
+		}
+		mark := incarnation.FindString(l.journal)
+		if i := slices.IndexFunc(left, func(s string) bool { return strings.Contains(s, mark) }); i >= 0 {
+			w.failf("delete", "%s was deleted, and this is left: %.300s", l.name, left[i])
+		}
 	}
-	w.reached["session purged"] += len(w.archive.store.Journals()) - len(left)
+}
+
+// deleted reports whether the root of l is gone.
+func (w *world) deleted(l *life) bool {
+	root := l.root().record
+	now, err := w.store.Get(unbounded, root.Key)
+	return err != nil || now.Version != root.Version
 }
 
 // observer reads the store with no gate in between.

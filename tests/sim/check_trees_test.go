@@ -1,0 +1,169 @@
+package sim
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/tarry-run/tarry/engine"
+)
+
+// permits reports whether a tool is under a child's ceiling.
+func (l *life) permits(name string) bool {
+	t, runs := tools[name]
+	writes := runs && !t.readOnly || name == clientTool
+	switch {
+	case name == readResult:
+		return true
+	case l.forbidden(name), writes && slices.ContainsFunc(l.descent(), func(a *life) bool { return a.born.ReadOnly }):
+		return false
+	}
+	return l.born.Tools == nil || slices.Contains(l.born.Tools, name) && !isDelegation(name)
+}
+
+// checkCeilings requires that a child starts nothing that its spawn or an
+// ancestor took from it, and troubles no reviewer with it.
+func checkCeilings(w *world, h *history) {
+	for _, l := range h.lives {
+		depth := len(l.descent())
+		if w.reached[fmt.Sprint("depth ", depth)]++; depth > maxDepth {
+			w.failf("P6", "%s is at depth %d", l.name, depth)
+		}
+		for _, e := range l.events {
+			switch {
+			case depth == 0:
+			case e.Type == "call.started" && !l.permits(e.Call.Name), e.Approval != nil && !l.permits(e.Approval.Tool):
+				w.failf("P6", "%s, at depth %d, has %s at #%d for a tool above its ceiling", l.name, depth, e.Type, e.Seq)
+			case e.Type == "call.completed" && !l.permits(e.Call.Name):
+				w.reached["call over the ceiling"]++
+			}
+		}
+	}
+}
+
+// ending returns the event that ended a turn, which has no Turn if none did.
+func (l *life) ending(turn string) engine.Event {
+	if i := slices.IndexFunc(l.events, func(e engine.Event) bool { return e.Turn != nil && e.TurnID == turn }); i >= 0 {
+		return l.events[i]
+	}
+	return engine.Event{}
+}
+
+// aborted reports whether a turn may have ended without waiting for its children.
+func (w *world) aborted(l *life, end *engine.Turn) bool {
+	// A turn that stalls while it is stopping keeps the ending that it had.
+	return end.Status != "completed" && (w.deleted(l) || w.reached[string(wakesDie)] > 0 || end.Error != nil && end.Error.Code == "stalled")
+}
+
+// checkChildren requires each turn given to a child to end for a reason, and its
+// parent to hear the truth about it before ending its own.
+func checkChildren(w *world, h *history) {
+	for _, l := range h.lives {
+		cancels := slices.Collect(maps.Values(w.orders(l, cancelAgent)))
+		for _, e := range l.delegated {
+			child := h.child(e.Turn.SessionID)
+			own, end := l.ending(e.TurnID), child.ending(e.Turn.ID).Turn
+			if own.Turn == nil || end == nil {
+				w.failf("P4", "%s gave %s the turn %s, and they ended as %+v and %+v", l.name, child.id, e.Turn.ID, own.Turn, end)
+				return
+			}
+			if e.Type == "child.completed" {
+				if topic(end.Status, end, nil) != topic(e.Turn.Status, e.Turn, nil) || e.Seq > own.Seq {
+					w.failf("P4", "%s heard %+v at #%d, and its child ended as %+v", l.name, e.Turn, e.Seq, end)
+				}
+				continue
+			}
+			heard := slices.ContainsFunc(l.delegated, func(r engine.Event) bool { return r.Type == "child.completed" && r.Turn.ID == end.ID })
+			if !heard && !w.aborted(l, own.Turn) {
+				w.failf("P4", "%s ended %s without hearing from %s", l.name, e.TurnID, child.id)
+			}
+			recalled := own.Turn.Status != "completed" || slices.ContainsFunc(cancels, func(o order) bool { return o.ID == child.id })
+			checkChildEnding(w, child, *end, recalled)
+		}
+	}
+}
+
+func checkChildEnding(w *world, child *life, end engine.Turn, recalled bool) {
+	w.reached["child "+end.Status]++
+	// A question that finds its root stopping or deleted cancels the turn that asked.
+	doomed := slices.ContainsFunc(child.root().events, func(e engine.Event) bool { return e.Turn != nil && e.Turn.Status != "completed" })
+	explained := w.explains(&turn{cancelled: recalled || doomed, session: &session{}}, end)
+	if end.Error != nil {
+		w.reached["child "+end.Error.Code]++
+		explained = explained || end.Error.Code == "agent_not_found" && w.agent.lacksRunner && child.born.Agent == runner
+	}
+	if !explained {
+		w.failf("P4", "%s ended %s as %s for no reason: %+v", child.name, end.ID, end.Status, end.Error)
+	}
+}
+
+// question returns the id that an event asks or answers, and where it then stands.
+func question(e engine.Event) (id, status string) {
+	switch {
+	case e.Approval != nil:
+		return e.Approval.ID, e.Approval.Status
+	case e.Type == "input.requested":
+		return e.Request.ID, "pending"
+	case e.Request != nil:
+		return e.Request.ID, e.Reason
+	}
+	return "", ""
+}
+
+// checkRelays requires a root to show its descendants' questions as they were
+// closed, to keep none open, and never to hold more than its cap.
+func checkRelays(w *world, h *history) {
+	closed := map[string]string{}
+	for _, l := range h.lives {
+		for _, e := range l.events {
+			id, status := question(e)
+			closed[id] = status
+		}
+	}
+	for _, l := range h.lives {
+		events, open := slices.Concat(l.events, l.relayed), map[string]bool{}
+		slices.SortFunc(events, func(a, b engine.Event) int { return int(a.Seq) - int(b.Seq) })
+		for _, e := range events {
+			switch id, status := question(e); status {
+			case "":
+			case "pending":
+				if open[id] = true; l.parent == nil && w.agent.forest.grows() && len(open) > w.agent.forest.pending {
+					w.failf("P3", "%s has %d questions open at #%d", l.name, len(open), e.Seq)
+				}
+			case closed[id]:
+				if delete(open, id); e.TurnID == "" {
+					w.reached["relayed "+status]++
+				}
+			default:
+				w.failf("P3", "%s shows %s as %s, and it was %s", l.name, id, status, closed[id])
+			}
+		}
+		if len(open) > 0 && (l.parent != nil || !w.deleted(l)) {
+			w.failf("P4", "%s is left with the questions %v", l.name, open)
+		}
+	}
+}
+
+// checkUsage requires a turn's usage to be its own steps' and its children's, so
+// that a root's is its tree's, and no step to start once the budget is spent.
+func checkUsage(w *world, h *history) {
+	for _, l := range h.lives {
+		events, spent := slices.Concat(l.events, l.delegated), map[string]int{}
+		slices.SortFunc(events, func(a, b engine.Event) int { return int(a.Seq) - int(b.Seq) })
+		for _, e := range events {
+			switch f := w.agent.forest; {
+			case e.Usage != nil:
+				spent[e.TurnID] += e.Usage.Tokens()
+			case e.Type == "child.completed":
+				if end := h.child(e.Turn.SessionID).ending(e.Turn.ID).Turn; end != nil {
+					spent[e.TurnID] += end.Usage.Tokens()
+					w.reached["usage summed"]++
+				}
+			case e.Type == "step.started" && f.grows() && spent[e.TurnID] >= f.tokens:
+				w.failf("the budget", "%s started a step at #%d with %d of %d tokens spent", l.name, e.Seq, spent[e.TurnID], f.tokens)
+			case e.Turn != nil && e.Type != "child.started" && e.Turn.Usage.Tokens() != spent[e.TurnID]:
+				w.failf("the budget", "%s/%s shows %d tokens, and its tree spent %d", l.name, e.TurnID, e.Turn.Usage.Tokens(), spent[e.TurnID])
+			}
+		}
+	}
+}
