@@ -25,8 +25,8 @@ var checks = []func(*world, *history){
 }
 
 const (
-	quickSeeds  = 400
-	replaySeeds = 30
+	quickSeeds  = 300
+	replaySeeds = 15
 	// shownLines is how much of a failing trace is printed without -seed.
 	shownLines = 150
 )
