@@ -39,7 +39,7 @@ func (e *Engine) assign(ctx context.Context, parent journal.Name, a *journal.Ass
 		}
 	}
 	return e.post(ctx, input{to: a.Child.Journal, session: a.Born, id: turnInput(a.Call), apply: always(func(d *journal.Draft) {
-		d.Emit(&journal.TurnQueued{Turn: a.Call, Seq: d.Seq + 1, Parts: model.TextParts(a.Task), Mandate: &a.Mandate})
+		kernel.Queue(d, journal.TurnQueued{Turn: a.Call, Parts: model.TextParts(a.Task), Mandate: &a.Mandate}, true, false)
 	})})
 }
 

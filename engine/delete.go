@@ -1,8 +1,10 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/tarry-run/tarry/engine/internal/journal"
@@ -26,6 +28,9 @@ func (e *Engine) DeleteSession(ctx context.Context, c Caller, id string) error {
 	}
 	_, err = e.append(ctx, input{to: s.Journal(journal.Main), session: &s, apply: always(kernel.Delete)})
 	if err != nil && !errors.Is(err, errGone) {
+		return err
+	}
+	if _, err := e.closeBranches(ctx, s); err != nil { // or they would run on for a moment
 		return err
 	}
 	return e.release(ctx, s)
@@ -89,25 +94,64 @@ func (e *Engine) erase(ctx context.Context, s *journal.State) error {
 		}
 		return true, e.release(ctx, child)
 	})
-	if err == nil {
-		err = e.unlist(ctx, s.Session)
-	}
 	if err != nil {
+		return err
+	}
+	if s.Name.Branch != journal.Main {
+		if _, err := e.put(ctx, write{key: closedKey(s.Name), value: s.Name}, store.Any); err != nil {
+			return err
+		}
+		return e.remove(ctx, branchKey(s.Name), store.Any)
+	}
+	if _, err := e.closeBranches(ctx, s.Session); err != nil {
+		return err
+	}
+	if err := e.unlist(ctx, s.Session); err != nil {
 		return err
 	}
 	return e.schedule(ctx, purgeKey(s.Name), time.Now().Add(purgeAfter), chore{Purge: &purge{s.Name, s.Session.ID}})
 }
 
-// purge names a deleted branch.
+// closeBranches deletes a session's other branches, and returns how many have
+// yet to be erased.
+func (e *Engine) closeBranches(ctx context.Context, s journal.Session) (open int, err error) {
+	rows := branchKey(s.Journal(""))
+	err = each(ctx, e, store.Range{Space: rows.Space, Prefix: rows.ID}, func(_ string, row branchRow) (bool, error) {
+		open++
+		err := e.begin(ctx, s, row)
+		if err == nil {
+			_, err = e.append(ctx, input{to: s.Journal(row.Name), apply: always(kernel.Delete)})
+		}
+		if err != nil && !errors.Is(err, errGone) {
+			return false, err
+		}
+		return true, e.wake(ctx, wake{Journal: s.Journal(row.Name)})
+	})
+	return open, err
+}
+
+// purge names a deleted session by its main branch.
 type purge struct {
 	Journal journal.Name `json:"journal"`
 	Session string       `json:"session"`
 }
 
-// purge removes what a deleted branch stored, and any record of it that a worker
-// wrote again after outliving its lease.
+// purge removes what a deleted session stored, and any record of it that a worker
+// wrote again after outliving its lease. Forks read their sources, so no branch
+// goes until every one has been erased.
 func (e *Engine) purge(ctx context.Context, p purge) error {
-	if err := e.unlist(ctx, journal.Session{Tenant: p.Journal.Tenant, ID: p.Session, Incarnation: p.Journal.Incarnation}); err != nil {
+	s := journal.Session{Tenant: p.Journal.Tenant, ID: p.Session, Incarnation: p.Journal.Incarnation}
+	if open, err := e.closeBranches(ctx, s); err != nil || open > 0 {
+		return cmp.Or(err, fmt.Errorf("%d branches have yet to be erased", open))
+	}
+	closed := closedKey(s.Journal(""))
+	err := each(ctx, e, store.Range{Space: closed.Space, Prefix: closed.ID}, func(_ string, n journal.Name) (bool, error) {
+		return true, e.store.Purge(ctx, n.String())
+	})
+	if err == nil {
+		err = e.unlist(ctx, s)
+	}
+	if err != nil {
 		return err
 	}
 	return e.store.Purge(ctx, p.Journal.String())

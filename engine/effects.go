@@ -14,7 +14,11 @@ func (w *worker) carry(ctx context.Context) error {
 		if f.Seq <= w.carried {
 			continue
 		}
-		if err := w.effect(ctx, w.state, f); err != nil {
+		err := w.effect(ctx, w.state, f)
+		if err == nil && f.Announce != nil {
+			err = w.after(ctx, f.Announce)
+		}
+		if err != nil {
 			w.log.WarnContext(ctx, "an effect failed, and will be tried again", "seq", f.Seq, "error", err)
 			return err
 		}
@@ -44,6 +48,9 @@ func (e *Engine) effect(ctx context.Context, s *journal.State, f journal.Effect)
 		return e.assign(ctx, s.Name, f.Assign)
 	case f.Recall != nil:
 		return e.post(ctx, input{to: f.Recall.Child.Journal, apply: always(func(d *journal.Draft) { kernel.Cancel(d, f.Recall.Turn) })})
+	case f.Merge != nil:
+		_, err := e.handOn(ctx, s.Session, s.Name.Branch, f.Merge)
+		return err
 	case f.Erase:
 		return e.erase(ctx, s)
 	default:

@@ -7,6 +7,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 
@@ -33,10 +34,12 @@ type Engine struct {
 	log      *slog.Logger
 	bucket   string
 
-	providers map[string]model.Provider
-	tools     map[string]tool.Tool
-	factory   SkillFactory
-	sources   []turn.Source
+	providers  map[string]model.Provider
+	tools      map[string]tool.Tool
+	factory    SkillFactory
+	middleware []turn.Middleware
+	guards     []turn.Guard
+	sources    []turn.Source
 	// generations is a cache of agents, by name and generation.
 	generations *lru.Cache[[2]string, *agent.Agent]
 }
@@ -74,6 +77,19 @@ func WithProvider(name string, p model.Provider) Option {
 // WithContext adds a source of context blocks for every agent.
 func WithContext(source turn.Source) Option {
 	return func(e *Engine) { e.sources = append(e.sources, source) }
+}
+
+// WithMiddleware adds m to the end of the chain around every turn.
+func WithMiddleware(m turn.Middleware) Option {
+	return func(e *Engine) {
+		m.Name = cmp.Or(m.Name, "middleware")
+		e.middleware = append(e.middleware, m)
+	}
+}
+
+// WithGuard has g see every call.
+func WithGuard(g turn.Guard) Option {
+	return func(e *Engine) { e.guards = append(e.guards, g) }
 }
 
 // WithSkillFactory has f choose the skills of child sessions.

@@ -86,15 +86,29 @@ func (r *reader) event(ctx context.Context, recorded journal.Recorded) (v Event,
 		v.Type, v.TurnID = "turn.queued", event.Turn
 	case *journal.TurnStarted:
 		v.Type, v.TurnID = "turn.started", event.Turn
+	case *journal.Steered:
+		v.Type, v.TurnID = "turn.steered", event.Turn
+	case *journal.Forked:
+		v.Type, v.Branch = "branch.forked", event.From
+	case *journal.Merged:
+		v.Type, v.Branch = "branch.merged", event.Into
+	case *journal.Absorbed:
+		v.Type, v.Branch = "branch.absorbed", event.From
+	case *journal.CallScreened:
+		if event.Warning != "" {
+			v.Type, v.TurnID, v.Reason, v.Call = "call.warned", event.Turn, event.Warning, &ToolCall{ID: event.Call}
+		}
 	case *journal.TurnStopping:
 		if event.Status == journal.Cancelled {
 			v.Type, v.TurnID = "turn.cancel_requested", event.Turn
 		}
 	case *journal.TurnEnded:
 		v.Type, v.TurnID = "turn."+string(event.Status), event.Turn
+		v.State = event.State
 		v.Turn = new(endedTurn(&journal.State{Name: r.name, Session: r.session}, &event.Outcome))
 	case *journal.StepStarted:
 		v.Type, v.TurnID, v.Step, v.Attempt = "step.started", event.Turn, event.Step, event.Attempt
+		v.State, v.Mode = &event.State, event.Mode
 		if event.Cut.Count > 0 {
 			v.Type = "compaction.started"
 		} else if event.Ledger != nil {

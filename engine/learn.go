@@ -26,13 +26,15 @@ func (w *worker) learn(ctx context.Context, need kernel.Need) (err error) {
 	switch need := need.(type) {
 	case *kernel.Admit:
 		w.known.Admission, err = w.admit(ctx, need.Queued)
+	case *kernel.Screen:
+		w.screen(ctx, need)
 	case *kernel.Prepare:
 		w.known.Preparation, err = w.prepare(ctx, need)
 	}
 	return cmp.Or(err, ctx.Err())
 }
 
-// admit pins the agent's current generation for a turn.
+// admit pins the agent's current generation for a turn, and runs the middleware.
 func (w *worker) admit(ctx context.Context, q *journal.TurnQueued) (*kernel.Admission, error) {
 	a, name := &kernel.Admission{Turn: q.Turn}, w.state.Session.Agent
 	head, err := w.head(ctx, name)
@@ -42,6 +44,9 @@ func (w *worker) admit(ctx context.Context, q *journal.TurnQueued) (*kernel.Admi
 	}
 	if err == nil {
 		a.Rules, err = w.lineage(ctx, journal.Generation{Agent: name, ID: head.ID}, q.Mandate)
+	}
+	if err == nil {
+		w.before(ctx, q, a)
 	}
 	return a, err
 }

@@ -90,12 +90,9 @@ func (e *Engine) Ledger(ctx context.Context, c Caller, ref Ref) (ledger.State, e
 // message returns the message that an event adds to the conversation, if any.
 func (r *reader) message(ctx context.Context, recorded journal.Recorded) (*Message, error) {
 	switch event := r.note(recorded).(type) {
-	case *journal.TurnStarted:
-		queued, err := earlier[*journal.TurnQueued](ctx, r, event.Queued)
-		if err != nil {
-			return nil, err
-		}
-		return messageView(recorded.Seq, event.Turn, model.Message{Role: model.User, Parts: queued.Parts}), nil
+	case *journal.TurnStarted, *journal.Steered:
+		m, err := r.input(ctx, event)
+		return messageView(recorded.Seq, admitted(event).Turn, m), err
 	case *journal.StepReplied:
 		m := messageView(recorded.Seq, event.Turn, event.Message)
 		for i, c := range event.Message.Calls {
@@ -109,6 +106,23 @@ func (r *reader) message(ctx context.Context, recorded journal.Recorded) (*Messa
 		}, nil
 	}
 	return nil, nil
+}
+
+// input returns the message that a TurnStarted or a Steered admits.
+func (r *reader) input(ctx context.Context, event journal.Event) (model.Message, error) {
+	a := admitted(event)
+	queued, err := earlier[*journal.TurnQueued](ctx, r, a.Queued)
+	if err != nil {
+		return model.Message{}, err
+	}
+	return a.Message(queued), nil
+}
+
+func admitted(event journal.Event) journal.Admitted {
+	if started, ok := event.(*journal.TurnStarted); ok {
+		return started.Admitted
+	}
+	return event.(*journal.Steered).Admitted
 }
 
 func messageView(seq uint64, turn string, m model.Message) *Message {

@@ -37,6 +37,16 @@ func choreKey(n journal.Name, id string) store.Key     { return claimKey(n, "cho
 func childKey(n journal.Name, id string) store.Key     { return claimKey(n, "child/"+id) }
 func requestKey(n journal.Name, call string) store.Key { return claimKey(n, "request/"+call) }
 
+// A session's other branches are listed in the space of its main one: as
+// branches, and once they are erased, as closed.
+func branchKey(n journal.Name) store.Key { return claimKey(trunk(n), "branch/"+n.Branch) }
+func closedKey(n journal.Name) store.Key { return claimKey(trunk(n), "closed/"+n.Branch) }
+
+func trunk(n journal.Name) journal.Name {
+	n.Branch = journal.Main
+	return n
+}
+
 func rejectionKey(id string) store.Key { return store.Key{Space: "rejections", ID: id} }
 
 // A purge outlives the journal that it removes.

@@ -50,6 +50,7 @@ type TurnRequest struct {
 	ID           string          `json:"id,omitempty" doc:"Makes the request safe to repeat. Default: a random id."`
 	Input        json.RawMessage `json:"input" doc:"A string, or a list of parts."`
 	Context      json.RawMessage `json:"context,omitempty" doc:"A list of {type, title, content, priority, stability}. A block stays until it is replaced, or removed with content: null."`
+	WhenBusy     string          `json:"when_busy,omitempty" doc:"If a turn has not ended: queue (default), steer (join it at its next step), interrupt (cancel it) or reject."`
 	OutputSchema json.RawMessage `json:"output_schema,omitempty" doc:"A JSON Schema for this turn's answer, in place of the agent's."`
 	SessionFields
 }
@@ -61,6 +62,13 @@ type Decision struct {
 	Reason    string          `json:"reason,omitempty" doc:"Shown to the model."`
 	Remember  bool            `json:"remember,omitempty" doc:"Also approve later calls with this permission type and resource, in this session and its descendants."`
 	DecidedBy string          `json:"decided_by,omitempty" doc:"Who decided, for the record."`
+}
+
+// ForkRequest makes a branch.
+type ForkRequest struct {
+	Name string  `json:"name"`
+	From string  `json:"from,omitempty" doc:"Default: main."`
+	At   *uint64 `json:"at,omitempty" doc:"The seq of the last event to inherit. Default: the head."`
 }
 
 // ToolResult answers a call that waits for its result.

@@ -23,8 +23,7 @@ func (e *Engine) Supply(ctx context.Context, c Caller, session string, r ToolRes
 	if err != nil {
 		return err
 	}
-	root := s.Root(journal.Main).Journal
-	root.Branch = journal.Main
+	root := trunk(s.Root(journal.Main).Journal)
 	row, version, err := get[questionRow](ctx, e, requestKey(root, r.CallID))
 	if err != nil || version == store.Absent {
 		return cmp.Or(err, errNoCall(r.CallID))

@@ -158,7 +158,7 @@ func (w *worker) survey(ctx context.Context) (err error) {
 	for id := range w.flight {
 		w.known.Flying[id] = true
 	}
-	w.known.Prepares = len(w.sources) > 0
+	w.known.Prepares, w.known.Screens = len(w.sources) > 0, len(w.guards) > 0
 	// A worker that has done nothing has as much time as the next would have.
 	w.known.Room = math.MaxInt64
 	if w.acted && !w.deadline.IsZero() {

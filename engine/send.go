@@ -26,16 +26,21 @@ func (e *Engine) Send(ctx context.Context, c Caller, ref Ref, req TurnRequest) (
 	if err = cmp.Or(err, req.check(c)); err != nil {
 		return Turn{}, err
 	}
+	if ref.branch() != journal.Main { // a new session could not have it
+		if _, err := e.session(ctx, c, ref.Session); err != nil {
+			return Turn{}, err
+		}
+	}
 	for {
 		s, err := e.open(ctx, c, ref.Session, req.SessionFields)
 		if err != nil {
 			return Turn{}, err
 		}
-		b, err := branchOf(s, ref)
+		b, err := e.branchOf(ctx, s, ref.branch())
 		if err != nil {
 			return Turn{}, err
 		}
-		turn, err := e.send(ctx, b, q)
+		turn, err := e.send(ctx, b, q, req.WhenBusy)
 		if !errors.Is(err, errGone) {
 			return turn, err
 		}
@@ -57,27 +62,34 @@ func (req TurnRequest) queued() (q journal.TurnQueued, err error) {
 	if q.OutputSchema, err = parseSchema(req.OutputSchema); err != nil {
 		return q, err
 	}
+	if !slices.Contains([]string{"", "queue", "steer", "interrupt", "reject"}, req.WhenBusy) {
+		return q, invalid("when_busy", "%.40q is not queue, steer, interrupt or reject", req.WhenBusy)
+	}
 	body, err := codec.Marshal(q)
-	q.Turn, q.Digest = cmp.Or(req.ID, "turn_"+ident.Random()), ident.Derive(string(body), schema.Canonical(string(req.Metadata)))
+	q.Turn, q.Digest = cmp.Or(req.ID, "turn_"+ident.Random()), ident.Derive(string(body), cmp.Or(req.WhenBusy, "queue"), schema.Canonical(string(req.Metadata)))
 	return q, cmp.Or(err, CheckID("id", q.Turn))
 }
 
 func turnInput(id string) string { return "turn/" + id }
 
-func (e *Engine) send(ctx context.Context, b branch, q journal.TurnQueued) (Turn, error) {
+func (e *Engine) send(ctx context.Context, b branch, q journal.TurnQueued, whenBusy string) (Turn, error) {
 	r, err := e.deliver(ctx, input{to: b.name, session: &b.session, id: turnInput(q.Turn), apply: func(d *journal.Draft) error {
 		size := 0
 		for _, waiting := range d.Inbox {
 			size += waiting.Size()
 		}
-		if len(d.Inbox) >= maxInbox || size > maxInboxSize {
+		switch current := kernel.Current(d.State); {
+		case d.Merged != nil:
+			return errMerged(d.Name)
+		case whenBusy == "reject" && current != "":
+			return refuse(Conflict, "session_busy", "session %q is busy with turn %q", b.session.ID, current)
+		case len(d.Inbox) >= maxInbox || size > maxInboxSize:
 			return refuse(Busy, "inbox_full", "session %q has %d turns waiting, and takes no more until some have run", b.session.ID, len(d.Inbox))
 		}
 		event := q
-		event.Seq = d.Seq + 1
 		var err error
 		if event.Parts, err = e.fetchUploads(ctx, b.session.Tenant, q.Parts); err == nil {
-			d.Emit(&event)
+			kernel.Queue(d, event, whenBusy == "steer", whenBusy == "interrupt")
 		}
 		return err
 	}})
@@ -106,13 +118,7 @@ func (e *Engine) Cancel(ctx context.Context, c Caller, ref Ref, id string) (Turn
 	idle := refuse(Conflict, "no_turn_running", "session %q has no turn to cancel", ref.Session)
 	r, err := e.deliver(ctx, input{to: b.name, apply: func(d *journal.Draft) error {
 		// The turn is named once, so a lost slot cannot move the cancel to the next.
-		switch {
-		case id != "":
-		case d.Turn != nil:
-			id = d.Turn.ID
-		case len(d.Inbox) > 0:
-			id = d.Inbox[0].Turn
-		default:
+		if id = cmp.Or(id, kernel.Current(d.State)); id == "" {
 			return idle
 		}
 		kernel.Cancel(d, id)

@@ -102,37 +102,28 @@ func (e *Engine) session(ctx context.Context, c Caller, id string) (journal.Sess
 	return s, err
 }
 
-// branch is a branch that a caller may see.
-type branch struct {
-	session journal.Session
-	name    journal.Name
-}
-
-func (e *Engine) branch(ctx context.Context, c Caller, ref Ref) (branch, error) {
-	s, err := e.session(ctx, c, ref.Session)
-	if err != nil {
-		return branch{}, err
-	}
-	return branchOf(s, ref)
-}
-
-func branchOf(s journal.Session, ref Ref) (branch, error) {
-	if ref.branch() != journal.Main {
-		return branch{}, refuse(NotFound, "branch_not_found", "session %q has no branch %.140q", s.ID, ref.Branch)
-	}
-	return branch{s, s.Journal(ref.branch())}, nil
-}
-
-func (r Ref) branch() string { return cmp.Or(r.Branch, journal.Main) }
-
 func (c Caller) sees(s journal.Session) bool {
 	return (c.User == "" || c.User == s.User) && (len(c.Agents) == 0 || slices.Contains(c.Agents, s.Root(journal.Main).Agent))
 }
 
-// Session returns a session.
-func (e *Engine) Session(ctx context.Context, c Caller, id string) (Session, error) {
-	s, err := e.session(ctx, c, id)
-	return sessionView(s), err
+// Session returns a session, with the state and mode of one of its branches.
+func (e *Engine) Session(ctx context.Context, c Caller, ref Ref) (Session, error) {
+	b, err := e.branch(ctx, c, ref)
+	if err != nil {
+		return Session{}, err
+	}
+	s, err := e.load(ctx, b)
+	if err != nil {
+		return Session{}, err
+	}
+	view := sessionView(b.session)
+	state, mode := kernel.Vitals(s)
+	view.State, view.Mode = &state, mode
+	if id := kernel.Current(s); id != "" {
+		current, _ := liveTurn(s, id)
+		view.Turn = &current
+	}
+	return view, nil
 }
 
 // Sessions lists the caller's sessions by id.

@@ -10,6 +10,7 @@ import (
 	"github.com/tarry-run/tarry/engine/internal/ident"
 	"github.com/tarry-run/tarry/engine/internal/journal"
 	"github.com/tarry-run/tarry/engine/internal/kernel"
+	"github.com/tarry-run/tarry/engine/model"
 	"github.com/tarry-run/tarry/engine/store"
 )
 
@@ -77,8 +78,8 @@ func (e *Engine) find(ctx context.Context, s *journal.State, id string) (Turn, e
 	if turn, ok := liveTurn(s, id); ok {
 		return turn, nil
 	}
-	from, version, err := get[uint64](ctx, e, claimKey(s.Name, turnInput(id)))
-	if err != nil || version == store.Absent {
+	from, found, err := e.claimed(ctx, s.Name, turnInput(id))
+	if err != nil || !found {
 		return Turn{}, cmp.Or(err, errNoTurn(s.Session.ID, id))
 	}
 	for r, err := range e.journals.Scan(ctx, s.Name, from) {
@@ -90,6 +91,22 @@ func (e *Engine) find(ctx context.Context, s *journal.State, id string) (Turn, e
 		}
 	}
 	return Turn{}, errNoTurn(s.Session.ID, id)
+}
+
+// claimed returns the claim of an input to a branch or, before its fork, its source.
+func (e *Engine) claimed(ctx context.Context, n journal.Name, input string) (from uint64, found bool, err error) {
+	for limit := store.End; limit > 0; {
+		from, version, err := get[uint64](ctx, e, claimKey(n, input))
+		if err != nil || version != store.Absent && from < limit {
+			return from, true, err
+		}
+		origin, err := e.journals.Origin(ctx, n)
+		if err != nil {
+			return 0, false, err
+		}
+		n, limit = origin.Source, min(limit, origin.At)
+	}
+	return 0, false, nil
 }
 
 // Turns lists a branch's turns in the order that they were sent.
@@ -114,6 +131,7 @@ func (e *Engine) Turns(ctx context.Context, c Caller, ref Ref, p Page) (List[Tur
 		switch event := r.Event.(type) {
 		case *journal.TurnQueued:
 			sent = append(sent, &journal.TurnQueued{Turn: event.Turn, Seq: r.Seq})
+			delete(known, event.Turn) // a fork may use an inherited id again
 			if turn, ok := liveTurn(s, event.Turn); ok {
 				known[event.Turn] = turn
 			}
@@ -134,12 +152,18 @@ func liveTurn(s *journal.State, id string) (Turn, bool) {
 	turn := Turn{ID: id, SessionID: s.Session.ID, Branch: s.Name.Branch, Status: "queued", WaitingOn: []Wait{}}
 	t := s.Turn
 	switch {
+	case s.Queued(id) != nil:
+		return turn, true
+	case s.Running(id):
 	case s.Last != nil && s.Last.Turn == id:
 		return endedTurn(s, s.Last), true
-	case t == nil || t.ID != id:
-		return turn, s.Queued(id) != nil
+	default:
+		return turn, false
 	}
 	turn.Status, turn.Generation, turn.Usage = "running", t.Generation, t.Usage
+	if id != t.ID {
+		turn.JoinedTurnID, turn.Usage = t.ID, model.Usage{}
+	}
 	listed := true
 	for _, l := range s.Questions {
 		// Until its effect is done, a question cannot be found or answered.
@@ -172,7 +196,7 @@ func waitFor(q *journal.Question) Wait {
 func endedTurn(s *journal.State, o *journal.Outcome) Turn {
 	turn := Turn{
 		ID: o.Turn, SessionID: s.Session.ID, Branch: s.Name.Branch, Generation: o.Generation,
-		Status: string(o.Status), WaitingOn: []Wait{}, Output: o.Output, Usage: o.Usage,
+		Status: string(o.Status), WaitingOn: []Wait{}, Output: o.Output, Usage: o.Usage, JoinedTurnID: o.Joined,
 	}
 	if o.OutputJSON != "" {
 		turn.OutputJSON = json.RawMessage(o.OutputJSON)

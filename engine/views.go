@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/tarry-run/tarry/engine/model"
+	"github.com/tarry-run/tarry/engine/turn"
 )
 
 // List is one page of results. Next is nil on the last.
@@ -25,6 +26,22 @@ type Session struct {
 	RootSessionID   string `json:"root_session_id"`
 	ParentSessionID string `json:"parent_session_id,omitempty"`
 	Depth           int    `json:"depth"`
+
+	// State, Mode and the current Turn are given for one session, and not in lists.
+	State *turn.State `json:"state,omitempty"`
+	Mode  turn.Mode   `json:"mode,omitempty"`
+	Turn  *Turn       `json:"turn,omitempty"`
+}
+
+// Branch is one line of a session's history.
+type Branch struct {
+	Name string `json:"name"`
+	// From and At say where it was forked.
+	From       string    `json:"from,omitempty"`
+	At         uint64    `json:"at,omitempty"`
+	Status     string    `json:"status" enum:"active,merged"`
+	MergedInto string    `json:"merged_into,omitempty"`
+	CreatedAt  time.Time `json:"created_at"`
 }
 
 // Turn is one input and the work that answers it.
@@ -41,6 +58,9 @@ type Turn struct {
 	OutputJSON json.RawMessage `json:"output_json"`
 	Error      *TurnError      `json:"error"`
 	Usage      model.Usage     `json:"usage"`
+	// JoinedTurnID is the turn that this one steered. It shares that turn's
+	// status and output, and leaves the usage to it.
+	JoinedTurnID string `json:"joined_turn_id,omitempty"`
 }
 
 // Ended reports whether the turn has completed, failed or been cancelled.
@@ -128,6 +148,9 @@ type Event struct {
 
 	Step     int          `json:"step,omitempty"`
 	Attempt  int          `json:"attempt,omitempty"`
+	State    *turn.State  `json:"state,omitempty"`
+	Mode     turn.Mode    `json:"mode,omitempty"`
+	Branch   string       `json:"branch,omitempty"`
 	Reason   string       `json:"reason,omitempty"`
 	Until    time.Time    `json:"until,omitzero"`
 	Message  *Message     `json:"message,omitempty"`

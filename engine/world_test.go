@@ -31,6 +31,7 @@ tools:
     go: true
     input_schema: {properties: {order: {type: string}, amount: {type: number}}}
     permission: {type: payment, resource: "order/{order}"}
+loop_guard: false
 policy: {allow: [email, charge], deny: ["payment:order/internal-*"]}
 `
 

@@ -28,6 +28,7 @@ type Agent struct {
 	Subagents    []string
 	Policy       Policy
 	Limits       Limits
+	LoopGuard    bool
 	// OutputSchema, if set, is the JSON Schema of a turn's answer.
 	OutputSchema json.RawMessage
 }

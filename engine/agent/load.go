@@ -58,6 +58,7 @@ func Load(name string, files Files) (*Agent, error) {
 	a := &Agent{
 		Name:       name,
 		Generation: files.generation(),
+		LoopGuard:  true,
 		Skills:     skills,
 		Policy:     Policy{fallback: Ask},
 		Limits: Limits{
@@ -82,6 +83,7 @@ func (a *Agent) read(f field) {
 		"model":         func(f field) { a.Model = readModel(f) },
 		"tools":         a.readTools,
 		"limits":        a.Limits.read,
+		"loop_guard":    func(f field) { a.LoopGuard = f.bool() },
 		"subagents":     a.readSubagents,
 		"output_schema": a.readOutputSchema,
 		"builtins":      func(field) {}, // read after the agent's own tools

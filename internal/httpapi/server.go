@@ -46,6 +46,7 @@ func New(c Config) http.Handler {
 
 	s.sessionRoutes()
 	s.turnRoutes()
+	s.branchRoutes()
 	s.approvalRoutes()
 	s.agentRoutes()
 	s.publicRoutes()

@@ -31,8 +31,8 @@ func (s *server) sessionRoutes() {
 
 	handle(s, apikey.Read,
 		route{id: "getSession", pattern: "GET /v1/sessions/{id}", summary: "Get a session"},
-		func(ctx context.Context, c engine.Caller, p *SessionParams) (engine.Session, error) {
-			return s.Engine.Session(ctx, c, p.Session)
+		func(ctx context.Context, c engine.Caller, p *BranchParams) (engine.Session, error) {
+			return s.Engine.Session(ctx, c, p.ref())
 		})
 
 	handle(s, apikey.Turns,

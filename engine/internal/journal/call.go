@@ -15,6 +15,11 @@ type Call struct {
 	ID string `json:"id"`
 	// Asked is the call as it stands in the conversation.
 	Asked model.Call `json:"asked"`
+	// InARow counts the call and the identical ones straight before it.
+	InARow int `json:"in_a_row,omitempty"`
+	// Screened is set if the guards have let it through, with a Warning or without.
+	Screened bool   `json:"screened,omitempty"`
+	Warning  string `json:"warning,omitempty"`
 	// Question is the approval that the call needs or had.
 	Question *Question `json:"question,omitempty"`
 	// Awaits is the question that asks for its result, and Parked its wait for
@@ -32,7 +37,19 @@ type Result struct {
 	Seq     uint64 `json:"seq"`
 	Content string `json:"content"`
 	IsError bool   `json:"is_error,omitempty"`
+	Weight  Weight `json:"weight,omitempty"`
 }
+
+// Weight says how a result bears on the turn's state.
+type Weight string
+
+// The weights. Without one, a result is that of a read-only call.
+const (
+	// Changing is for a tool that is not read-only.
+	Changing Weight = "changing"
+	// Weightless is for a call that people did not let run, which is no fault.
+	Weightless Weight = "none"
+)
 
 // Input returns the arguments that the call runs with: a reviewer's, if they
 // were edited.
@@ -74,6 +91,22 @@ func (s *State) Call(id string) *Call {
 
 func errNoCall(id string) error { return fmt.Errorf("call %s is not open", id) }
 
+// CallScreened records that the guards let a call through.
+type CallScreened struct {
+	Turn    string `json:"turn"`
+	Call    string `json:"call"`
+	Warning string `json:"warning,omitempty"`
+}
+
+func (e *CallScreened) apply(s *State) error {
+	c := s.Call(e.Call)
+	if c == nil {
+		return errNoCall(e.Call)
+	}
+	c.Screened, c.Warning = true, e.Warning
+	return nil
+}
+
 // CallStarted is the intent to run a call, committed before it runs.
 type CallStarted struct {
 	Turn    string `json:"turn"`
@@ -106,6 +139,7 @@ type CallFinished struct {
 	Name    string `json:"name"`
 	Content string `json:"content"`
 	IsError bool   `json:"is_error,omitempty"`
+	Weight  Weight `json:"weight,omitempty"`
 	// Shown, if set, is how many bytes of the content fit in the window, where
 	// More follows them.
 	Shown int    `json:"shown,omitempty"`
@@ -128,7 +162,7 @@ func (e *CallFinished) apply(s *State) error {
 		return fmt.Errorf("question %s is still open", q.ID)
 	}
 	s.see(e.Saw)
-	c.Result = &Result{Seq: s.Seq, Content: e.Content, IsError: e.IsError}
+	c.Result = &Result{Seq: s.Seq, Content: e.Content, IsError: e.IsError, Weight: e.Weight}
 	if e.Shown > 0 {
 		c.Result.Content, s.Window.Paged = e.Content[:e.Shown]+e.More, true
 	}
@@ -141,6 +175,13 @@ func (e *CallFinished) apply(s *State) error {
 		return nil
 	}
 	for _, c := range s.Turn.Calls {
+		switch r := c.Result; {
+		case r.Weight == Weightless:
+		case r.IsError:
+			s.Turn.State = s.Turn.State.Failed()
+		default:
+			s.Turn.State = s.Turn.State.Succeeded(r.Weight != Changing)
+		}
 		s.hear(c.Result.Seq, model.Message{
 			Role: model.Tool, CallID: c.Asked.ID, Name: c.Asked.Name,
 			Parts: model.TextParts(c.Result.Content), IsError: c.Result.IsError,

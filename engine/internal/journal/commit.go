@@ -45,6 +45,11 @@ var eventTypes = map[string]reflect.Type{
 	"settled":         reflect.TypeFor[Settled](),
 	"intercepted":     reflect.TypeFor[Intercepted](),
 	"exposed":         reflect.TypeFor[Exposed](),
+	"steered":         reflect.TypeFor[Steered](),
+	"call_screened":   reflect.TypeFor[CallScreened](),
+	"forked":          reflect.TypeFor[Forked](),
+	"merged":          reflect.TypeFor[Merged](),
+	"absorbed":        reflect.TypeFor[Absorbed](),
 	"effects_done":    reflect.TypeFor[EffectsDone](),
 }
 

@@ -21,6 +21,8 @@ type Effect struct {
 	Assign    *Assigned    `json:"assign,omitempty"`
 	Recall    *Recalled    `json:"recall,omitempty"`
 	Intercept *Intercepted `json:"intercept,omitempty"`
+	// Merge hands the branch's outcome to another.
+	Merge *Merged `json:"merge,omitempty"`
 	// WakeAt sets a timer.
 	WakeAt time.Time `json:"wake_at,omitzero"`
 	// Erase removes a deleted session's records, and schedules its purge.

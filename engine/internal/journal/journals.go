@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"github.com/tarry-run/tarry/engine/internal/codec"
 	"github.com/tarry-run/tarry/engine/internal/ident"
 	"github.com/tarry-run/tarry/engine/store"
@@ -14,13 +16,17 @@ import (
 
 // Journals reads and writes the journals in a store.
 type Journals struct {
-	store store.Store
-	cache *cache
-	watch watchers
+	store   store.Store
+	cache   *cache
+	origins *lru.Cache[Name, Origin]
+	watch   watchers
 }
 
 // New returns the journals in s.
-func New(s store.Store) *Journals { return &Journals{store: s, cache: newCache()} }
+func New(s store.Store) *Journals {
+	origins, _ := lru.New[Name, Origin](1024) // fails only for a size below 1
+	return &Journals{store: s, cache: newCache(), origins: origins}
+}
 
 // Load returns the state at a journal's head. Its Seq is 0 if the journal has
 // no commits, or has been purged.
@@ -52,7 +58,7 @@ func (j *Journals) Load(ctx context.Context, n Name) (*State, error) {
 // was committed since.
 func (j *Journals) CatchUp(ctx context.Context, s *State) (*State, error) {
 	head := s
-	for c, err := range j.commits(ctx, s.Name, s.Seq+1, loadPage) {
+	for c, err := range j.commits(ctx, s.Name, s.Seq+1, store.End, loadPage) {
 		if err != nil {
 			return nil, err
 		}
@@ -82,7 +88,10 @@ func (j *Journals) Append(ctx context.Context, d *Draft) (*State, error) {
 		return d.from, nil
 	}
 	c := d.commit
-	b := j.snapshot(ctx, d.from)
+	b := d.from.base
+	if _, forks := c.Events[0].(*Forked); !forks { // a fork copies nothing
+		b = j.snapshot(ctx, d.from)
+	}
 	c.Nonce, c.Snapshot, c.SnapshotSize = ident.Random(), b.snapshot, b.snapshotSize
 
 	var data []byte

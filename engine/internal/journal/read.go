@@ -31,16 +31,16 @@ func (j *Journals) Scan(ctx context.Context, n Name, after uint64) iter.Seq2[Rec
 		from := uint64(1)
 		if after > 0 {
 			// The next event may lie inside a commit.
-			first, err := j.store.Last(ctx, n.String(), min(after, store.End-1)+1)
+			first, err := j.holder(ctx, n, min(after, store.End-1)+1)
 			if err != nil {
 				if !errors.Is(err, store.ErrNotFound) {
-					yield(Recorded{}, fmt.Errorf("read %s: %w", n, err))
+					yield(Recorded{}, err)
 				}
 				return
 			}
 			from = first.Seq
 		}
-		for c, err := range j.commits(ctx, n, from, scanPage) {
+		for c, err := range j.commits(ctx, n, from, store.End, scanPage) {
 			if err != nil {
 				yield(Recorded{}, err)
 				return
@@ -71,8 +71,36 @@ func At[E Event](ctx context.Context, j *Journals, n Name, seq uint64) (event E,
 	return event, fmt.Errorf("read %s: event %d as %T: %w", n, seq, event, ErrNoEvent)
 }
 
-// commits yields the commits from the one numbered from to the head.
-func (j *Journals) commits(ctx context.Context, n Name, from uint64, limit int) iter.Seq2[Commit, error] {
+// commits yields a branch's commits from the one numbered from, through the
+// event numbered through or the head. A fork's first ones are its source's.
+func (j *Journals) commits(ctx context.Context, n Name, from, through uint64, limit int) iter.Seq2[Commit, error] {
+	return func(yield func(Commit, error) bool) {
+		o, err := j.Origin(ctx, n)
+		if err != nil {
+			yield(Commit{}, err)
+			return
+		}
+		if from <= o.At {
+			for c, err := range j.commits(ctx, o.Source, from, min(o.At, through), limit) {
+				if !yield(c, err) || err != nil {
+					return
+				}
+			}
+			from = o.At + 1
+		}
+		if from > through {
+			return
+		}
+		for c, err := range j.own(ctx, n, from, int(min(uint64(limit), through-from+1))) {
+			if !yield(c.through(through), err) || c.Seq+uint64(len(c.Events)) > through {
+				return
+			}
+		}
+	}
+}
+
+// own yields the commits stored under n, from the one numbered from to the head.
+func (j *Journals) own(ctx context.Context, n Name, from uint64, limit int) iter.Seq2[Commit, error] {
 	return func(yield func(Commit, error) bool) {
 		var gap uint64
 		for more := true; more; {
@@ -104,11 +132,26 @@ func (j *Journals) commits(ctx context.Context, n Name, from uint64, limit int) 
 
 // last returns the commit that holds event upTo, or the head if that is lower.
 func (j *Journals) last(ctx context.Context, n Name, upTo uint64) (Commit, error) {
-	stored, err := j.store.Last(ctx, n.String(), upTo)
+	stored, err := j.holder(ctx, n, upTo)
 	if err != nil {
-		return Commit{}, fmt.Errorf("read %s: %w", n, err)
+		return Commit{}, err
 	}
 	return j.decode(ctx, n, stored)
+}
+
+func (j *Journals) holder(ctx context.Context, n Name, upTo uint64) (store.Commit, error) {
+	o, err := j.Origin(ctx, n)
+	if err != nil {
+		return store.Commit{}, err
+	}
+	if o.At > 0 && upTo <= o.At {
+		return j.holder(ctx, o.Source, upTo)
+	}
+	stored, err := j.store.Last(ctx, n.String(), upTo)
+	if err != nil {
+		return stored, fmt.Errorf("read %s: %w", n, err)
+	}
+	return stored, nil
 }
 
 func (j *Journals) decode(ctx context.Context, n Name, stored store.Commit) (c Commit, err error) {

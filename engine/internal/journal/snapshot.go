@@ -57,5 +57,6 @@ func (j *Journals) restore(ctx context.Context, n Name, c Commit) (*State, error
 		return s, nil
 	}
 	_, err := codec.Fetch(ctx, j.store, snapshotBlob(n, c.Snapshot), s)
+	s.Name = n // a fork starts from its source's snapshot
 	return s, err
 }

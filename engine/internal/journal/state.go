@@ -109,6 +109,7 @@ type State struct {
 
 	Session Session `json:"session"`
 	Deleted bool    `json:"deleted,omitempty"`
+	Merged  *Merged `json:"merged,omitempty"`
 
 	Inbox []*TurnQueued `json:"inbox,omitempty"`
 	Turn  *Turn         `json:"turn,omitempty"`
@@ -151,6 +152,7 @@ func (s *State) clone() *State {
 		t := *s.Turn
 		t.Calls = slices.Clone(t.Calls)
 		t.Assignments = slices.Clone(t.Assignments)
+		t.Joined = slices.Clone(t.Joined)
 		t.Answered = slices.Clip(t.Answered)
 		c.Turn = &t
 	}

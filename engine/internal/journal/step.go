@@ -7,6 +7,7 @@ import (
 
 	"github.com/tarry-run/tarry/engine/ledger"
 	"github.com/tarry-run/tarry/engine/model"
+	"github.com/tarry-run/tarry/engine/turn"
 )
 
 // Request is a step's progress towards a reply from the model.
@@ -17,6 +18,7 @@ type Request struct {
 	// Attempts counts those that started, less those that met a busy provider.
 	Attempts int `json:"attempts,omitempty"`
 
+	Mode turn.Mode `json:"mode,omitempty"`
 	// Reconciled is set once the ledger has been written for this request.
 	Reconciled bool `json:"reconciled,omitempty"`
 
@@ -43,6 +45,9 @@ type StepStarted struct {
 	Turn    string `json:"turn"`
 	Step    int    `json:"step"`
 	Attempt int    `json:"attempt"`
+	// State and Mode are those that the step begins in.
+	State turn.State `json:"state"`
+	Mode  turn.Mode  `json:"mode"`
 	// Ledger is the ledger's change, if the request is the step's own. If it is
 	// for a summary, Cut says of what.
 	Ledger *ledger.Change `json:"ledger,omitempty"`
@@ -55,6 +60,7 @@ func (e *StepStarted) apply(s *State) error {
 	}
 	r := &s.Turn.Request
 	r.Open, r.Attempts, r.Deferred = true, e.Attempt, nil
+	s.Turn.State, r.Mode = e.State, e.Mode
 	r.Cut, r.Reconciled = e.Cut, e.Cut.Count == 0
 	next, err := s.Window.Ledger.Apply(e.Ledger)
 	s.Window.setLedger(next)
@@ -119,6 +125,8 @@ type StepReplied struct {
 	// they are unique in the deployment.
 	CallIDs []string    `json:"call_ids,omitempty"`
 	Usage   model.Usage `json:"usage,omitzero"`
+	// Digests are those of the calls.
+	Digests []string `json:"digests,omitempty"`
 	// Size is that of the request and the reply, which Usage counts in tokens.
 	Size int `json:"size,omitempty"`
 	// Stop is set unless the model simply finished.
@@ -135,7 +143,10 @@ func (e *StepReplied) apply(s *State) error {
 	t.CallCount += len(e.CallIDs)
 	t.Usage = t.Usage.Add(e.Usage)
 	for i, id := range e.CallIDs {
-		t.Calls = append(t.Calls, Call{ID: id, Asked: e.Message.Calls[i]})
+		if t.InARow++; t.LastCall != e.Digests[i] {
+			t.LastCall, t.InARow = e.Digests[i], 1
+		}
+		t.Calls = append(t.Calls, Call{ID: id, Asked: e.Message.Calls[i], InARow: t.InARow})
 	}
 	if tokens := e.Usage.Tokens(); tokens > e.Usage.OutputTokens {
 		s.Window.Gauge = Gauge{Tokens: tokens, Bytes: e.Size}

@@ -1,12 +1,14 @@
 package journal
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/tarry-run/tarry/engine/ledger"
 	"github.com/tarry-run/tarry/engine/model"
+	"github.com/tarry-run/tarry/engine/turn"
 )
 
 // Turn is the turn that a branch is working on.
@@ -16,6 +18,14 @@ type Turn struct {
 	Usage      model.Usage `json:"usage"`
 	// Input is the number of the event that admitted the turn.
 	Input uint64 `json:"input"`
+	// Joined lists the turns that steered this one, and end with it.
+	Joined []string   `json:"joined,omitempty"`
+	State  turn.State `json:"state"`
+	// Mode is what middleware chose for the first step.
+	Mode turn.Mode `json:"mode,omitempty"`
+	// LastCall is the digest of the latest call, which was the InARow'th like it.
+	LastCall string `json:"last_call,omitempty"`
+	InARow   int    `json:"in_a_row,omitempty"`
 	// Displaced holds the callers' blocks as they were, if the turn changed them.
 	Displaced *[]ledger.Block `json:"displaced,omitempty"`
 	// OutputSchema is the turn's own, if it has one. Repairs counts the answers
@@ -78,6 +88,11 @@ type Outcome struct {
 	Generation string `json:"generation,omitempty"`
 	Ending
 	Usage model.Usage `json:"usage,omitzero"`
+	// Joined is the turn that this one steered.
+	Joined string `json:"joined,omitempty"`
+	// Input and State are the turn's, if it started.
+	Input uint64      `json:"input,omitempty"`
+	State *turn.State `json:"state,omitempty"`
 }
 
 var errNoTurn = errors.New("no turn is running")
@@ -116,6 +131,8 @@ type TurnQueued struct {
 	Context      []ContextChange `json:"context,omitempty"`
 	OutputSchema string          `json:"output_schema,omitempty"`
 	Mandate      *Mandate        `json:"mandate,omitempty"`
+	// Steers is the turn that this one should join, if it can.
+	Steers string `json:"steers,omitempty"`
 	// Digest tells a repeat of the request from another with the same id.
 	Digest string `json:"digest"`
 }
@@ -132,18 +149,44 @@ func (e *TurnQueued) Size() (size int) {
 }
 
 func (e *TurnQueued) apply(s *State) error {
-	if s.Deleted {
-		return errors.New("the session is deleted")
+	if s.Deleted || s.Merged != nil {
+		return errors.New("the branch is closed")
 	}
 	s.Inbox = append(s.Inbox, e)
 	return nil
 }
 
-// TurnStarted admits a queued turn to the conversation, and pins its generation.
+// Admitted takes a turn's input from the inbox into the conversation.
+type Admitted struct {
+	Turn   string `json:"turn"`
+	Queued uint64 `json:"queued"`
+	// Parts, if set, is the input as middleware left it.
+	Parts []model.Part `json:"parts,omitempty"`
+}
+
+func (e Admitted) admit(s *State, q *TurnQueued) {
+	if len(q.Context) > 0 {
+		s.Turn.Displaced = cmp.Or(s.Turn.Displaced, new(append([]ledger.Block{}, s.Window.Context...)))
+		s.Window.Context = s.Window.WithContext(q.Context)
+	}
+	s.hear(s.Seq, e.Message(q))
+}
+
+// Message returns the input of q as it was admitted.
+func (e Admitted) Message(q *TurnQueued) model.Message {
+	if e.Parts != nil {
+		return model.Message{Role: model.User, Parts: e.Parts}
+	}
+	return model.Message{Role: model.User, Parts: q.Parts}
+}
+
+// TurnStarted starts a queued turn, and pins its generation.
 type TurnStarted struct {
-	Turn       string `json:"turn"`
-	Queued     uint64 `json:"queued"`
+	Admitted
 	Generation string `json:"generation"`
+	// State and Mode are set if middleware changed them.
+	State *turn.State `json:"state,omitempty"`
+	Mode  turn.Mode   `json:"mode,omitempty"`
 }
 
 func (e *TurnStarted) apply(s *State) error {
@@ -154,13 +197,32 @@ func (e *TurnStarted) apply(s *State) error {
 	if err != nil {
 		return err
 	}
-	s.Turn = &Turn{ID: e.Turn, Generation: e.Generation, Input: s.Seq, OutputSchema: q.OutputSchema, Mandate: q.Mandate}
-	if len(q.Context) > 0 {
-		s.Turn.Displaced = new(append([]ledger.Block{}, s.Window.Context...))
-		s.Window.Context = s.Window.WithContext(q.Context)
+	s.Turn = &Turn{
+		ID: e.Turn, Generation: e.Generation, Input: s.Seq, OutputSchema: q.OutputSchema, Mandate: q.Mandate,
+		State: *cmp.Or(e.State, new(turn.NewState())), Mode: e.Mode,
 	}
-	s.hear(s.Seq, model.Message{Role: model.User, Parts: q.Parts})
+	e.admit(s, q)
 	return nil
+}
+
+// Steered has a queued turn join the running one.
+type Steered struct {
+	Admitted
+}
+
+func (e *Steered) apply(s *State) error {
+	q, err := s.dequeue(e.Turn)
+	if err != nil || s.Turn == nil {
+		return cmp.Or(err, errNoTurn)
+	}
+	s.Turn.Joined, s.Turn.Final = append(s.Turn.Joined, e.Turn), false
+	e.admit(s, q)
+	return nil
+}
+
+// Running reports whether the turn with this id is the running one, or has joined it.
+func (s *State) Running(id string) bool {
+	return s.Turn != nil && (s.Turn.ID == id || slices.Contains(s.Turn.Joined, id))
 }
 
 // TurnStopping fixes how the running turn will end. Nothing starts after it.
@@ -177,9 +239,11 @@ func (e *TurnStopping) apply(s *State) error {
 	return nil
 }
 
-// TurnEnded ends the running turn, or one that is still queued.
+// TurnEnded ends the running turn, one that joined it, or one that is still queued.
 type TurnEnded struct {
 	Outcome
+	// Inherited marks a fork's copy of a turn that goes on in its source.
+	Inherited bool `json:"inherited,omitempty"`
 }
 
 func (e *TurnEnded) apply(s *State) error {
@@ -188,10 +252,14 @@ func (e *TurnEnded) apply(s *State) error {
 			return errors.New("a call has no result")
 		}
 		s.Turn, s.Children = nil, s.Children[max(0, len(s.Children)-maxChildren):]
+	} else if s.Running(e.Turn) {
+		s.Turn.Joined = slices.DeleteFunc(s.Turn.Joined, func(id string) bool { return id == e.Turn })
 	} else if _, err := s.dequeue(e.Turn); err != nil {
 		return err
 	}
-	s.Last = &e.Outcome
-	s.effect(Effect{Announce: s.Last})
+	if !e.Inherited {
+		s.Last = &e.Outcome
+		s.effect(Effect{Announce: s.Last})
+	}
 	return nil
 }

@@ -18,6 +18,8 @@ type Window struct {
 	Ledger ledger.State  `json:"ledger"`
 	// Context holds the callers' blocks, by type.
 	Context []ledger.Block `json:"context,omitempty"`
+	// Merges holds the outcomes of the branches last merged into this one.
+	Merges []ledger.Block `json:"merges,omitempty"`
 	// Summary stands for the messages that compaction took out.
 	Summary string `json:"summary,omitempty"`
 	Tasks   string `json:"tasks,omitempty"`

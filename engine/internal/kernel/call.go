@@ -47,6 +47,9 @@ func open(t *journal.Turn) []journal.Call {
 
 // dispatch moves each call of the step on, independently of its siblings.
 func (k *kernel) dispatch() {
+	if !k.screen() {
+		return
+	}
 	for _, c := range open(k.Turn) {
 		t, _ := k.Agent.Tool(c.Asked.Name) // a call to any other was answered with the reply
 		switch {
@@ -70,7 +73,7 @@ func (k *kernel) dispatch() {
 		case c.Question.Status() == journal.Approved:
 			k.start(c, t)
 		default:
-			k.refuse(c, declined(c.Question))
+			k.decline(c, declined(c.Question))
 		}
 	}
 }
@@ -173,10 +176,24 @@ func (k *kernel) refuse(c journal.Call, why string) {
 	k.finish(c, journal.CallFinished{Content: why, IsError: true})
 }
 
+// decline is refuse for a call that people did not let run, which is no failure
+// of the model's or of the tool's.
+func (k *kernel) decline(c journal.Call, why string) {
+	k.finish(c, journal.CallFinished{Content: why, IsError: true, Weight: journal.Weightless})
+}
+
 func (k *kernel) finish(c journal.Call, e journal.CallFinished) {
 	e.Turn, e.Call, e.Name = k.Turn.ID, c.ID, c.Asked.Name
 	if c.Edited() && c.Attempts > 0 {
 		e.Content = edited(c) + e.Content
+	}
+	if c.Warning != "" {
+		e.Content = "Warning: " + c.Warning + "\n\n" + e.Content
+	}
+	if !e.IsError && k.Agent != nil {
+		if t, _ := k.Agent.Tool(c.Asked.Name); !t.ReadOnly {
+			e.Weight = journal.Changing
+		}
 	}
 	e.Content = text(e.Content)
 	if limit := k.resultLimit(); len(e.Content) > limit {

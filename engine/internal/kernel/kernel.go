@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/engine/turn"
 )
 
 // maxAttempts is how often one step or call may start.
@@ -26,12 +27,15 @@ type Situation struct {
 	// Room is the longest timeout that an action may have to be started.
 	Room time.Duration
 
-	// Prepares says that each step needs a Preparation.
-	Prepares bool
+	// Prepares says that each step needs a Preparation, and Screens that a
+	// Screen runs a user's code.
+	Prepares, Screens bool
 
 	// Admission answers an Admit, and Preparation a Prepare.
 	Admission   *Admission
 	Preparation *Preparation
+	// Verdicts answer a Screen, by call.
+	Verdicts map[string]turn.Verdict
 }
 
 // Plan is what to do with a draft.
@@ -49,7 +53,7 @@ type Plan struct {
 	HandOver bool
 }
 
-// Need is an *Admit or a *Prepare.
+// Need is an *Admit, a *Prepare or a *Screen.
 type Need interface{ need() }
 
 // Action is an *Ask or a *Run.
@@ -87,7 +91,7 @@ func Advance(d *journal.Draft, s Situation) Plan {
 		before := d.Seq
 		switch t := d.Turn; {
 		case t == nil:
-			k.admit()
+			k.admit(next(d.State))
 		case t.Stopping != nil:
 			k.windUp()
 		case len(t.Calls) > 0:
@@ -97,7 +101,7 @@ func Advance(d *journal.Draft, s Situation) Plan {
 		default:
 			k.step()
 		}
-		if d.Seq == before {
+		if d.Seq == before || k.plan.Until.Equal(d.Time) {
 			break
 		}
 	}

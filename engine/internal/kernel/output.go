@@ -23,7 +23,7 @@ func (k *kernel) outputSchema() string {
 
 // conclude ends a turn whose model has given its answer, if the answer will do.
 func (k *kernel) conclude() {
-	if k.gather() {
+	if k.Turn.Delegating() && k.admit(steer(k.State)) || k.gather() {
 		return
 	}
 	t := k.Turn

@@ -24,7 +24,7 @@ func (k *kernel) full(c journal.Call) bool {
 	if !k.Session.IsRoot() || len(k.Questions) < limit {
 		return false
 	}
-	k.refuse(c, "Not run: "+atCap(limit))
+	k.decline(c, "Not run: "+atCap(limit))
 	return true
 }
 
@@ -44,9 +44,9 @@ func (k *kernel) await(c journal.Call, kind journal.Kind, timeout time.Duration)
 func (k *kernel) unanswered(c journal.Call) {
 	switch q := c.Awaits; {
 	case q.Status() == journal.Refused:
-		k.refuse(c, "Not run: "+q.Answer.Reason)
+		k.decline(c, "Not run: "+q.Answer.Reason)
 	case q.Kind == journal.Input:
-		k.refuse(c, "The user did not answer.")
+		k.decline(c, "The user did not answer.")
 	default:
 		k.lose(c, "no result came")
 	}

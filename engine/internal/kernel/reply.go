@@ -48,6 +48,7 @@ func (k *kernel) reply(r model.Reply) {
 		}
 		used[calls[i].ID] = true
 		refusals[i] = k.mend(&calls[i])
+		e.Digests = append(e.Digests, digest(calls[i].Name, calls[i].Input)[:12])
 	}
 	if len(calls) > 0 && r.Stop == model.Truncated {
 		refusals[len(calls)-1] = "Not run: your reply reached its token limit inside this call. Make the call again, with less in it."

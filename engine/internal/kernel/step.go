@@ -7,7 +7,6 @@ import (
 
 	"github.com/tarry-run/tarry/engine/internal/ident"
 	"github.com/tarry-run/tarry/engine/internal/journal"
-	"github.com/tarry-run/tarry/engine/ledger"
 	"github.com/tarry-run/tarry/engine/model"
 )
 
@@ -47,11 +46,14 @@ func (k *kernel) step() {
 		k.fail("step_crashed", "step %d was started %d times, and its worker died before the model replied", t.Steps+1, r.Attempts)
 	case t.Insisted > maxInsisted:
 		k.fail("denied_repeatedly", "the model kept asking for calls that had not been approved")
+	case t.State.ErrorStreak >= breakerStreak:
+		k.fail("circuit_open", "%d calls failed in a row", t.State.ErrorStreak)
 	case t.Steps >= k.Agent.Limits.Steps:
 		k.fail("step_limit", "the turn reached limits.steps (%d) without an answer", k.Agent.Limits.Steps)
 	case k.overspent(), !k.fits(ModelTimeout):
 	case r.Reconciled || r.Cut.Count > 0:
-		k.askModel(nil, r.Cut) // a retry takes in nothing new
+		k.askModel(journal.StepStarted{State: t.State, Mode: r.Mode, Cut: r.Cut}) // a retry takes in nothing new
+	case k.admit(steer(k.State)):
 	default:
 		k.openStep()
 	}
@@ -70,7 +72,12 @@ func (k *kernel) openStep() {
 	if !slices.Equal(p.Hidden, k.Turn.Hidden) {
 		k.Emit(&journal.Exposed{Hidden: p.Hidden})
 	}
-	change, err := k.reconcile(k.blocks(k.Window.Context, append(slices.Clip(p.Blocks), k.catalogue(p.Skills)...)))
+	blocks := append(slices.Clip(p.Blocks), k.catalogue(p.Skills)...)
+	e := journal.StepStarted{State: k.Turn.State}
+	e.State.ContextPressure = k.share(measure(k.request()), k.Agent.Model.ContextWindow)
+	e.State = e.State.Clamped()
+	mode, advice := k.mode(e.State.ContextPressure)
+	change, err := k.reconcile(k.blocks(k.Window.Context, append(blocks, advice...)))
 	if err != nil {
 		k.reject("context_too_large", err.Error())
 		return
@@ -81,21 +88,24 @@ func (k *kernel) openStep() {
 	r := k.Turn.Request
 	switch cut, ok := k.crowded(measure(req)); {
 	case ok && r.Overflows <= maxOverflows:
-		k.askModel(nil, cut)
+		e.Mode, e.Cut = mode, cut
+		k.askModel(e)
 	case r.Overflow != "":
 		k.reject("context_overflow", r.Overflow)
 	default:
-		k.askModel(change, journal.Cut{})
+		e.Mode, e.Ledger = mode, change
+		k.askModel(e)
 	}
 }
 
-// askModel commits to a request: for a summary if there is a cut, else for the reply.
-func (k *kernel) askModel(change *ledger.Change, cut journal.Cut) {
+// askModel commits to a request: for a summary if e has a cut, else for the reply.
+func (k *kernel) askModel(e journal.StepStarted) {
 	t := k.Turn
-	ask := &Ask{Turn: t.ID, Step: t.Steps + 1, Attempt: t.Request.Attempts + 1}
-	k.Emit(&journal.StepStarted{Turn: t.ID, Step: ask.Step, Attempt: ask.Attempt, Ledger: change, Cut: cut})
-	if cut.Count > 0 {
-		ask.Request = k.summaryRequest(cut)
+	e.Turn, e.Step, e.Attempt = t.ID, t.Steps+1, t.Request.Attempts+1
+	k.Emit(&e)
+	ask := &Ask{Turn: e.Turn, Step: e.Step, Attempt: e.Attempt}
+	if e.Cut.Count > 0 {
+		ask.Request = k.summaryRequest(e.Cut)
 	} else {
 		ask.Request = k.request()
 	}

@@ -1,72 +1,10 @@
 package kernel
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/tarry-run/tarry/engine/internal/journal"
-	"github.com/tarry-run/tarry/engine/ledger"
 )
-
-// Admit asks what a queued turn starts with.
-type Admit struct {
-	Queued *journal.TurnQueued
-}
-
-func (*Admit) need() {}
-
-// Admission is the answer to an Admit.
-type Admission struct {
-	Turn string
-	// Rules have the current generation, which the turn will keep.
-	Rules
-	// Refusal, if set, ends the turn before it starts.
-	Refusal *journal.Ending
-}
-
-// admit starts the oldest queued turn.
-func (k *kernel) admit() {
-	if len(k.Inbox) == 0 {
-		return
-	}
-	q, a := k.Inbox[0], k.Admission
-	if a == nil || a.Turn != q.Turn {
-		// An admission is for one turn, so one that has just ended is
-		// committed before the next is asked about.
-		if k.Empty() {
-			k.plan.Need = &Admit{Queued: q}
-		} else {
-			k.again()
-		}
-		return
-	}
-	k.Rules = a.Rules
-	if refusal := cmp.Or(a.Refusal, k.checkContext(q)); refusal != nil {
-		k.Emit(&journal.TurnEnded{Outcome: journal.Outcome{Turn: q.Turn, Ending: *refusal}})
-		return
-	}
-	k.Emit(&journal.TurnStarted{Turn: q.Turn, Queued: q.Seq, Generation: a.Agent.Generation})
-}
-
-// MaxBlocks is how many blocks callers may set. It leaves room for the engine's own.
-const MaxBlocks = ledger.MaxEvents - 16
-
-// checkContext keeps out context that is too large, as it would outlive its turn.
-func (k *kernel) checkContext(q *journal.TurnQueued) *journal.Ending {
-	if len(q.Context) == 0 {
-		return nil
-	}
-	blocks := k.Window.WithContext(q.Context)
-	_, err := ledger.State{}.Reconcile(ledger.Input{Blocks: k.blocks(blocks, nil)})
-	if len(blocks) > MaxBlocks {
-		err = fmt.Errorf("the branch would have %d blocks of context, and the limit is %d", len(blocks), MaxBlocks)
-	}
-	if err != nil {
-		return &journal.Ending{Status: journal.Failed, Code: "context_too_large", Message: err.Error()}
-	}
-	return nil
-}
 
 // Stop fixes how the running turn ends, and withdraws its questions in the same
 // commit, so that no reviewer is told that a doomed call was approved. A turn
@@ -95,19 +33,27 @@ func (k *kernel) windUp() {
 		k.plan.Interrupt = true
 		return
 	}
+	if t.Stopping.Status == journal.Cancelled {
+		k.Emit(&journal.Noted{Turn: t.ID, Text: notice("The turn was cancelled here. Do not take it up again unless you are asked to.")})
+	}
 	end(k.Draft, *t.Stopping)
 }
 
 func end(d *journal.Draft, ending journal.Ending) {
 	t := d.Turn
-	d.Emit(&journal.TurnEnded{Outcome: journal.Outcome{Turn: t.ID, Generation: t.Generation, Ending: ending, Usage: t.Usage}})
+	for len(t.Joined) > 0 {
+		d.Emit(&journal.TurnEnded{Outcome: journal.Outcome{Turn: t.Joined[0], Generation: t.Generation, Ending: ending, Joined: t.ID}})
+	}
+	d.Emit(&journal.TurnEnded{Outcome: journal.Outcome{
+		Turn: t.ID, Generation: t.Generation, Ending: ending, Usage: t.Usage, Input: t.Input, State: new(t.State),
+	}})
 }
 
 // Cancel stops a turn if it is running, and ends it if it is queued.
 func Cancel(d *journal.Draft, turn string) {
 	cancelled := journal.Ending{Status: journal.Cancelled}
 	switch {
-	case d.Turn != nil && d.Turn.ID == turn:
+	case d.Running(turn):
 		Stop(d, cancelled)
 	case d.Queued(turn) != nil:
 		d.Emit(&journal.TurnEnded{Outcome: journal.Outcome{Turn: turn, Ending: cancelled}})
@@ -157,7 +103,7 @@ func Runnable(s *journal.State) bool {
 			return c.Parked == nil || joined(s, c.Parked)
 		})
 	case t.Final:
-		return !t.Delegating()
+		return !t.Delegating() || steer(s) != nil
 	}
 	wait := t.Request.Deferred
 	return wait == nil || !wait.Timer || !s.Time.Before(wait.Until)

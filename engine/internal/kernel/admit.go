@@ -1,0 +1,123 @@
+package kernel
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/engine/ledger"
+	"github.com/tarry-run/tarry/engine/model"
+	"github.com/tarry-run/tarry/engine/turn"
+)
+
+// MaxBlocks is how many blocks callers may set. It leaves room for the engine's own.
+const MaxBlocks = ledger.MaxEvents - 16
+
+// Admit asks what a queued turn starts with, or joins the running turn with.
+type Admit struct {
+	Queued *journal.TurnQueued
+}
+
+func (*Admit) need() {}
+
+// Admission is the answer to an Admit.
+type Admission struct {
+	Turn string
+	// Rules have the current generation, which the turn will keep.
+	Rules
+	// Refusal, if set, ends the turn before it starts.
+	Refusal *journal.Ending
+
+	// Parts, State and Mode are set if middleware changed them.
+	Parts []model.Part
+	State *turn.State
+	Mode  turn.Mode
+}
+
+// Queue puts a turn in the inbox. With steer it is for the turn that is running,
+// or about to; interrupt first cancels that turn.
+func Queue(d *journal.Draft, q journal.TurnQueued, steer, interrupt bool) {
+	if steer || interrupt {
+		q.Steers = Current(d.State)
+	}
+	if interrupt && q.Steers != "" {
+		Cancel(d, q.Steers)
+	}
+	q.Seq = d.Seq + 1
+	d.Emit(&q)
+}
+
+// Current returns the id of the turn that is running or else is next, if any.
+func Current(s *journal.State) string {
+	if s.Turn != nil {
+		return s.Turn.ID
+	}
+	if q := next(s); q != nil {
+		return q.Turn
+	}
+	return ""
+}
+
+// steer returns the oldest steer whose turn has started.
+func steer(s *journal.State) *journal.TurnQueued {
+	if i := slices.IndexFunc(s.Inbox, func(q *journal.TurnQueued) bool { return q.Steers != "" && s.Queued(q.Steers) == nil }); i >= 0 {
+		return s.Inbox[i]
+	}
+	return nil
+}
+
+// next returns the turn to start. A steer that missed its turn goes first.
+func next(s *journal.State) *journal.TurnQueued {
+	if len(s.Inbox) == 0 {
+		return nil
+	}
+	return cmp.Or(steer(s), s.Inbox[0])
+}
+
+// admit starts a queued turn or, if one is running, has q join it. It reports
+// whether there was one, and so whether the caller must stand back.
+func (k *kernel) admit(q *journal.TurnQueued) bool {
+	if q == nil {
+		return false
+	}
+	a := k.Admission
+	if a == nil || a.Turn != q.Turn {
+		// Middleware runs on what is committed, one input at a time.
+		if k.Empty() {
+			k.plan.Need = &Admit{Queued: q}
+		} else {
+			k.again()
+		}
+		return true
+	}
+	if k.Turn == nil {
+		k.Rules = a.Rules
+	}
+	input := journal.Admitted{Turn: q.Turn, Queued: q.Seq, Parts: a.Parts}
+	switch refusal := cmp.Or(a.Refusal, k.checkContext(q)); {
+	case refusal != nil:
+		k.Emit(&journal.TurnEnded{Outcome: journal.Outcome{Turn: q.Turn, Ending: *refusal}})
+	case k.Turn != nil:
+		k.Emit(&journal.Steered{Admitted: input})
+	default:
+		k.Emit(&journal.TurnStarted{Admitted: input, Generation: a.Agent.Generation, State: a.State, Mode: a.Mode})
+	}
+	return true
+}
+
+// checkContext keeps out context that is too large, as it would outlive its turn.
+func (k *kernel) checkContext(q *journal.TurnQueued) *journal.Ending {
+	if len(q.Context) == 0 {
+		return nil
+	}
+	blocks := k.Window.WithContext(q.Context)
+	_, err := ledger.State{}.Reconcile(ledger.Input{Blocks: k.blocks(blocks, nil)})
+	if len(blocks) > MaxBlocks {
+		err = fmt.Errorf("the branch would have %d blocks of context, and the limit is %d", len(blocks), MaxBlocks)
+	}
+	if err != nil {
+		return &journal.Ending{Status: journal.Failed, Code: "context_too_large", Message: err.Error()}
+	}
+	return nil
+}

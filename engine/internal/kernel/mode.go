@@ -1,0 +1,54 @@
+package kernel
+
+import (
+	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/engine/ledger"
+	"github.com/tarry-run/tarry/engine/turn"
+)
+
+// breakerStreak is how many failed calls in a row end a turn.
+const breakerStreak = 8
+
+// Vitals returns a branch's state and mode.
+func Vitals(s *journal.State) (turn.State, turn.Mode) {
+	state, t := turn.NewState(), s.Turn
+	if t != nil {
+		state = t.State
+	}
+	if t != nil && t.Steps == 0 && t.Mode != "" {
+		return state, t.Mode
+	}
+	return state, state.Mode(t != nil, len(PendingApprovals(s)) > 0)
+}
+
+// PendingApprovals returns the ids of the approvals that a branch shows as open.
+func PendingApprovals(s *journal.State) (ids []string) {
+	for _, l := range s.Questions {
+		if l.Kind == journal.Approval {
+			ids = append(ids, l.ID)
+		}
+	}
+	return ids
+}
+
+var advice = map[turn.Mode]string{
+	turn.Recover: "Your last calls have failed. Read their errors and change your approach, or tell the user what is in the way. " +
+		"Many more failures in a row will end the turn.",
+	turn.Verify: "You have changed several things. Check that they came out as you meant before you change more.",
+}
+
+// mode returns the next step's mode, and the block that puts it to the model.
+// That block is part of the request, so pressure is measured without it.
+func (k *kernel) mode(pressure float64) (turn.Mode, []ledger.Block) {
+	s := *k.State
+	s.Turn = new(*s.Turn)
+	s.Turn.State.ContextPressure = pressure
+	_, mode := Vitals(&s)
+	if advice[mode] == "" {
+		return mode, nil
+	}
+	return mode, []ledger.Block{{
+		Type: ledger.RecoverySnapshot, Priority: ledger.High, Stability: ledger.RoundDynamic,
+		Title: "Mode: " + string(mode), Content: advice[mode],
+	}}
+}
