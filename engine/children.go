@@ -30,13 +30,16 @@ func always(change func(*journal.Draft)) func(*journal.Draft) error {
 
 // assign gives a child its turn. A new child is listed first, so that a delete
 // finds everything that runs.
-func (e *Engine) assign(ctx context.Context, parent journal.Name, a *journal.Assigned) error {
+func (e *Engine) assign(ctx context.Context, parent *journal.State, a *journal.Assigned) error {
 	if a.Born != nil {
-		for _, key := range []store.Key{childKey(parent, a.Child.ID), sessionKey(parent.Tenant, a.Child.ID)} {
+		for _, key := range []store.Key{childKey(parent.Name, a.Child.ID), sessionKey(parent.Name.Tenant, a.Child.ID)} {
 			if _, err := e.put(ctx, write{key: key, value: a.Born}, store.Any); err != nil {
 				return err
 			}
 		}
+	}
+	if parent.Deleted { // the child may have been purged, with the claim that would stop a repeat
+		return nil
 	}
 	return e.post(ctx, input{to: a.Child.Journal, session: a.Born, id: turnInput(a.Call), apply: always(func(d *journal.Draft) {
 		kernel.Queue(d, journal.TurnQueued{Turn: a.Call, Parts: model.TextParts(a.Task), Mandate: &a.Mandate}, true, false)

@@ -250,3 +250,24 @@ func TestADescendantsQuestionsAreAnsweredAtTheRoot(t *testing.T) {
 		w.equal(w.notified(), "input.requested input.requested turn.completed")
 	})
 }
+
+func TestAnotherChildDoesNotRepeatACallOfUnknownOutcomeUnasked(t *testing.T) {
+	family(t, "", func(w *world) {
+		w.send("1", spawn("email {}")+";"+spawn("email {}"))
+		must(w.invoke(w.Context()))(w)
+		w.crashInTool()
+		w.work()
+		w.equal([]any{w.ran(), len(w.pending())}, "[email 1]")
+	})
+}
+
+func TestAParentWhoseBudgetIsAllReservedWaits(t *testing.T) {
+	family(t, "limits: {tokens: 1600}", func(w *world) {
+		w.equal(w.say("1", strings.Repeat(spawn(refund17, `"wait":false`)+";", 18)).Status, "waiting")
+		for len(w.pending()) > 0 {
+			must(w.decide(w.pending()[0].ID, "deny"))(w)
+			w.work()
+		}
+		w.equal(w.turn("1").Status, "completed")
+	})
+}

@@ -40,12 +40,13 @@ func (e *Engine) effect(ctx context.Context, s *journal.State, f journal.Effect)
 		return e.forward(ctx, s.Session.Root(s.Name.Branch).Journal, f.Publish)
 	case f.Intercept != nil:
 		return e.post(ctx, input{to: f.Intercept.Journal, apply: always(func(d *journal.Draft) {
+			kernel.Expire(d)
 			if q := d.Question(f.Intercept.ID); q != nil {
 				kernel.Answer(d, q, f.Intercept.Answer)
 			}
 		})})
 	case f.Assign != nil:
-		return e.assign(ctx, s.Name, f.Assign)
+		return e.assign(ctx, s, f.Assign)
 	case f.Recall != nil:
 		return e.post(ctx, input{to: f.Recall.Child.Journal, apply: always(func(d *journal.Draft) { kernel.Cancel(d, f.Recall.Turn) })})
 	case f.Merge != nil:

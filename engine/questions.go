@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/tarry-run/tarry/engine/internal/journal"
 	"github.com/tarry-run/tarry/engine/internal/kernel"
@@ -56,15 +57,9 @@ func (e *Engine) project(ctx context.Context, row questionRow) error {
 // and returns the question as it was closed, by whoever came first.
 func (e *Engine) settle(ctx context.Context, row questionRow, answer func(*journal.Draft, *journal.Question) error) (*journal.Question, error) {
 	asked, root := row.Question, row.rootJournal()
-	// A cancel takes time to reach a descendant, and must not be overtaken by
-	// an answer that was sent after it.
-	doomed := false
-	if asked.Journal != root {
-		s, err := e.journals.Load(ctx, root)
-		if err != nil {
-			return nil, err
-		}
-		doomed = s.Turn == nil || s.Turn.Stopping != nil
+	doomed, err := e.doomed(ctx, asked)
+	if err != nil {
+		return nil, err
 	}
 	r, err := e.deliver(ctx, input{to: asked.Journal, apply: func(d *journal.Draft) error {
 		kernel.Expire(d)
@@ -92,6 +87,29 @@ func (e *Engine) settle(ctx context.Context, row questionRow, answer func(*journ
 		e.log.WarnContext(ctx, "a question's records are left for its worker", "question", asked.ID, "error", err)
 	}
 	return row.Question, nil
+}
+
+// doomed reports whether a cancel is on its way down to the child that asked q.
+// It must not be overtaken by an answer that was sent after it.
+func (e *Engine) doomed(ctx context.Context, q *journal.Question) (bool, error) {
+	if len(q.Path) == 1 || q.Answer != nil {
+		return false, nil
+	}
+	child, version, err := get[journal.Session](ctx, e, sessionKey(q.Journal.Tenant, q.Session))
+	if err != nil || version == store.Absent {
+		return true, err
+	}
+	below := child.ID
+	for _, ancestor := range slices.Backward(child.Ancestors) {
+		s, err := e.journals.Load(ctx, ancestor.Journal)
+		if err != nil || s.Turn == nil || !slices.ContainsFunc(s.Turn.Assignments, func(a journal.Assignment) bool {
+			return a.Child.ID == below && a.Ending == nil && !a.Recalled
+		}) {
+			return true, err
+		}
+		below = ancestor.Session
+	}
+	return false, nil
 }
 
 // answered returns a question that is closed in s, with its answer.

@@ -89,6 +89,15 @@ func (s *State) Call(id string) *Call {
 	return nil
 }
 
+// doubt remembers calls whose outcome is unknown.
+func (s *State) doubt(digests []string) {
+	for _, digest := range digests {
+		if !slices.Contains(s.Unknown, digest) {
+			s.Unknown = append(s.Unknown[max(0, len(s.Unknown)+1-maxUnknown):], digest)
+		}
+	}
+}
+
 func errNoCall(id string) error { return fmt.Errorf("call %s is not open", id) }
 
 // CallScreened records that the guards let a call through.
@@ -166,8 +175,7 @@ func (e *CallFinished) apply(s *State) error {
 	if e.Shown > 0 {
 		c.Result.Content, s.Window.Paged = e.Content[:e.Shown]+e.More, true
 	}
-	s.Unknown = append(s.Unknown, e.Unknown...)
-	s.Unknown = s.Unknown[max(0, len(s.Unknown)-maxUnknown):]
+	s.doubt(e.Unknown)
 	if e.Insisted {
 		s.Turn.Insisted++
 	}

@@ -30,6 +30,8 @@ type Mandate struct {
 	// Policies are the generations of its ancestors, from the root down.
 	Policies []Generation `json:"policies"`
 	Budget   Budget       `json:"budget"`
+	// Unknown holds the calls that its ancestors know to be of unknown outcome.
+	Unknown []string `json:"unknown,omitempty"`
 	// MaxDepth is the depth that its descendants may reach.
 	MaxDepth int `json:"max_depth"`
 }
@@ -156,8 +158,20 @@ func (e *Reported) apply(s *State) error {
 	if a == nil || a.Ending != nil {
 		return errNoAssignment(e.Outcome.Turn)
 	}
-	a.Ending = &e.Outcome.Ending
+	a.Ending, s.Turn.Starved = &e.Outcome.Ending, false
+	s.doubt(e.Outcome.Unknown)
 	s.Turn.Usage = s.Turn.Usage.Add(e.Outcome.Usage)
+	return nil
+}
+
+// Starved makes the turn wait until a child reports.
+type Starved struct{}
+
+func (*Starved) apply(s *State) error {
+	if s.Turn == nil {
+		return errNoTurn
+	}
+	s.Turn.Starved = true
 	return nil
 }
 

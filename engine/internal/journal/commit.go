@@ -50,6 +50,7 @@ var eventTypes = map[string]reflect.Type{
 	"forked":          reflect.TypeFor[Forked](),
 	"merged":          reflect.TypeFor[Merged](),
 	"absorbed":        reflect.TypeFor[Absorbed](),
+	"starved":         reflect.TypeFor[Starved](),
 	"effects_done":    reflect.TypeFor[EffectsDone](),
 }
 

@@ -52,7 +52,9 @@ type Turn struct {
 	Mandate *Mandate `json:"mandate,omitempty"`
 	// Assignments are the turns given to children, Spawns of which made a new one.
 	Assignments []Assignment `json:"assignments,omitempty"`
-	Spawns      int          `json:"spawns,omitempty"`
+	// Starved is set while all that is left of the budget is reserved for them.
+	Starved bool `json:"starved,omitempty"`
+	Spawns  int  `json:"spawns,omitempty"`
 
 	// Answered are the turn's questions that are no longer open.
 	Answered []*Question `json:"answered,omitempty"`
@@ -88,6 +90,8 @@ type Outcome struct {
 	Generation string `json:"generation,omitempty"`
 	Ending
 	Usage model.Usage `json:"usage,omitzero"`
+	// Unknown tells a parent of the calls whose outcome is unknown.
+	Unknown []string `json:"unknown,omitempty"`
 	// Joined is the turn that this one steered.
 	Joined string `json:"joined,omitempty"`
 	// Input and State are the turn's, if it started.
@@ -168,6 +172,9 @@ func (e Admitted) admit(s *State, q *TurnQueued) {
 	if len(q.Context) > 0 {
 		s.Turn.Displaced = cmp.Or(s.Turn.Displaced, new(append([]ledger.Block{}, s.Window.Context...)))
 		s.Window.Context = s.Window.WithContext(q.Context)
+	}
+	if q.Mandate != nil {
+		s.doubt(q.Mandate.Unknown)
 	}
 	s.hear(s.Seq, e.Message(q))
 }

@@ -54,7 +54,7 @@ func (k *kernel) assign(c *journal.Call, e *journal.Assigned, wait bool) bool {
 	}
 	k.begin(c)
 	e.Turn, e.Call = k.Turn.ID, c.ID
-	e.Mandate = journal.Mandate{Budget: share, MaxDepth: k.maxDepth()}
+	e.Mandate = journal.Mandate{Budget: share, MaxDepth: k.maxDepth(), Unknown: slices.Clone(k.Unknown)}
 	if m := k.Turn.Mandate; m != nil {
 		e.Mandate.Policies = slices.Clip(m.Policies)
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/tarry-run/tarry/engine/internal/builtin"
 	"github.com/tarry-run/tarry/engine/internal/codec"
 	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/engine/tool"
 )
 
 func (k *kernel) waitChildren(c journal.Call) {
@@ -18,7 +19,11 @@ func (k *kernel) waitChildren(c journal.Call) {
 		}
 	}
 	k.begin(&c)
-	k.Emit(&journal.CallParked{Call: c.ID, Turns: k.turnsOf(args.IDs), Mode: args.Mode})
+	if turns := k.turnsOf(args.IDs); len(turns) > 0 {
+		k.Emit(&journal.CallParked{Call: c.ID, Turns: turns, Mode: args.Mode})
+	} else {
+		k.finish(c, journal.CallFinished{Content: "No sub-agent is working, and you have had every answer."})
+	}
 }
 
 // turnsOf returns the turns of these children, or of all, whose endings the
@@ -39,8 +44,8 @@ func (k *kernel) turnsOf(ids []string) (turns []string) {
 func joined(s *journal.State, p *journal.CallParked) bool {
 	ended := 0
 	for _, turn := range p.Turns {
-		if ending := s.Assignment(turn).Ending; ending != nil {
-			if ended++; p.Mode == "any" || p.Mode == "first_error" && ending.Status != journal.Completed {
+		if a := s.Assignment(turn); a.Ending != nil {
+			if ended++; !a.Seen && (p.Mode == "any" || p.Mode == "first_error" && a.Ending.Status != journal.Completed) {
 				return true
 			}
 		}
@@ -51,9 +56,10 @@ func joined(s *journal.State, p *journal.CallParked) bool {
 // resume answers a parked call with what its children have come to.
 func (k *kernel) resume(c journal.Call) {
 	e := journal.CallFinished{}
-	e.Content, e.Saw = k.standing(c.Parked.Turns)
-	if a := k.Assignment(c.ID); a != nil && a.Ending != nil && c.Asked.Name == builtin.SpawnAgent {
-		switch ending := a.Ending; ending.Status {
+	e.Content, e.Saw = k.standing(c.Parked.Turns, tool.MaxResult)
+	if a := k.Assignment(c.ID); a != nil && c.Asked.Name == builtin.SpawnAgent {
+		// With no ending, the turn is being aborted and the child has been recalled.
+		switch ending := cmp.Or(a.Ending, &journal.Ending{}); ending.Status {
 		case journal.Completed:
 			e.Content = cmp.Or(ending.OutputJSON, ending.Output)
 		case journal.Failed:
@@ -66,7 +72,7 @@ func (k *kernel) resume(c journal.Call) {
 }
 
 // standing describes children's turns to the model, and says which have ended.
-func (k *kernel) standing(turns []string) (text string, ended []string) {
+func (k *kernel) standing(turns []string, limit int) (text string, ended []string) {
 	type entry struct {
 		ID     string `json:"id"`
 		Agent  string `json:"agent"`
@@ -79,7 +85,7 @@ func (k *kernel) standing(turns []string) (text string, ended []string) {
 		a := k.Assignment(turn)
 		e := entry{ID: a.Child.ID, Agent: a.Child.Agent, Status: "running"}
 		if a.Ending != nil {
-			e.Status, e.Output, e.Error = string(a.Ending.Status), cmp.Or(a.Ending.OutputJSON, a.Ending.Output), a.Ending.Message
+			e.Status, e.Output, e.Error = string(a.Ending.Status), clip(cmp.Or(a.Ending.OutputJSON, a.Ending.Output), max(limit/len(turns), 100)), a.Ending.Message
 			ended = append(ended, turn)
 		}
 		entries = append(entries, e)
@@ -93,10 +99,10 @@ func (k *kernel) standing(turns []string) (text string, ended []string) {
 func (k *kernel) gather() bool {
 	unseen := k.turnsOf(nil)
 	if len(unseen) > 0 && !k.Turn.Delegating() {
-		text, _ := k.standing(unseen)
+		text, _ := k.standing(unseen, k.resultLimit())
 		k.Emit(&journal.Noted{Turn: k.Turn.ID, Saw: unseen, Text: notice(
 			"You answered before you had heard from these sub-agents, so your answer was held back. " +
-				"Give it again, in the light of what they say:\n" + clip(text, k.resultLimit()))})
+				"Give it again, in the light of what they say. If one is shortened, wait_agents with its id has all of it.\n" + text)})
 	}
 	return len(unseen) > 0
 }

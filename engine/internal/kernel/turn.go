@@ -44,9 +44,11 @@ func end(d *journal.Draft, ending journal.Ending) {
 	for len(t.Joined) > 0 {
 		d.Emit(&journal.TurnEnded{Outcome: journal.Outcome{Turn: t.Joined[0], Generation: t.Generation, Ending: ending, Joined: t.ID}})
 	}
-	d.Emit(&journal.TurnEnded{Outcome: journal.Outcome{
-		Turn: t.ID, Generation: t.Generation, Ending: ending, Usage: t.Usage, Input: t.Input, State: new(t.State),
-	}})
+	outcome := journal.Outcome{Turn: t.ID, Generation: t.Generation, Ending: ending, Usage: t.Usage, Input: t.Input, State: new(t.State)}
+	if !d.Session.IsRoot() {
+		outcome.Unknown = slices.Clone(d.Unknown)
+	}
+	d.Emit(&journal.TurnEnded{Outcome: outcome})
 }
 
 // Cancel stops a turn if it is running, and ends it if it is queued.
@@ -102,6 +104,8 @@ func Runnable(s *journal.State) bool {
 			}
 			return c.Parked == nil || joined(s, c.Parked)
 		})
+	case t.Starved:
+		return false
 	case t.Final:
 		return !t.Delegating() || steer(s) != nil
 	}
