@@ -49,6 +49,11 @@ func (l *life) ending(turn string) engine.Event {
 	return engine.Event{}
 }
 
+// has reports whether a turn has an event of this type.
+func (l *life) has(kind, turn string) bool {
+	return slices.ContainsFunc(l.events, func(e engine.Event) bool { return e.Type == kind && e.TurnID == turn })
+}
+
 // aborted reports whether a turn may have ended without waiting for its children.
 func (w *world) aborted(l *life, end *engine.Turn) bool {
 	// A turn that stalls while it is stopping keeps the ending that it had.
@@ -63,6 +68,9 @@ func checkChildren(w *world, h *history) {
 		for _, e := range l.delegated {
 			child := h.child(e.Turn.SessionID)
 			own, end := l.ending(e.TurnID), child.ending(e.Turn.ID).Turn
+			if own.Turn != nil && w.deleted(l) && !child.has("turn.queued", e.Turn.ID) {
+				continue // a deleted parent hands out no more work
+			}
 			if own.Turn == nil || end == nil {
 				w.failf("P4", "%s gave %s the turn %s, and they ended as %+v and %+v", l.name, child.id, e.Turn.ID, own.Turn, end)
 				return
