@@ -81,6 +81,7 @@ type agentLog struct {
 	hasSource   bool
 	forest      forest
 	lacksRunner bool
+	extensions  []engine.Option
 
 	requests []*modelRequest
 	runs     []*toolRun
@@ -101,7 +102,7 @@ func (w *world) agentOptions() []engine.Option {
 	if w.agent.hasSource {
 		options = append(options, engine.WithContext(w.source))
 	}
-	return options
+	return append(options, w.agent.extensions...)
 }
 
 // bulk is enough to send a commit to a blob, and to bring on a snapshot.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/tarry-run/tarry/engine"
 	"github.com/tarry-run/tarry/engine/model"
@@ -15,7 +16,7 @@ import (
 func checkConversations(w *world, h *history) {
 	for _, l := range h.lives {
 		whole := true
-		for _, e := range l.events {
+		for _, e := range l.past() {
 			whole = whole && e.Type != "compaction.completed" && e.Type != "window.rolled_back"
 			r := l.requests[e.Seq]
 			if r == nil {
@@ -40,7 +41,9 @@ func faithful(sent []model.Message, kept []engine.Message, whole bool, input str
 	if whole && len(sent) != len(kept) {
 		return fmt.Errorf("it has %d of %d messages", len(sent), len(kept))
 	}
-	if !slices.ContainsFunc(sent, func(m model.Message) bool { return m.Role == model.User && m.Text() == input }) {
+	if !slices.ContainsFunc(sent, func(m model.Message) bool {
+		return m.Role == model.User && (m.Text() == input || strings.HasPrefix(m.Text(), input+stamp))
+	}) {
 		return errors.New("it lacks the turn's input")
 	}
 	for n, m := range sent {

@@ -18,7 +18,7 @@ func checkEndings(w *world, h *history) {
 			case e.Type == "turn.queued":
 				open = append(open, e.TurnID)
 			case e.Type == "turn.started":
-				if running != "" || slices.Index(open, e.TurnID) != 0 {
+				if i := slices.Index(open, e.TurnID); running != "" || i < 0 || i > 0 && !w.sent(l, e.TurnID).jumps() {
 					w.failf("P1", "%s started %s, with %q running and %v open", l.name, e.TurnID, running, open)
 				}
 				running = e.TurnID
@@ -33,6 +33,9 @@ func checkEndings(w *world, h *history) {
 				if i < 0 {
 					w.failf("P4", "%s/%s ended twice", l.name, e.TurnID)
 					return
+				}
+				if fault := e.Turn.Error; fault != nil && fault.Code == "circuit_open" && e.State != nil && e.State.ErrorStreak < 8 {
+					w.failf("P4", "%s/%s tripped the breaker at a streak of %d", l.name, e.TurnID, e.State.ErrorStreak)
 				}
 				if open = slices.Delete(open, i, i+1); running == e.TurnID {
 					running = ""
@@ -54,6 +57,8 @@ func checkEndings(w *world, h *history) {
 
 func (w *world) explains(t *turn, end engine.Turn) bool {
 	switch {
+	case end.JoinedTurnID != "":
+		return true // checkBusy holds it to the ending of the turn that it joined
 	case end.Status == "cancelled":
 		return t.cancelled || t.session.deleted
 	case end.Error == nil:
@@ -62,6 +67,10 @@ func (w *world) explains(t *turn, end engine.Turn) bool {
 		return !w.struckOnly(modelBusy)
 	case end.Error.Code == "step_crashed", end.Error.Code == "stalled":
 		return !w.struckOnly(harmless...)
+	case end.Error.Code == "circuit_open":
+		return true // checkEndings has seen its streak
+	case end.Error.Code == "turn_refused", end.Error.Code == "middleware_failed":
+		return w.reached[end.Error.Code] > 0 || w.agent.extensions != nil && !w.struckOnly(harmless...)
 	case end.Error.Code == "token_limit":
 		return w.agent.forest.grows() && w.agent.forest.tokens < ampleTokens
 	case end.Error.Code == "output_invalid":

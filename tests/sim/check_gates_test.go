@@ -59,7 +59,7 @@ const rememberedFrom = "remembered from "
 
 // grants returns the events in which a root learnt to remember approvals of a tool.
 func (l *life) grants(tool string) []engine.Event {
-	return slices.DeleteFunc(slices.Concat(l.events, l.relayed), func(e engine.Event) bool {
+	return slices.DeleteFunc(slices.Concat(l.past(), l.relayed), func(e engine.Event) bool {
 		a := e.Approval
 		return a == nil || a.Status != "approved" || !a.Remembered || a.Tool != tool
 	})

@@ -29,7 +29,7 @@ func checkPrefixes(w *world, h *history) {
 		var last *modelRequest  // of this epoch, summaries aside
 		var tried *modelRequest // one that has had no answer
 		var signed []string     // the signatures that this epoch has handed out
-		for _, e := range l.events {
+		for _, e := range l.past() {
 			if e.Turn != nil && tried != nil && e.TurnID == tried.turn || e.Type == "step.completed" || e.Type == "compaction.completed" {
 				tried = nil
 			}

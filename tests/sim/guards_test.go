@@ -68,6 +68,20 @@ var guards = []struct{ name, file, right, wrong, breaks string }{
 		"a reset drops signatures", "internal/journal/window.go",
 		"w.Items[i].Message.Native = nil", "_ = i", "P5",
 	},
+	{
+		"a fork doubts open calls", "internal/kernel/branch.go",
+		"(&kernel{Draft: d}).lose(c, \"", "(&kernel{Draft: d}).refuse(c, \"Outcome unknown: ", "the fork",
+	},
+	{
+		"a fork drops effects", "internal/journal/branch.go",
+		"s.Children, s.Last = nil, 0,", "s.Children, s.Last = s.Effects, s.Carried,", "P[1-4]|the fork|middleware",
+	},
+}
+
+func TestGuardsMatchTheSource(t *testing.T) {
+	for _, g := range guards {
+		t.Run(g.name, func(t *testing.T) { overlayWith(t, filepath.Join("..", "..", "engine", g.file), g.right, g.wrong) })
+	}
 }
 
 // TestBrokenGuards tests the simulator: it must fail on an engine with a hole in

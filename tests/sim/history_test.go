@@ -31,7 +31,7 @@ type landed struct {
 	by      *invocation
 }
 
-const sessionSpace, childSpace = "sessions/", "children/"
+const sessionSpace, childSpace, branchPrefix = "sessions/", "children/", "branch/"
 
 func (w *world) keepCommit(by *invocation, journal string, c store.Commit) {
 	switch a := &w.archive; {
@@ -46,6 +46,9 @@ func (w *world) keepCommit(by *invocation, journal string, c store.Commit) {
 }
 
 func (w *world) keepRecord(r store.Record) {
+	if strings.HasPrefix(r.ID, branchPrefix) {
+		w.must(w.archive.store.Put(unbounded, r, store.Any))
+	}
 	child := strings.HasPrefix(r.Space, childSpace)
 	known := func(old store.Record) bool { return old.Key == r.Key && (child || old.Version == r.Version) }
 	if (child || strings.HasPrefix(r.Space, sessionSpace)) && !slices.ContainsFunc(w.archive.sessions, known) {
@@ -61,15 +64,16 @@ type history struct {
 	approvals map[string]engine.Approval
 }
 
-// life is one incarnation of a session.
+// life is one branch of one incarnation of a session.
 type life struct {
-	name                string // tenant/session
-	id, tenant, journal string
-	record              store.Record
+	name                        string // tenant/session
+	id, tenant, branch, journal string
+	record                      store.Record
 	// events are its own. Those about its children are in delegated, and its
 	// descendants' questions in relayed.
 	events, delegated, relayed []engine.Event
 	lineage
+	origin
 	messages []engine.Message
 	// requests holds those that reached the model, by the event that announced them.
 	requests map[uint64]*modelRequest
@@ -123,34 +127,55 @@ func (w *world) history() *history {
 	e := engine.New(engine.Config{Store: archived})
 	for _, r := range w.archive.sessions {
 		w.must(w.archive.store.Put(unbounded, r, store.Any))
-		_, tenant, _ := strings.Cut(r.Space, "/")
-		c, ref := engine.Caller{Tenant: tenant}, engine.Ref{Session: r.ID}
-		events := all(w, func(p engine.Page) (engine.List[engine.Event], error) { return e.Events(unbounded, c, ref, p) })
-		l := &life{
-			name: c.Tenant + "/" + r.ID,
-			id:   r.ID, tenant: tenant, record: r,
-			messages: all(w, func(p engine.Page) (engine.List[engine.Message], error) { return e.Messages(unbounded, c, ref, p) }),
-		}
-		h.lives, l.requests = append(h.lives, l), map[uint64]*modelRequest{}
-		l.journal, byJournal[archived.journal] = archived.journal, l
-		for _, event := range events {
-			w.reached[event.Type]++
-			w.say("history", "%s #%d %s %s", l.name, event.Seq, event.TurnID, topic(event.Type, event.Turn, event.Approval))
-			switch a, r := event.Approval, event.Request; {
-			case strings.HasPrefix(event.Type, "child."):
-				l.delegated = append(l.delegated, event)
-			case a != nil && a.SessionID != l.id, r != nil && r.SessionID != l.id:
-				l.relayed = append(l.relayed, event)
-			default:
-				if l.events = append(l.events, event); a != nil {
-					h.approvals[a.ID] = *a
-				}
+		main := w.readLife(h, e, r, "main", nil)
+		main.journal, byJournal[archived.journal] = archived.journal, main
+		session := strings.TrimSuffix(main.journal, "main")
+		for _, c := range w.archive.commits {
+			if branch, ok := strings.CutPrefix(c.journal, session); ok && session != "" && byJournal[c.journal] == nil {
+				first, err := w.archive.store.Read(unbounded, c.journal, 1, 2)
+				w.must(err)
+				fork := w.readLife(h, e, r, branch, first)
+				fork.journal, byJournal[c.journal] = c.journal, fork
 			}
 		}
 	}
 	w.matchRequests(byJournal)
 	w.linkLives(h)
+	linkForks(h)
 	return h
+}
+
+// readLife adds a branch to h. For a fork, first has its first two commits.
+func (w *world) readLife(h *history, e *engine.Engine, r store.Record, branch string, first []store.Commit) *life {
+	_, tenant, _ := strings.Cut(r.Space, "/")
+	c, ref := engine.Caller{Tenant: tenant}, engine.Ref{Session: r.ID, Branch: branch}
+	events := all(w, func(p engine.Page) (engine.List[engine.Event], error) { return e.Events(unbounded, c, ref, p) })
+	l := &life{
+		name: c.Tenant + "/" + r.ID,
+		id:   r.ID, tenant: tenant, branch: branch, record: r, requests: map[uint64]*modelRequest{},
+		messages: all(w, func(p engine.Page) (engine.List[engine.Message], error) { return e.Messages(unbounded, c, ref, p) }),
+	}
+	h.lives = append(h.lives, l)
+	if len(first) > 0 {
+		l.at = first[0].Seq - 1
+	}
+	for _, event := range events {
+		w.reached[event.Type]++
+		w.say("history", "%s %s #%d %s %s", l.name, branch, event.Seq, event.TurnID, topic(event.Type, event.Turn, event.Approval))
+		switch a, r := event.Approval, event.Request; {
+		case len(first) == 1, len(first) == 2 && event.Seq < first[1].Seq:
+			l.inherited = append(l.inherited, event)
+		case strings.HasPrefix(event.Type, "child."):
+			l.delegated = append(l.delegated, event)
+		case a != nil && a.SessionID != l.id, r != nil && r.SessionID != l.id:
+			l.relayed = append(l.relayed, event)
+		default:
+			if l.events = append(l.events, event); a != nil {
+				h.approvals[a.ID] = *a
+			}
+		}
+	}
+	return l
 }
 
 // all reads every page of a list.

@@ -38,12 +38,12 @@ type mapping struct {
 
 // invocation is one call of a function, which has its process to itself.
 type invocation struct {
-	id             int
-	function, name string
-	cancel         context.CancelFunc
-	dead           atomic.Bool
-	returned       time.Time
-	waiting        []*op
+	id                int
+	function, name    string
+	cancel            context.CancelFunc
+	dead              atomic.Bool
+	started, returned time.Time
+	waiting           []*op
 	// journal is the first that it read, which for a worker is its own.
 	journal string
 	// The process is paused until thaws, and its requests fail until reconnects.
@@ -88,7 +88,7 @@ func (w *world) process(function string) *handler.Handlers {
 // invoke runs body in a process. The scheduler then calls done, with errCrashed
 // if the process died first.
 func (w *world) invoke(function, why string, timeout time.Duration, body func(context.Context, *handler.Handlers) error, done func(error)) {
-	inv := &invocation{id: len(w.lambda.invocations) + 1, function: function}
+	inv := &invocation{id: len(w.lambda.invocations) + 1, function: function, started: time.Now()}
 	inv.name = function + "-" + strconv.Itoa(inv.id)
 	w.lambda.invocations = append(w.lambda.invocations, inv)
 	w.say(inv.name, "starts: %s", why)

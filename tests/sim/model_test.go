@@ -89,7 +89,7 @@ func (w *world) improvise(conversation []model.Message) model.Message {
 		switch {
 		case fromHost(m):
 		case m.Role == model.User:
-			prompt, steps, unknown = m.Text(), 0, nil
+			prompt, steps = m.Text(), 0
 		case m.Role == model.Assistant:
 			steps, last, unknown, unread = steps+1, m.Calls, nil, ""
 		default:

@@ -15,13 +15,14 @@ import (
 // workloads are what users do. Each schedules its actions, and registers with
 // finally what must be true of the answers that it got.
 var workloads = []func(*world){
-	sendTurns, varyContext, pushAgents, pushSubagents, reviewApprovals, supplyResults, cancelTurns, readTurns, deleteSessions,
+	sendTurns, varyContext, crowdTurns, wrapTurns, pushAgents, pushSubagents, reviewApprovals, supplyResults,
+	cancelTurns, readTurns, deleteSessions, forkSessions,
 }
 
 // checks hold whatever the workload.
 var checks = []func(*world, *history){
-	checkFence, checkEndings, checkAnnouncements, checkCalls, checkCeilings, checkGates, checkPrefixes, checkConversations,
-	checkChildren, checkRelays, checkUsage,
+	checkFence, checkBusy, checkEndings, checkAnnouncements, checkCalls, checkCeilings, checkGates, checkPrefixes, checkConversations,
+	checkChildren, checkRelays, checkUsage, checkForks, checkMerges,
 }
 
 const (
@@ -110,6 +111,9 @@ var mustReach = []string{
 	"call wait_agents", "call message_agent", "call cancel_agent", "call over the ceiling", "usage summed",
 	"relayed approved", "relayed denied", "relayed expired", "relayed cancelled", "relayed answered",
 	"approval refused", "approval remembered", "grant used", "result ask_user", "result sign", "result lost",
+	"fork of a fork", "fork with an approval open", "fork with a child open", "fork repeats with approval",
+	"merge shown", "merge refused", "branch_merged", "turn.steered", "turn interrupted", "session_busy",
+	"turn_refused", "middleware_failed", "before uncommitted", "after repeated",
 }
 
 func TestSeedReplaysExactly(t *testing.T) {

@@ -26,7 +26,7 @@ func cancelTurns(w *world) {
 func (w *world) cancel(t *turn) {
 	t.cancelled = true
 	request(w, "cancel "+t.name(), func(ctx context.Context, e *engine.Engine) (engine.Turn, error) {
-		return e.Cancel(ctx, t.session.caller(), t.session.ref(), t.id)
+		return e.Cancel(ctx, t.session.caller(), t.ref(), t.id)
 	}, func(view engine.Turn, refusal *engine.Error) {
 		if refusal != nil {
 			if refusal.Kind != engine.NotFound {

@@ -100,6 +100,9 @@ func checkContextShown(w *world, h *history, t *turn) {
 
 func checkOutput(w *world, h *history, t *turn) {
 	for _, end := range h.endings(t) {
+		if end.JoinedTurnID != "" {
+			continue
+		}
 		var answer string
 		structured := json.Unmarshal(end.OutputJSON, &answer) == nil && answer != ""
 		if structured != (t.schema != nil && end.Status == "completed") {

@@ -19,11 +19,14 @@ type session struct {
 
 func (s *session) name() string          { return s.tenant + "/" + s.id }
 func (s *session) caller() engine.Caller { return engine.Caller{Tenant: s.tenant} }
-func (s *session) ref() engine.Ref       { return engine.Ref{Session: s.id} }
 
 type turn struct {
 	session *session
-	id      string
+	// id is unique among all the branches of the session.
+	id, branch, whenBusy string
+	// refusals are the codes that it may be refused with, and refused is set if it was.
+	refusals []string
+	refused  bool
 	// at is when it is first sent, from the start of the world.
 	at time.Duration
 	// cancelled is set if anyone will ask for that.
@@ -35,6 +38,8 @@ type turn struct {
 
 // name is also the turn's input.
 func (t *turn) name() string { return t.session.name() + "/" + t.id }
+
+func (t *turn) ref() engine.Ref { return engine.Ref{Session: t.session.id, Branch: t.branch} }
 
 // sendTurns makes sessions, whose ids repeat between tenants, and sends their
 // turns by queue and by API, some more than once.
@@ -67,6 +72,9 @@ func sendTurns(w *world) {
 func (w *world) sendByQueue(t *turn) {
 	s := t.session
 	body := map[string]any{"tenant": s.tenant, "session_id": s.id, "agent": agentName, "id": t.id, "input": t.name()}
+	if t.whenBusy != "" {
+		body["when_busy"] = t.whenBusy
+	}
 	if t.context != nil {
 		body["context"] = t.context
 	}
@@ -78,14 +86,19 @@ func (w *world) sendByQueue(t *turn) {
 
 func (w *world) sendByAPI(t *turn) {
 	req := engine.TurnRequest{ID: t.id, Input: json.RawMessage(strconv.Quote(t.name())), SessionFields: engine.SessionFields{Agent: agentName}}
-	req.Context, req.OutputSchema = t.context, t.schema
+	req.Context, req.OutputSchema, req.WhenBusy = t.context, t.schema, t.whenBusy
 	request(w, "send "+t.name(), func(ctx context.Context, e *engine.Engine) (engine.Turn, error) {
-		return e.Send(ctx, t.session.caller(), t.session.ref(), req)
+		return e.Send(ctx, t.session.caller(), t.ref(), req)
 	}, func(view engine.Turn, refusal *engine.Error) {
-		if refusal != nil {
+		switch {
+		case refusal == nil:
+			w.believe(t, view)
+		case slices.Contains(t.refusals, refusal.Code):
+			t.refused = true
+			w.reached[refusal.Code]++
+		default:
 			w.failf("P1", "%s was refused: %v", t.name(), refusal)
 		}
-		w.believe(t, view)
 	})
 }
 
@@ -116,7 +129,10 @@ func checkAppliedOnce(w *world, h *history) {
 		}
 	}
 	for _, t := range w.turns {
-		if n := applied[t.name()]; n == 0 || n > 1 && !t.session.deleted {
+		switch n := applied[t.name()]; {
+		case t.refused && n > 0 && !t.session.deleted:
+			w.failf("P1", "%s was refused, and applied", t.name())
+		case !t.refused && (n == 0 || n > 1 && !t.session.deleted):
 			w.failf("P1", "%s was acknowledged, and applied %d times", t.name(), n)
 		}
 	}
@@ -149,7 +165,7 @@ func readTurns(w *world) {
 		wait := pick(w, 0, 2*time.Second)
 		w.after(t.at+w.upTo(pick(w, time.Second, 2*time.Minute)), func() {
 			request(w, "read "+t.name(), func(ctx context.Context, e *engine.Engine) (engine.Turn, error) {
-				return e.Turn(ctx, t.session.caller(), t.session.ref(), t.id, wait)
+				return e.Turn(ctx, t.session.caller(), t.ref(), t.id, wait)
 			}, func(view engine.Turn, refusal *engine.Error) {
 				if refusal == nil {
 					w.believe(t, view)
