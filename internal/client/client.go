@@ -41,9 +41,10 @@ func (p *Problem) Error() string { return p.Detail }
 // Client calls one deployment. It repeats a request that fails in passing,
 // where that is safe.
 type Client struct {
-	base string
-	key  string
-	http *http.Client
+	base   string
+	key    string
+	branch string
+	http   *http.Client
 }
 
 // New returns a client of the API at baseURL. The key may be empty.
@@ -57,6 +58,14 @@ func New(baseURL, key string) *Client {
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		},
 	}
+}
+
+// OnBranch returns a client whose requests about a session are about that
+// branch of it. The empty name is main.
+func (c *Client) OnBranch(name string) *Client {
+	other := *c
+	other.branch = name
+	return &other
 }
 
 // Do makes one request, with body as JSON unless it is nil, and decodes the
@@ -73,6 +82,11 @@ func (c *Client) Do(ctx context.Context, method, path string, body, out any) err
 	req, err := http.NewRequestWithContext(ctx, method, c.base+path, &payload)
 	if err != nil {
 		return err
+	}
+	if c.branch != "" {
+		query := req.URL.Query()
+		query.Set("branch", c.branch)
+		req.URL.RawQuery = query.Encode()
 	}
 	req.Header.Set("Content-Type", "application/json")
 	if c.key != "" {

@@ -113,3 +113,25 @@ func TestProblemsNameTheirCause(t *testing.T) {
 		a.want(c.request, c.status, `"code":"`+c.code+`"`, c.cause)
 	}
 }
+
+func TestBranchesAndBusySessions(t *testing.T) {
+	a := start(t, true)
+	a.askRefund()
+	a.want("GET /v1/sessions/s", 200, `"mode":"ask_human"`, `"error_streak":0`)
+	a.want(`POST /v1/sessions/s/turns {"input":"x","when_busy":"reject"}`, 409, "session_busy")
+	a.want(`POST /v1/sessions/s/turns {"input":"x","when_busy":"later"}`, 400, "when_busy")
+
+	const fork = "POST /v1/sessions/s/branches "
+	a.want(fork+`{"name":"b"}`, 201, `"from":"main"`, `"status":"active"`)
+	a.want(fork+`{"name":"b"}`, 409, "branch_exists")
+	a.want(fork+`{"name":"a b"}`, 400, "name:")
+	a.want(fork+`{"name":"c","from":"x"}`, 404, "branch_not_found")
+	a.want(fork+`{"name":"c","at":-1}`, 400, "at")
+	a.want(`POST /v1/sessions/s/turns?branch=b&wait=25 {"input":"Hi"}`, 202, `"branch":"b"`, `"status":"completed"`)
+	a.want("POST /v1/sessions/s/branches/b/merge", 200, `"merged_into":"main"`)
+	a.want(`POST /v1/sessions/s/turns?branch=b {"input":"Hi"}`, 409, "branch_merged")
+	a.want("GET /v1/sessions/s/branches?limit=1", 200, `"next":"main"`)
+	a.want("GET /v1/sessions/s/branches?after=main", 200, `"status":"merged"`)
+	a.want("GET /v1/sessions/s/events?branch=b", 200, "branch.forked", "branch.merged")
+	a.want("GET /v1/sessions/s/events", 200, "branch.absorbed")
+}

@@ -44,8 +44,9 @@ type app struct {
 	options        []engine.Option
 
 	// Flags that several commands share.
-	url  string
-	json bool
+	url    string
+	branch string
+	json   bool
 
 	// started is set once the command line has been understood.
 	started bool
@@ -64,7 +65,7 @@ func (a *app) run(ctx context.Context, args []string) (exitCode int) {
 		SilenceUsage:  true,
 	}
 	root.AddCommand(a.dev(), a.invoke(), a.keys(),
-		a.push(), a.send(), a.cancel(), a.sessions(), a.approvals(), a.approve(), a.deny(), a.answer())
+		a.push(), a.send(), a.cancel(), a.sessions(), a.branches(), a.approvals(), a.approve(), a.deny(), a.answer())
 	root.SetArgs(args)
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
@@ -100,7 +101,7 @@ func refuseEmpty(cmd *cobra.Command, args []string) error {
 	if i := slices.Index(args, ""); i >= 0 {
 		return fmt.Errorf("argument %d is empty", i+1)
 	}
-	for _, name := range []string{"addr", "agent", "agents", "data", "id", "only-agents", "session", "stack", "turn", "url", "user"} {
+	for _, name := range []string{"addr", "agent", "agents", "branch", "data", "from", "id", "into", "only-agents", "session", "stack", "turn", "url", "user", "when-busy"} {
 		if f := cmd.Flag(name); f != nil && f.Changed && (f.Value.String() == "" || f.Value.String() == "[]") {
 			return fmt.Errorf("--%s is empty; give it a value, or leave it out", name)
 		}

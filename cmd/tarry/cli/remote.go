@@ -26,7 +26,7 @@ func (a *app) remote(cmd *cobra.Command, run func(ctx context.Context, c *client
 		if u, err := url.Parse(base); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
 			return fmt.Errorf("the API's address %q should look like %s", base, defaultURL)
 		}
-		return run(ctx, client.New(base, strings.TrimSpace(a.getenv("TARRY_API_KEY"))), args)
+		return run(ctx, client.New(base, strings.TrimSpace(a.getenv("TARRY_API_KEY"))).OnBranch(a.branch), args)
 	})
 	return cmd
 }

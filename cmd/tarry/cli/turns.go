@@ -27,12 +27,15 @@ func (a *app) send() *cobra.Command {
 		Short: "Send a message, and print the answer or what it is waiting on",
 		Example: `  tarry send order-17 "Refund order 17" --agent support
   tarry send order-17 "Thank you"
+  tarry send order-17 "Make it a voucher" --when-busy interrupt
   tarry send order-18 - --agent support --no-wait < complaint.txt`,
 		Args: cobra.ExactArgs(2),
 	}
 	cmd.Flags().StringVar(&req.Agent, "agent", "", "create the session with this agent, if it is new")
 	cmd.Flags().StringVar(&req.User, "user", "", "the session's end user")
 	cmd.Flags().StringVar(&req.ID, "id", "", "the turn's id; sending it again makes no second turn (default random)")
+	cmd.Flags().StringVar(&req.WhenBusy, "when-busy", "", "if a turn has not ended: queue (default), steer, interrupt or reject")
+	a.branchFlag(cmd)
 	cmd.Flags().BoolVar(&noWait, "no-wait", false, "return as soon as the message is accepted")
 
 	return a.remote(cmd, func(ctx context.Context, c *client.Client, args []string) (err error) {
@@ -43,7 +46,7 @@ func (a *app) send() *cobra.Command {
 		turn, err := c.Send(ctx, args[0], req)
 		p, refused := errors.AsType[*client.Problem](err)
 		switch {
-		case refused && p.Code == "session_not_found" && req.Agent == "":
+		case refused && p.Code == "session_not_found" && req.Agent == "" && a.branch == "":
 			return fmt.Errorf("there is no session %q; to create it, add --agent NAME", args[0])
 		case refused && p.Status < http.StatusInternalServerError:
 			return err
@@ -76,8 +79,8 @@ func (a *app) input(text string) (json.RawMessage, error) {
 func (a *app) follow(ctx context.Context, c *client.Client, turn engine.Turn) error {
 	settled, ahead, err := c.Follow(ctx, turn.SessionID, turn.ID)
 	if err != nil {
-		a.notef("No longer waiting, but the turn goes on. To stop it: tarry cancel %s --turn %s%s",
-			shellWord(turn.SessionID), shellWord(turn.ID), a.urlFlag())
+		a.notef("No longer waiting, but the turn goes on. To stop it: tarry cancel %s --turn %s%s%s",
+			shellWord(turn.SessionID), shellWord(turn.ID), branchArgument(turn.Branch), a.urlFlag())
 		return err
 	}
 	if len(ahead) == 0 {
@@ -93,17 +96,24 @@ func (a *app) follow(ctx context.Context, c *client.Client, turn engine.Turn) er
 // followAsker follows the turn of a root session under which an approval or a
 // question came up. A descendant's events name no turn, so it goes by their order.
 func (a *app) followAsker(ctx context.Context, c *client.Client, session, id string) error {
-	events, err := c.Events(ctx, session, 0)
+	branches, err := c.Branches(ctx, session)
 	if err != nil {
 		return err
 	}
-	turn := engine.Turn{SessionID: session}
-	for _, e := range events {
-		if e.Type == "turn.started" {
-			turn.ID = e.TurnID
+	for _, b := range branches {
+		// What a branch inherited was asked by its source.
+		events, err := c.OnBranch(b.Name).Events(ctx, session, b.At)
+		if err != nil {
+			return err
 		}
-		if e.Approval != nil && e.Approval.ID == id || e.Request != nil && e.Request.ID == id {
-			return a.follow(ctx, c, turn)
+		turn := engine.Turn{SessionID: session, Branch: b.Name}
+		for _, e := range events {
+			if e.Type == "turn.started" {
+				turn.ID = e.TurnID
+			}
+			if turn.ID != "" && (e.Approval != nil && e.Approval.ID == id || e.Request != nil && e.Request.ID == id) {
+				return a.follow(ctx, c.OnBranch(b.Name), turn)
+			}
 		}
 	}
 	return fmt.Errorf("that is recorded, but no turn of session %q asked for it", session)
@@ -158,6 +168,7 @@ func (a *app) cancel() *cobra.Command {
 		Args:    cobra.ExactArgs(1),
 	}
 	cmd.Flags().StringVar(&id, "turn", "", "cancel this turn in place of the current one")
+	a.branchFlag(cmd)
 	return a.remote(cmd, func(ctx context.Context, c *client.Client, args []string) error {
 		turn, err := c.Cancel(ctx, args[0], id)
 		if err != nil {

@@ -65,25 +65,41 @@ func converse(t *testing.T, req *model.Request, input string, results []string, 
 	}
 }
 
-func TestTheSupportAgent(t *testing.T) {
-	files, err := agent.ReadDir("../../../agents/support")
+func example(t *testing.T, name string) *model.Request {
+	t.Helper()
+	files, err := agent.ReadDir("../../../agents/" + name)
 	if err != nil {
 		t.Fatal(err)
 	}
-	req := start(t, files)
-	story := func(outcome, answer string) {
-		t.Helper()
+	return start(t, files)
+}
+
+func TestTheSupportAgent(t *testing.T) {
+	req := example(t, "support")
+	for outcome, answer := range map[string]string{
+		"I have refunded $120.": "I have refunded $120.",
+		"!The child failed.":    "I could not confirm a refund for order 17. The child failed.",
+	} {
 		converse(t, req, "Refund order 17",
 			[]string{`{"order":"17","item":"Walnut desk lamp","total":120,"status":"delivered"}`, outcome},
 			`lookup_order {"order":"17"}`,
-			"Order 17 (Walnut desk lamp) came to $120. I will ask to refund it.",
-			`refund {"order":"17","amount":120}`,
+			"Order 17 (Walnut desk lamp) came to $120. I will ask billing to refund it.",
+			`spawn_agent {"agent":"billing","task":"Refund $120 for order 17."}`,
 			answer)
+	}
+	converse(t, req, "Hello", nil, `I can refund an order. Try "Refund order 17".`)
+}
+
+func TestTheBillingAgent(t *testing.T) {
+	req := example(t, "billing")
+	story := func(outcome, answer string) {
+		t.Helper()
+		converse(t, req, "Refund $120 for order 17.", []string{"The skill.", outcome},
+			`skills_read {"skill":"refunds"}`, `refund {"order":"17","amount":120}`, answer)
 	}
 	story(`{"refund_id":"re_1","order":"17","amount":120}`, "I have refunded $120 for order 17. Your reference is re_1.")
 	story("!A reviewer denied it.", "I could not confirm a refund for order 17. A reviewer denied it.")
 	story("A reviewer changed the arguments.\n{\n \"refund_id\": \"re_2\", \"order\": \"17\", \"amount\": 60\n}", "I have refunded $60 for order 17. Your reference is re_2.")
-	converse(t, req, "Hello", nil, `I can refund an order. Try "Refund order 17".`)
 }
 
 func TestWithNoSceneItEchoes(t *testing.T) {

@@ -1,0 +1,26 @@
+package client
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+
+	"github.com/tarry-run/tarry/engine"
+)
+
+// Branches returns a session's branches, main first.
+func (c *Client) Branches(ctx context.Context, session string) ([]engine.Branch, error) {
+	return list[engine.Branch](ctx, c, sessionPath(session, "branches"), url.Values{})
+}
+
+// Fork makes a branch. It is tried only once, as a repeat would find the name taken.
+func (c *Client) Fork(ctx context.Context, session string, req engine.ForkRequest) (engine.Branch, error) {
+	var b engine.Branch
+	err := c.Do(ctx, http.MethodPost, sessionPath(session, "branches"), req, &b)
+	return b, err
+}
+
+// Merge freezes a branch, and gives its outcome to another, or to main for "".
+func (c *Client) Merge(ctx context.Context, session, name, into string) (engine.Branch, error) {
+	return call[engine.Branch](ctx, c, http.MethodPost, sessionPath(session, "branches/"+segment(name)+"/merge"), map[string]string{"into": into})
+}
