@@ -19,6 +19,10 @@ type runner func(context.Context) (tool.Result, error)
 // builtin returns the runner of a built-in call that needs more than the state.
 // The kernel performs the rest.
 func (w *worker) builtin(ctx context.Context, a *kernel.Run) runner {
+	c := serviceCall{session: w.state.Session, journal: w.name, agent: a.Rules.Agent, key: a.Call.ID}
+	if run := (service{w.Engine, c}).runner(a); run != nil {
+		return run
+	}
 	switch a.Tool.Name {
 	case builtin.ReadResult.Name:
 		return typed(a, w.readResult)

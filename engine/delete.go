@@ -77,6 +77,9 @@ func (e *Engine) unlist(ctx context.Context, s journal.Session) error {
 	if err := e.unlistApprovals(ctx, s.Journal(journal.Main)); err != nil {
 		return err
 	}
+	if err := e.unlistSchedules(ctx, s); err != nil {
+		return err
+	}
 	listed, version, err := get[journal.Session](ctx, e, sessionKey(s.Tenant, s.ID))
 	if err != nil || listed.Incarnation != s.Incarnation {
 		return err

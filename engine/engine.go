@@ -31,6 +31,7 @@ type Engine struct {
 	queues   queue.Set
 	secret   func(ctx context.Context, name string) (string, error)
 	remote   func(ctx context.Context, t *agent.Tool, call tool.Call) (tool.Result, error)
+	fetch    func(ctx context.Context, to agent.HTTP, req FetchRequest) (FetchResponse, error)
 	log      *slog.Logger
 	bucket   string
 
@@ -45,7 +46,7 @@ type Engine struct {
 }
 
 // Config connects an Engine to the outside. Only an Engine that runs turns
-// needs Secret and Remote.
+// needs Secret, Remote and Fetch.
 type Config struct {
 	Store  store.Store
 	Queues queue.Set
@@ -54,6 +55,9 @@ type Config struct {
 	Secret func(ctx context.Context, name string) (string, error)
 	// Remote runs a tool that is not Go code.
 	Remote func(ctx context.Context, t *agent.Tool, call tool.Call) (tool.Result, error)
+	// Fetch sends a package's request over a connection. A package reads its
+	// response and its error, so neither may hold the credential.
+	Fetch func(ctx context.Context, to agent.HTTP, req FetchRequest) (FetchResponse, error)
 	// Bucket is the name that s3:// addresses give the store's blobs, if any.
 	Bucket string
 	// Logger defaults to slog.Default.
@@ -107,6 +111,7 @@ func New(c Config, opts ...Option) *Engine {
 		queues:    c.Queues,
 		secret:    c.Secret,
 		remote:    c.Remote,
+		fetch:     c.Fetch,
 		log:       c.Logger,
 		bucket:    c.Bucket,
 		providers: map[string]model.Provider{"scripted": scripted.Provider()},

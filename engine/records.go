@@ -31,6 +31,16 @@ func sessionKey(tenant, id string) store.Key {
 func approvalKey(tenant, id string) store.Key { return store.Key{Space: "approvals/" + tenant, ID: id} }
 func pendingKey(tenant, id string) store.Key  { return store.Key{Space: "pending/" + tenant, ID: id} }
 
+// memoryKey hashes the owner, since a project's name may be any text.
+func memoryKey(tenant, scope, owner string) store.Key {
+	return store.Key{Space: "memory/" + tenant, ID: scope + "/" + ident.Derive(owner)}
+}
+
+// scheduleKey is in the tenant's space, so that all its schedules can be listed.
+func scheduleKey(n journal.Name, name string) store.Key {
+	return store.Key{Space: "schedules/" + n.Tenant, ID: n.Incarnation + ":" + name}
+}
+
 // These are in a journal's own space, and are purged with it.
 func claimKey(n journal.Name, input string) store.Key  { return store.Key{Space: n.String(), ID: input} }
 func choreKey(n journal.Name, id string) store.Key     { return claimKey(n, "chore/"+id) }
@@ -41,6 +51,13 @@ func requestKey(n journal.Name, call string) store.Key { return claimKey(n, "req
 // branches, and once they are erased, as closed.
 func branchKey(n journal.Name) store.Key { return claimKey(trunk(n), "branch/"+n.Branch) }
 func closedKey(n journal.Name) store.Key { return claimKey(trunk(n), "closed/"+n.Branch) }
+
+// So are its files, and the notes by which a service knows a repeated call.
+func fileKey(n journal.Name, path string) store.Key { return claimKey(trunk(n), "file/"+path) }
+func noteKey(n journal.Name, id string) store.Key   { return claimKey(trunk(n), "note/"+id) }
+func fileBlob(n journal.Name, generation string) string {
+	return trunk(n).String() + "/files/" + generation
+}
 
 func trunk(n journal.Name) journal.Name {
 	n.Branch = journal.Main

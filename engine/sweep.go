@@ -22,6 +22,7 @@ type chore struct {
 	Wake     *journal.Name `json:"wake,omitempty"`
 	Announce *Notification `json:"announce,omitempty"`
 	Purge    *purge        `json:"purge,omitempty"`
+	Fire     *scheduleRow  `json:"fire,omitempty"`
 }
 
 // dueChore is a chore with the time that it was set for.
@@ -81,7 +82,8 @@ func nearDeadline(ctx context.Context) bool {
 	return ctx.Err() != nil || ok && time.Until(deadline) < sendTimeout
 }
 
-// sweepChore does a chore and only then deletes it, so a crash repeats it.
+// sweepChore does a chore and only then deletes it, so a crash repeats it. A
+// chore that has set itself again has a new version, and stays.
 func (e *sweeper) sweepChore(ctx context.Context, key store.Key) error {
 	r, err := e.store.Get(ctx, key)
 	if errors.Is(err, store.ErrNotFound) || err == nil && (r.Due.IsZero() || r.Due.After(time.Now())) {
@@ -112,6 +114,8 @@ func (e *sweeper) do(ctx context.Context, r store.Record) error {
 		return e.unannounced
 	case c.Purge != nil:
 		return e.purge(ctx, *c.Purge)
+	case c.Fire != nil:
+		return e.fire(ctx, *c.Fire, r.Version)
 	}
 	return errors.New("the chore is of a kind that this release does not know")
 }

@@ -172,6 +172,22 @@ type Generation struct {
 	PushedAt    time.Time `json:"pushed_at"`
 }
 
+// Schedule sends its prompt to a branch as a turn, once or again and again.
+type Schedule struct {
+	Name      string `json:"name"`
+	SessionID string `json:"session_id"`
+	Branch    string `json:"branch"`
+	Agent     string `json:"agent"`
+	User      string `json:"user,omitempty"`
+	Prompt    string `json:"prompt"`
+	Schedule  string `json:"schedule" doc:"A cron expression, a time, or a delay from created_at."`
+	Timezone  string `json:"timezone"`
+	Status    string `json:"status" enum:"active,paused"`
+	// NextAt is zero while the schedule is paused.
+	NextAt    time.Time `json:"next_at,omitzero"`
+	CreatedAt time.Time `json:"created_at"`
+}
+
 // Notification tells producers what became of their messages. The same ID may
 // arrive more than once.
 type Notification struct {
@@ -185,6 +201,11 @@ type Notification struct {
 	Approval  *Approval       `json:"approval,omitempty"`
 	// Request is what input.requested asks for.
 	Request *Wait `json:"request,omitempty"`
+	// Title and Body are what an agent or a package said in a "notification",
+	// and NotificationID is the package's own name for it.
+	Title          string `json:"title,omitempty"`
+	Body           string `json:"body,omitempty"`
+	NotificationID string `json:"notification_id,omitempty"`
 	// Abridged means that the output or the arguments were too long for the
 	// queue, and must be fetched.
 	Abridged bool `json:"abridged,omitempty"`

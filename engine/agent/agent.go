@@ -26,6 +26,7 @@ type Agent struct {
 	Tools        []Tool
 	Skills       []Skill // sorted by name
 	Subagents    []string
+	Connections  map[string]HTTP
 	Policy       Policy
 	Limits       Limits
 	LoopGuard    bool
@@ -63,7 +64,7 @@ type Tool struct {
 	permission permission
 }
 
-// HTTP says where an http tool is.
+// HTTP says where an http tool or a connection is.
 type HTTP struct {
 	URL string
 	// BearerSecret names the secret sent in the Authorization header.

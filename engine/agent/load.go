@@ -85,6 +85,7 @@ func (a *Agent) read(f field) {
 		"limits":        a.Limits.read,
 		"loop_guard":    func(f field) { a.LoopGuard = f.bool() },
 		"subagents":     a.readSubagents,
+		"connections":   a.readConnections,
 		"output_schema": a.readOutputSchema,
 		"builtins":      func(field) {}, // read after the agent's own tools
 		"policy":        func(field) {}, // read last, as its rules are checked against the tools

@@ -47,6 +47,7 @@ func New(c Config) http.Handler {
 	s.sessionRoutes()
 	s.turnRoutes()
 	s.branchRoutes()
+	s.scheduleRoutes()
 	s.approvalRoutes()
 	s.agentRoutes()
 	s.publicRoutes()

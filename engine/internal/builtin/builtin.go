@@ -16,9 +16,13 @@ type Spec struct {
 
 // Groups holds the tools that each name under builtins in agent.yaml stands for.
 var Groups = map[string][]Spec{
-	"tasks":    {Tasks},
-	"ask_user": {AskUser},
-	"skills":   {SkillsList, SkillsRead},
+	"tasks":     {Tasks},
+	"ask_user":  {AskUser},
+	"skills":    {SkillsList, SkillsRead},
+	"memory":    {MemoryRead, MemoryWrite, MemoryForget},
+	"workspace": {WorkspaceList, WorkspaceRead, WorkspaceWrite, WorkspaceDelete},
+	"schedule":  {Schedule, ScheduleList},
+	"notify":    {Notify},
 }
 
 // Delegated reports whether a built-in reaches skills or sub-agents, which a

@@ -1,0 +1,64 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/engine/store"
+)
+
+// catchUp is how far back each missed time still gets a turn of its own. One
+// turn stands for all those before, so an outage does not end in a flood.
+const catchUp = 15 * time.Minute
+
+// fire sends a schedule's turns that are due, and only then sets it again. Each
+// turn's id names its due time, so a crash or a second sweep adds none. A row
+// that is left at its version is finished, and the sweep deletes it.
+func (e *Engine) fire(ctx context.Context, row scheduleRow, version store.Version) error {
+	s, _, err := get[journal.Session](ctx, e, sessionKey(row.Journal.Tenant, row.SessionID))
+	if err != nil || s.Incarnation != row.Journal.Incarnation {
+		return err
+	}
+	times, err := row.timetable()
+	if err != nil {
+		return err
+	}
+	now := time.Now()
+	for !row.NextAt.After(now) {
+		if err := e.sendScheduled(ctx, s, row); errors.Is(err, errGone) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if horizon := now.Add(-catchUp); row.NextAt.Before(horizon) {
+			row.NextAt = horizon
+		}
+		if row.NextAt = times.Next(row.NextAt); row.NextAt.IsZero() {
+			return nil
+		}
+	}
+	_, err = e.put(ctx, row.write(), version)
+	return err
+}
+
+// sendScheduled sends the turn for row.NextAt. Once its branch has been merged,
+// it goes to the main one.
+func (e *Engine) sendScheduled(ctx context.Context, s journal.Session, row scheduleRow) error {
+	prompt, _ := json.Marshal(row.Prompt) // a string always encodes
+	id := fmt.Sprintf("schedule:%s:%s:%.8s", row.Name, row.NextAt.UTC().Format("20060102T150405Z"), row.ID)
+	q, err := TurnRequest{ID: id, Input: prompt}.queued()
+	if err != nil {
+		return err
+	}
+	for _, name := range []string{row.Branch, journal.Main} {
+		_, err = e.send(ctx, branch{s, s.Journal(name)}, q, "")
+		if refusal, ok := errors.AsType[*Error](err); !ok || refusal.Code != "branch_merged" {
+			break
+		}
+	}
+	return err
+}

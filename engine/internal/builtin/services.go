@@ -1,0 +1,103 @@
+package builtin
+
+const (
+	scope = `"scope":{"type":"string","enum":["bot","user","project"],` +
+		`"description":"bot: shared by everyone who talks to you. user: this user's alone. project: this project's"}`
+	fact = `{"type":"object","properties":{` + scope + `,"fact":{"type":"string","pattern":"\\S"}},` +
+		`"required":["scope","fact"],"additionalProperties":false}`
+)
+
+// The tools of memory.
+var (
+	MemoryRead = Spec{
+		Name: "memory_read", ReadOnly: true, Resource: "{scope}",
+		Description: "List all that you remember in a scope. The newest facts are in your context already.",
+		Schema:      `{"type":"object","properties":{` + scope + `},"required":["scope"],"additionalProperties":false}`,
+	}
+	MemoryWrite = Spec{
+		Name: "memory_write", Resource: "{scope}", Schema: fact,
+		Description: "Remember a short fact for later conversations. Write it so that it stands alone.",
+	}
+	MemoryForget = Spec{
+		Name: "memory_forget", Resource: "{scope}", Schema: fact,
+		Description: "Forget a fact. Give it word for word.",
+	}
+)
+
+// MemoryArgs are the arguments of the tools of memory.
+type MemoryArgs struct{ Scope, Fact string }
+
+const path = `"path":{"type":"string","description":"Such as notes/plan.md"}`
+
+// The tools of the workspace.
+var (
+	WorkspaceList = Spec{
+		Name: "workspace_list", ReadOnly: true,
+		Description: "List this conversation's files.",
+		Schema: `{"type":"object","properties":{"prefix":{"type":"string"},` +
+			`"cursor":{"type":"string","description":"From the page before"}},"additionalProperties":false}`,
+	}
+	WorkspaceRead = Spec{
+		Name: "workspace_read", ReadOnly: true, Resource: "{path}",
+		Description: "Read one of this conversation's files, and learn its generation.",
+		Schema:      `{"type":"object","properties":{` + path + `,` + offset + `},"required":["path"],"additionalProperties":false}`,
+	}
+	WorkspaceWrite = Spec{
+		Name: "workspace_write", Resource: "{path}",
+		Description: "Create a file, or replace all of one. Files last as long as this conversation.",
+		Schema: `{"type":"object","properties":{` + path + `,"content":{"type":"string"},` +
+			`"generation":{"type":["string","null"],"description":"The generation to replace. Leave it out for a new file"}},` +
+			`"required":["path","content"],"additionalProperties":false}`,
+	}
+	WorkspaceDelete = Spec{
+		Name: "workspace_delete", Resource: "{path}",
+		Description: "Delete a file.",
+		Schema: `{"type":"object","properties":{` + path + `,"generation":{"type":"string","description":"Its current generation"}},` +
+			`"required":["path","generation"],"additionalProperties":false}`,
+	}
+)
+
+// WorkspaceArgs are the arguments of the tools of the workspace.
+type WorkspaceArgs struct {
+	Path, Content, Generation, Prefix, Cursor string
+	Offset                                    float64
+}
+
+// The tools of schedules.
+var (
+	Schedule = Spec{
+		Name: "schedule", Resource: "{action}/{name}",
+		Description: "Create, pause, resume or delete a schedule. Each time one comes due, its prompt is sent to you as a message in this conversation.",
+		Schema: `{"type":"object","properties":{"action":{"type":"string","enum":["create","pause","resume","delete"]},` +
+			`"name":{"type":"string","description":"Up to 64 letters, digits and . _ : -"},` +
+			`"prompt":{"type":"string","description":"For create. What you are to do then"},` +
+			`"schedule":{"type":"string","description":"For create. Five cron fields (0 9 * * MON-FRI), one time (2030-01-31T09:00) or a delay (in 90m)"},` +
+			`"timezone":{"type":"string","description":"For create. Such as Europe/Paris. Default: UTC"}},` +
+			`"required":["action","name"],"additionalProperties":false}`,
+	}
+	ScheduleList = Spec{
+		Name: "schedule_list", ReadOnly: true,
+		Description: "List this conversation's schedules, and learn what time it is.",
+		Schema:      `{"type":"object","properties":{},"additionalProperties":false}`,
+	}
+)
+
+// ScheduleArgs are the arguments of Schedule.
+type ScheduleArgs struct {
+	Action   string `json:"action"`
+	Name     string `json:"name"`
+	Prompt   string `json:"prompt"`
+	Schedule string `json:"schedule"`
+	Timezone string `json:"timezone"`
+}
+
+// Notify tells the application something in the middle of a turn.
+var Notify = Spec{
+	Name:        "notify",
+	Description: "Send a notification, for something that should be seen even if nobody is reading this conversation. There is no reply.",
+	Schema: `{"type":"object","properties":{"title":{"type":"string","pattern":"\\S","description":"One line"},"body":{"type":"string"}},` +
+		`"required":["title"],"additionalProperties":false}`,
+}
+
+// NotifyArgs are the arguments of Notify.
+type NotifyArgs struct{ Title, Body string }

@@ -1,0 +1,166 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tarry-run/tarry/engine/agent"
+	"github.com/tarry-run/tarry/engine/internal/builtin"
+	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/engine/ledger"
+	"github.com/tarry-run/tarry/engine/store"
+)
+
+const (
+	maxFact = 2 << 10
+	// A scope is one record, which holds up to maxFacts in maxMemory bytes.
+	maxFacts  = 1000
+	maxMemory = 128 << 10
+	// maxRecall bounds the facts that are shown before a step, in bytes.
+	maxRecall = 16 << 10
+)
+
+var scopes = []string{"user", "project", "bot"}
+
+// memory is one scope's facts, oldest first. It is a set, which is what makes a
+// repeated write harmless.
+type memory struct {
+	Facts []string `json:"facts"`
+}
+
+func scopeKey(s journal.Session, scope string) (store.Key, error) {
+	var owner, missing string
+	switch scope {
+	case "bot":
+		owner = s.Agent
+	case "user":
+		owner, missing = s.User, "user"
+	case "project":
+		owner, missing = manifest(s).Project, "project in its metadata"
+	default:
+		return store.Key{}, invalid("scope", "%.40q is not bot, user or project", scope)
+	}
+	if owner == "" {
+		return store.Key{}, invalid("scope", "this session has no %s", missing)
+	}
+	return memoryKey(s.Tenant, scope, owner), nil
+}
+
+func (s service) readMemory(ctx context.Context, scope string) (memory, error) {
+	key, err := scopeKey(s.call.session, scope)
+	if err != nil {
+		return memory{}, err
+	}
+	m, _, err := get[memory](ctx, s.Engine, key)
+	return memory{append([]string{}, m.Facts...)}, err
+}
+
+func (s service) remember(ctx context.Context, scope, fact string) (memory, error) {
+	return s.setFact(ctx, scope, fact, true)
+}
+
+func (s service) forget(ctx context.Context, scope, fact string) (memory, error) {
+	return s.setFact(ctx, scope, fact, false)
+}
+
+// setFact makes a scope hold a fact or not, and returns the scope.
+func (s service) setFact(ctx context.Context, scope, fact string, hold bool) (m memory, err error) {
+	key, err := scopeKey(s.call.session, scope)
+	if err == nil {
+		err = s.call.writable()
+	}
+	if err == nil {
+		err = checkText("fact", fact, maxFact)
+	}
+	line := oneLine(fact)
+	if err == nil && line == "" {
+		err = invalid("fact", "is empty")
+	}
+	if err != nil {
+		return m, err
+	}
+	err = contend(ctx, func() (bool, error) {
+		stored, version, err := get[memory](ctx, s.Engine, key)
+		m.Facts = append([]string{}, stored.Facts...)
+		switch i := slices.IndexFunc(m.Facts, func(f string) bool { return oneLine(f) == line }); {
+		case err != nil || hold == (i >= 0):
+			return true, err
+		case !hold:
+			m.Facts = slices.Delete(m.Facts, i, i+1)
+		case len(m.Facts) >= maxFacts || len(strings.Join(m.Facts, ""))+len(fact) > maxMemory:
+			return true, refuse(TooLarge, "too_large", "the %s scope is full, at %d facts or %d KiB; forget some", scope, maxFacts, maxMemory>>10)
+		default:
+			m.Facts = append(m.Facts, fact)
+		}
+		return s.put(ctx, write{key: key, value: m}, version)
+	})
+	return m, err
+}
+
+// oneLine is a fact as a model sees it, and so as two facts are compared.
+func oneLine(fact string) string { return strings.Join(strings.Fields(fact), " ") }
+
+func bullets(facts []string) string {
+	lines := make([]string, len(facts))
+	for i, fact := range facts {
+		lines[i] = "- " + oneLine(fact)
+	}
+	return strings.Join(lines, "\n")
+}
+
+// remembers reports whether an agent's steps are shown what is in memory.
+func remembers(a *agent.Agent) bool {
+	t, ok := a.Tool(builtin.MemoryRead.Name)
+	return ok && t.Builtin
+}
+
+// recall returns the block of remembered facts, if there are any. A failure is
+// errStore.
+func (e *Engine) recall(ctx context.Context, s journal.Session, a *agent.Agent) ([]ledger.Block, error) {
+	if !remembers(a) || s.Ceiling.Strict && !slices.Contains(s.Ceiling.Tools, builtin.MemoryRead.Name) {
+		return nil, nil
+	}
+	held := make([][]string, len(scopes))
+	for i, scope := range scopes {
+		m, err := service{e, serviceCall{session: s}}.readMemory(ctx, scope)
+		if err != nil && !isKind(err, Invalid) { // the session need not have every scope
+			return nil, hide(ctx, e.log, err)
+		}
+		held[i] = m.Facts
+	}
+	var sections []string
+	// A byte for every four tokens is about a sixteenth of the window.
+	for i, n := range newest(held, min(maxRecall, a.Model.ContextWindow/4)) {
+		switch older := len(held[i]) - n; {
+		case older > 0:
+			sections = append(sections, fmt.Sprintf("Scope %s, without its %d oldest facts:\n%s", scopes[i], older, bullets(held[i][older:])))
+		case n > 0:
+			sections = append(sections, fmt.Sprintf("Scope %s:\n%s", scopes[i], bullets(held[i])))
+		}
+	}
+	if sections == nil {
+		return nil, nil
+	}
+	return []ledger.Block{{Type: ledger.MemoryRecall, Title: "What you remember", Content: strings.Join(sections, "\n\n")}}, nil
+}
+
+// newest returns how many of each scope's last facts fit in a budget of bytes.
+// The scopes take turns, so that a full one does not crowd out the others.
+func newest(held [][]string, budget int) []int {
+	counts := make([]int, len(held))
+	for more := true; more; {
+		more = false
+		for i, facts := range held {
+			next := len(facts) - counts[i] - 1
+			if next < 0 {
+				continue
+			}
+			if size := len(facts[next]) + len("- \n"); size <= budget {
+				budget, counts[i], more = budget-size, counts[i]+1, true
+			}
+		}
+	}
+	return counts
+}

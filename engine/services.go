@@ -1,0 +1,164 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/tarry-run/tarry/engine/agent"
+	"github.com/tarry-run/tarry/engine/internal/builtin"
+	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/internal/strictjson"
+)
+
+// serviceCall says on whose behalf a service acts.
+type serviceCall struct {
+	session journal.Session
+	journal journal.Name
+	agent   *agent.Agent
+	// key is the same each time one call or one run of a hook is repeated.
+	key string
+}
+
+// service is what built-in tools and packages share: memory, the workspace,
+// schedules, notifications and connections. Its methods return an *Error for
+// what their caller may read; any other is the store's.
+type service struct {
+	*Engine
+	call serviceCall
+}
+
+// writable refuses a read-only session.
+func (c serviceCall) writable() error {
+	if c.session.Permissions == journal.ReadOnly || c.session.Ceiling.ReadOnly {
+		return refuse(Forbidden, "forbidden", "this session is read-only")
+	}
+	return nil
+}
+
+// explain returns err as a model or a package may read it.
+func (e *Engine) explain(ctx context.Context, err error) error {
+	if _, refusal := errors.AsType[*Error](err); refusal || err == nil {
+		return err
+	}
+	return hide(ctx, e.log, err)
+}
+
+// contend repeats a compare-and-swap until it reports that it is done.
+func contend(ctx context.Context, swap func() (done bool, err error)) error {
+	for try := range maxContention {
+		if done, err := swap(); done || err != nil {
+			return err
+		}
+		if err := journal.Pause(ctx, min(try, 6)); err != nil {
+			return err
+		}
+	}
+	return fmt.Errorf("lost a record to other writers %d times in a row", maxContention)
+}
+
+// resolved is what a capability's promise resolves to.
+type resolved struct {
+	Status string `json:"status"`
+	Value  any    `json:"value,omitempty"`
+}
+
+func available[T any](value T, err error) (any, error) { return resolved{"available", value}, err }
+
+// serve carries out a capability that a package has been granted. Its error is
+// fit for the package to read.
+func (e *Engine) serve(ctx context.Context, c serviceCall, capability string, args json.RawMessage) (any, error) {
+	value, err := service{e, c}.capability(ctx, capability, args)
+	if err != nil {
+		return nil, e.explain(ctx, err)
+	}
+	return value, nil
+}
+
+// The arguments of capabilities.
+type (
+	scopeArgs struct {
+		Scope string `json:"scope"`
+	}
+	factArgs struct {
+		Scope string `json:"scope"`
+		Fact  string `json:"fact"`
+	}
+	pathArgs struct {
+		Path string `json:"path"`
+	}
+	listArgs struct {
+		Prefix string `json:"prefix"`
+		Cursor string `json:"cursor"`
+	}
+	writeArgs struct {
+		Path     string `json:"path"`
+		Bytes    []byte `json:"bytes"`
+		Expected string `json:"expectedGenerationId"`
+	}
+	deleteArgs struct {
+		Path     string `json:"path"`
+		Expected string `json:"expectedGenerationId"`
+	}
+	notifyArgs struct {
+		ID    string `json:"notificationId"`
+		Title string `json:"title"`
+		Body  string `json:"body"`
+	}
+	scheduleArgs struct {
+		CallID string               `json:"callId"`
+		Input  builtin.ScheduleArgs `json:"input"`
+	}
+)
+
+func (s service) capability(ctx context.Context, name string, args json.RawMessage) (any, error) {
+	switch name {
+	case "memory.read":
+		return strictly(args, func(a scopeArgs) (any, error) { return available(s.readMemory(ctx, a.Scope)) })
+	case "memory.write":
+		return strictly(args, func(a factArgs) (any, error) { return available(s.remember(ctx, a.Scope, a.Fact)) })
+	case "memory.forget":
+		return strictly(args, func(a factArgs) (any, error) { return available(s.forget(ctx, a.Scope, a.Fact)) })
+	case "workspace.read":
+		return strictly(args, func(a pathArgs) (any, error) { return available(s.readFile(ctx, a.Path)) })
+	case "workspace.stat":
+		return strictly(args, func(a pathArgs) (any, error) { return available(s.statFile(ctx, a.Path)) })
+	case "workspace.list":
+		return strictly(args, func(a listArgs) (any, error) { return available(s.listFiles(ctx, a.Prefix, a.Cursor)) })
+	case "workspace.write":
+		return strictly(args, func(a writeArgs) (any, error) {
+			if a.Bytes == nil {
+				return nil, invalid("bytes", "is required")
+			}
+			return available(s.writeFile(ctx, a.Path, a.Bytes, a.Expected))
+		})
+	case "workspace.delete":
+		return strictly(args, func(a deleteArgs) (any, error) { return available(s.deleteFile(ctx, a.Path, a.Expected)) })
+	case "connection.fetch":
+		return strictly(args, func(a fetchArgs) (any, error) { return s.connect(ctx, a) })
+	case "notify":
+		return strictly(args, func(a notifyArgs) (any, error) {
+			if a.ID == "" {
+				return nil, invalid("notificationId", "is required")
+			}
+			return resolved{Status: "recorded"}, s.tell(ctx, a)
+		})
+	case "schedule":
+		return strictly(args, func(a scheduleArgs) (any, error) {
+			if a.CallID == "" {
+				return nil, invalid("callId", "is required")
+			}
+			return available(s.changeSchedule(ctx, a.CallID, a.Input))
+		})
+	}
+	return nil, invalid("capability", "there is none named %.40q", name)
+}
+
+func strictly[Args any](raw json.RawMessage, run func(Args) (any, error)) (any, error) {
+	var args Args
+	if err := strictjson.Decode(raw, &args); err != nil {
+		return nil, invalid("arguments", "%v", err)
+	}
+	return run(args)
+}

@@ -1,0 +1,43 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/tarry-run/tarry/engine/internal/ident"
+	"github.com/tarry-run/tarry/engine/internal/journal"
+)
+
+// These leave room in a queue's message even if every byte is escaped.
+const (
+	maxTitle  = 512
+	maxNotice = 32 << 10
+)
+
+// tell announces a notification of an agent's or a package's own. A child's goes
+// out under its root, which is the session that producers know.
+func (s service) tell(ctx context.Context, a notifyArgs) error {
+	title := oneLine(a.Title)
+	err := cmp.Or(s.call.writable(), checkText("notificationId", a.ID, maxID), checkLine("title", title, maxTitle), checkText("body", a.Body, maxNotice))
+	if err != nil {
+		return err
+	}
+	if title == "" {
+		return invalid("title", "is required")
+	}
+	root := s.call.session
+	if link := root.Root(journal.Main); !root.IsRoot() {
+		if root, _, err = get[journal.Session](ctx, s.Engine, sessionKey(root.Tenant, link.Session)); err != nil {
+			return err
+		}
+		if root.Incarnation != link.Journal.Incarnation {
+			return errNoSession(link.Session)
+		}
+	}
+	n := Notification{
+		ID: "ntf_" + ident.Derive(s.call.journal.String(), s.call.key, a.ID), Type: "notification",
+		Tenant: root.Tenant, SessionID: root.ID, Agent: root.Agent, Metadata: root.Metadata,
+		Title: title, Body: a.Body, NotificationID: a.ID,
+	}
+	return s.announceOrPark(ctx, n, write{key: choreKey(s.call.journal, n.ID), owner: s.call.journal})
+}

@@ -1,0 +1,211 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/tarry-run/tarry/engine/internal/ident"
+	"github.com/tarry-run/tarry/engine/store"
+)
+
+const (
+	maxFile  = 1 << 20
+	maxFiles = 1000
+	maxPath  = 512
+	// inlineFile is the size up to which a file's bytes are in its record.
+	inlineFile = 256
+	// maxLineage is how many of its generations a file remembers.
+	maxLineage = 32
+)
+
+// The statuses of a fileResult.
+const (
+	fileOK       = "ok"
+	fileNotFound = "not-found"
+	fileRefused  = "refused"
+	fileConflict = "conflict"
+)
+
+// fileRow is a file's record. The zero fileRow is no file.
+type fileRow struct {
+	Size   int    `json:"size"`
+	Inline []byte `json:"inline,omitempty"`
+	// Lineage holds its last generations, the current one first. A generation
+	// derives from the write that made it, so a repeat finds itself here.
+	Lineage []string `json:"lineage"`
+}
+
+func (r fileRow) entry(path string) fileEntry {
+	if r.Lineage == nil {
+		return fileEntry{Path: path}
+	}
+	return fileEntry{path, r.Size, r.Lineage[0]}
+}
+
+type fileEntry struct {
+	Path       string `json:"path"`
+	Size       int    `json:"size"`
+	Generation string `json:"generationId,omitempty"`
+}
+
+// fileResult is the outcome of an operation on one file. After a conflict it
+// describes the file as it is.
+type fileResult struct {
+	Status string `json:"status"`
+	Reason string `json:"reason,omitempty"`
+	fileEntry
+	Bytes []byte `json:"bytes,omitzero"`
+}
+
+type fileList struct {
+	Status  string      `json:"status"`
+	Entries []fileEntry `json:"entries"`
+	Cursor  *string     `json:"cursor"`
+}
+
+func refuseFile(path string, why error) fileResult {
+	return fileResult{Status: fileRefused, Reason: why.Error(), fileEntry: fileEntry{Path: path}}
+}
+
+// checkPath gives each file one spelling, which a policy's rules rely on.
+func checkPath(path string) error {
+	if !fs.ValidPath(path) || path == "." || strings.Contains(path, `\`) || strings.ContainsFunc(path, unicode.IsControl) {
+		return invalid("path", "%.60q is not a relative path such as notes/plan.md, without . or .. or a backslash", path)
+	}
+	return checkText("path", path, maxPath)
+}
+
+// result describes a file, or that there is none.
+func (r fileRow) result(path string) fileResult {
+	if r.Lineage == nil {
+		return fileResult{Status: fileNotFound, Reason: fmt.Sprintf("there is no file %q", path), fileEntry: r.entry(path)}
+	}
+	return fileResult{Status: fileOK, fileEntry: r.entry(path)}
+}
+
+func (r fileRow) conflict(path string) fileResult {
+	f := r.result(path)
+	f.Status, f.Reason = fileConflict, cmp.Or(f.Reason, fmt.Sprintf("%q exists, and is at generation %s", path, f.Generation))
+	return f
+}
+
+func (s service) statFile(ctx context.Context, path string) (fileResult, error) {
+	f, _, err := s.findFile(ctx, path)
+	return f, err
+}
+
+func (s service) findFile(ctx context.Context, path string) (fileResult, fileRow, error) {
+	if why := checkPath(path); why != nil {
+		return refuseFile(path, why), fileRow{}, nil
+	}
+	row, _, err := get[fileRow](ctx, s.Engine, fileKey(s.call.journal, path))
+	return row.result(path), row, err
+}
+
+func (s service) readFile(ctx context.Context, path string) (fileResult, error) {
+	f, row, err := s.findFile(ctx, path)
+	switch {
+	case err != nil || f.Status != fileOK:
+	case row.Size <= inlineFile:
+		f.Bytes = append([]byte{}, row.Inline...)
+	default:
+		f.Bytes, err = s.store.GetBlob(ctx, fileBlob(s.call.journal, f.Generation))
+	}
+	return f, err
+}
+
+// listFiles returns a page of files in the order of their paths. A cursor is the
+// last path of the page before.
+func (s service) listFiles(ctx context.Context, prefix, cursor string) (fileList, error) {
+	list := fileList{Status: fileOK, Entries: []fileEntry{}}
+	if err := cmp.Or(checkText("prefix", prefix, maxPath), checkText("cursor", cursor, maxPath)); err != nil {
+		return list, err
+	}
+	folder := fileKey(s.call.journal, "")
+	r := store.Range{Space: folder.Space, Prefix: folder.ID + prefix, After: folder.ID + cursor, Limit: defaultPage + 1}
+	err := each(ctx, s.Engine, r, func(id string, row fileRow) (bool, error) {
+		if len(list.Entries) == defaultPage {
+			list.Cursor = &list.Entries[defaultPage-1].Path
+			return false, nil
+		}
+		list.Entries = append(list.Entries, row.entry(strings.TrimPrefix(id, folder.ID)))
+		return true, nil
+	})
+	return list, err
+}
+
+// writeFile replaces the expected generation of a file. With none, it creates one.
+func (s service) writeFile(ctx context.Context, path string, data []byte, expected string) (f fileResult, err error) {
+	why := cmp.Or(s.call.writable(), checkPath(path))
+	if why == nil && len(data) > maxFile {
+		why = fmt.Errorf("%d bytes are over the limit of %d MiB for a file", len(data), maxFile>>20)
+	}
+	if why != nil {
+		return refuseFile(path, why), nil
+	}
+	key, generation := fileKey(s.call.journal, path), ident.Derive(s.call.key, path, expected, string(data))
+	err = contend(ctx, func() (bool, error) {
+		f = fileResult{Status: fileOK, fileEntry: fileEntry{path, len(data), generation}}
+		row, version, err := get[fileRow](ctx, s.Engine, key)
+		switch {
+		case err != nil || slices.Contains(row.Lineage, generation):
+			return true, err
+		case row.entry(path).Generation != expected:
+			f = row.conflict(path)
+			return true, nil
+		case version == store.Absent:
+			if full, err := s.holds(ctx, fileKey(s.call.journal, ""), maxFiles); full || err != nil {
+				f = refuseFile(path, fmt.Errorf("the workspace is full, at %d files; delete some", maxFiles))
+				return true, err
+			}
+		}
+		row = fileRow{Size: len(data), Lineage: append([]string{generation}, row.Lineage[:min(len(row.Lineage), maxLineage-1)]...)}
+		if len(data) <= inlineFile {
+			row.Inline = data
+		} else if err := s.store.PutBlob(ctx, fileBlob(s.call.journal, generation), data); err != nil {
+			return true, err
+		}
+		return s.put(ctx, write{key: key, value: row}, version)
+	})
+	return f, err
+}
+
+// deleteFile removes the expected generation of a file. It leaves a note first,
+// as there will be no record in which a repeat could find itself.
+func (s service) deleteFile(ctx context.Context, path, expected string) (f fileResult, err error) {
+	if why := cmp.Or(s.call.writable(), checkPath(path)); why != nil {
+		return refuseFile(path, why), nil
+	}
+	key, note := fileKey(s.call.journal, path), noteKey(s.call.journal, ident.Derive(s.call.key, path, expected))
+	err = contend(ctx, func() (bool, error) {
+		row, version, err := get[fileRow](ctx, s.Engine, key)
+		if err != nil {
+			return true, err
+		}
+		if f = row.result(path); f.Status == fileOK && f.Generation == expected {
+			if _, err := s.put(ctx, write{key: note, value: true}, store.Any); err != nil {
+				return true, err
+			}
+			return false, s.remove(ctx, key, version) // the next look says who won
+		}
+		tried, _, err := get[bool](ctx, s.Engine, note)
+		if tried && !slices.Contains(row.Lineage, expected) {
+			f = fileResult{Status: fileOK, fileEntry: fileEntry{Path: path}}
+		} else if f.Status == fileOK {
+			f = row.conflict(path)
+		}
+		return true, err
+	})
+	return f, err
+}
+
+// holds reports whether n or more records have ids that start with a key's.
+func (e *Engine) holds(ctx context.Context, prefix store.Key, n int) (bool, error) {
+	records, err := e.store.List(ctx, store.Range{Space: prefix.Space, Prefix: prefix.ID, Limit: n})
+	return len(records) == n, err
+}
