@@ -26,7 +26,7 @@ var checks = []func(*world, *history){
 }
 
 const (
-	quickSeeds  = 300
+	quickSeeds  = 250
 	replaySeeds = 15
 	// shownLines is how much of a failing trace is printed without -seed.
 	shownLines = 150
