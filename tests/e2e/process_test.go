@@ -37,6 +37,10 @@ var listening = regexp.MustCompile(`listening on (http://\S+)\n`)
 func (w *world) startProcess() {
 	path, err := binary()
 	w.ok(err)
+	w.startBinary(path)
+}
+
+func (w *world) startBinary(path string) {
 	cmd := exec.Command(path, "dev", "--addr", "127.0.0.1:0", "--lease", w.config.Lease.String())
 	cmd.Dir = w.TempDir()
 	if name := w.config.Prefix; w.config.AWS {
