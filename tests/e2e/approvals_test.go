@@ -97,7 +97,7 @@ func TestAnEditRunsInPlaceOfTheOriginalAndTheModelIsTold(t *testing.T) {
 
 func TestADenialIsAPersonsDecisionAndRepeatsAreCapped(t *testing.T) {
 	scenario(t, func(w *world) {
-		w.push(gatedAgent)
+		w.push(gatedAgent + "loop_guard: false")
 		w.model.play(calls(pay(5)))
 		turn := w.send("s", "go")
 		w.decide(w.pending("s", 1)[0], deny)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/tarry-run/tarry/engine/model"
@@ -37,11 +38,11 @@ func (m *fakeModel) play(replies ...model.Message) {
 	m.answer(func(req model.Request) model.Message {
 		step := 0
 		for _, message := range req.Messages {
-			switch message.Role {
-			case model.User:
-				step = 0
-			case model.Assistant:
+			switch {
+			case message.Role == model.Assistant:
 				step++
+			case message.Role == model.User && !strings.HasPrefix(message.Text(), "<tarry-"): // not Tarry's own notes
+				step = 0
 			}
 		}
 		return replies[min(step, len(replies)-1)]
