@@ -36,9 +36,9 @@ func redactCards(text string) string {
 		var out strings.Builder
 		groups, done := digitGroup.FindAllStringIndex(run, -1), 0
 		for i, first := range groups {
-			digits := ""
+			var digits []byte
 			for _, last := range groups[i:] {
-				if digits += run[last[0]:last[1]]; len(digits) > maxDigits {
+				if digits = append(digits, run[last[0]:last[1]]...); len(digits) > maxDigits {
 					break
 				}
 				if len(digits) < minDigits || !luhn(digits) {
@@ -55,9 +55,9 @@ func redactCards(text string) string {
 }
 
 // luhn reports whether the last digit is the check digit of the others.
-func luhn(digits string) bool {
+func luhn(digits []byte) bool {
 	sum := 0
-	for i := range len(digits) {
+	for i := range digits {
 		n := int(digits[len(digits)-1-i]-'0') << (i % 2)
 		sum += n/10 + n%10
 	}
