@@ -28,8 +28,9 @@ func (w *worker) start(ctx context.Context, action kernel.Action) {
 	case *kernel.Ask:
 		act = func(ctx context.Context) kernel.Result { return w.ask(ctx, action) }
 	case *kernel.Run:
-		run := w.runner(ctx, action)
-		act = func(ctx context.Context) kernel.Result { return w.call(ctx, action, run) }
+		f := w.frame(action.Rules, action.ID())
+		run := f.runner(ctx, action)
+		act = func(ctx context.Context) kernel.Result { return f.call(ctx, action, run) }
 	}
 	var cancel context.CancelFunc
 	if w.deadline.IsZero() {
@@ -42,7 +43,7 @@ func (w *worker) start(ctx context.Context, action kernel.Action) {
 		defer cancel()
 		select {
 		case w.results <- act(ctx):
-		case <-w.done:
+		case <-w.alive.Done():
 		}
 	}()
 }
@@ -111,15 +112,17 @@ func (e *Engine) complete(ctx context.Context, req model.Request) (reply model.R
 }
 
 // runner finds the code behind a call.
-func (w *worker) runner(ctx context.Context, a *kernel.Run) runner {
+func (f frame) runner(ctx context.Context, a *kernel.Run) runner {
 	switch {
 	case a.Tool.Builtin:
-		return w.builtin(ctx, a)
+		return f.builtin(ctx, a)
+	case a.Tool.Package != nil:
+		return func(ctx context.Context) (tool.Result, error) { return f.runPackage(ctx, *a.Tool.Package, a.Call) }
 	case !a.Tool.Go:
-		return func(ctx context.Context) (tool.Result, error) { return w.remote(ctx, a.Tool, a.Call) }
+		return func(ctx context.Context) (tool.Result, error) { return f.remote(ctx, a.Tool, a.Call) }
 	}
 	return func(ctx context.Context) (tool.Result, error) {
-		t, ok := w.tools[a.Tool.Name]
+		t, ok := f.tools[a.Tool.Name]
 		if !ok {
 			return tool.Result{}, fmt.Errorf("%s was not called: this deployment was built without its Go code", a.Tool.Name)
 		}
@@ -132,8 +135,8 @@ func (w *worker) runner(ctx context.Context, a *kernel.Run) runner {
 }
 
 // call runs one tool call.
-func (w *worker) call(ctx context.Context, a *kernel.Run, run runner) kernel.Result {
-	result, err := contain(ctx, w, a.Tool.Timeout, run)
+func (f frame) call(ctx context.Context, a *kernel.Run, run runner) *kernel.Returned {
+	result, err := contain(ctx, f.worker, a.Tool.Timeout, run)
 	r := &kernel.Returned{Call: a.Call.ID, Result: result}
 	switch {
 	case err != nil:
@@ -142,6 +145,9 @@ func (w *worker) call(ctx context.Context, a *kernel.Run, run runner) kernel.Res
 	case len(result.Content) > tool.MaxResult:
 		r.Result.Content = fmt.Sprintf("%s\n[The call ran. Its result of %d bytes was cut to the limit of %d.]",
 			result.Content[:tool.MaxResult], len(result.Content), tool.MaxResult)
+	}
+	if !r.Lost {
+		r.Result, r.EndsTurn = f.postExecute(context.WithoutCancel(ctx), hookCall{a.Call.ID, a.Call.Name, a.Call.Input}, r.Result)
 	}
 	return r
 }

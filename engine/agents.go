@@ -11,6 +11,7 @@ import (
 	"github.com/tarry-run/tarry/engine/agent"
 	"github.com/tarry-run/tarry/engine/internal/codec"
 	"github.com/tarry-run/tarry/engine/store"
+	"github.com/tarry-run/tarry/internal/pack"
 )
 
 const (
@@ -38,13 +39,17 @@ func generationBlob(name, id string) string { return "agents/" + name + "/" + id
 func (e *Engine) Push(ctx context.Context, name string, files agent.Files) (Generation, error) {
 	a, err := agent.Load(name, files)
 	if err != nil {
-		return Generation{}, refuse(Invalid, "invalid_agent", "%v", err)
+		return Generation{}, errAgent(err)
 	}
 	head, _, err := get[pushed](ctx, e, agentKey(name))
 	if err != nil || head.ID == a.Generation {
 		return head.view(name, head.ID), err
 	}
-	data, _, err := codec.Encode(files)
+	health, err := e.examine(ctx, a)
+	if err != nil {
+		return Generation{}, err
+	}
+	data, _, err := codec.Encode(stored{files, health})
 	if err == nil {
 		err = e.store.PutBlob(ctx, generationBlob(name, a.Generation), data)
 	}
@@ -53,6 +58,43 @@ func (e *Engine) Push(ctx context.Context, name string, files agent.Files) (Gene
 	}
 	return e.promote(ctx, a)
 }
+
+// stored is a generation's blob. It keeps what the packages export, so that only
+// a push and a worker run their code.
+type stored struct {
+	Files  agent.Files            `json:"files"`
+	Health map[string]pack.Health `json:"health,omitempty"`
+}
+
+// Check makes the checks of Push, and stores nothing. It needs only Config.Packages.
+func (e *Engine) Check(ctx context.Context, name string, files agent.Files) (Generation, error) {
+	a, err := agent.Load(name, files)
+	if err != nil {
+		return Generation{}, errAgent(err)
+	}
+	_, err = e.examine(ctx, a)
+	return Generation{Agent: name, ID: a.Generation, Description: a.Description}, err
+}
+
+// examine runs the health check of each package.
+func (e *Engine) examine(ctx context.Context, a *agent.Agent) (map[string]pack.Health, error) {
+	health := map[string]pack.Health{}
+	for _, p := range a.Packages {
+		if e.packages == nil {
+			return nil, errAgent(errNoIsolate)
+		}
+		var err error
+		if health[p.ID], err = e.packages.Health(ctx, p); err != nil {
+			return nil, cmp.Or(ctx.Err(), errAgent(fmt.Errorf("%s: %w", a.Name, err)))
+		}
+	}
+	if _, err := a.Equip(health); err != nil {
+		return nil, errAgent(err)
+	}
+	return health, nil
+}
+
+func errAgent(cause error) error { return refuse(Invalid, "invalid_agent", "%v", cause) }
 
 // promote lists a stored generation if it is new, and then makes it current.
 func (e *Engine) promote(ctx context.Context, a *agent.Agent) (Generation, error) {
@@ -112,8 +154,8 @@ func (e *Engine) Agent(ctx context.Context, name string) (Generation, agent.File
 	if err != nil {
 		return Generation{}, nil, err
 	}
-	files, err := e.files(ctx, name, head.ID)
-	return head.view(name, head.ID), files, err
+	g, err := e.stored(ctx, name, head.ID)
+	return head.view(name, head.ID), g.Files, err
 }
 
 // Agents lists the current generation of each agent, by name.
@@ -165,22 +207,25 @@ func (e *Engine) history(ctx context.Context, name string) (head pushed, history
 	return head, history, err
 }
 
-func (e *Engine) files(ctx context.Context, name, id string) (files agent.Files, err error) {
-	if _, err := codec.Fetch(ctx, e.store, generationBlob(name, id), &files); err != nil {
-		return nil, fmt.Errorf("read agent %s: %w", name, err)
+func (e *Engine) stored(ctx context.Context, name, id string) (g stored, err error) {
+	if _, err := codec.Fetch(ctx, e.store, generationBlob(name, id), &g); err != nil {
+		return g, fmt.Errorf("read agent %s: %w", name, err)
 	}
-	return files, nil
+	return g, nil
 }
 
 func (e *Engine) generation(ctx context.Context, name, id string) (*agent.Agent, error) {
 	if a, ok := e.generations.Get([2]string{name, id}); ok {
 		return a, nil
 	}
-	files, err := e.files(ctx, name, id)
+	g, err := e.stored(ctx, name, id)
 	if err != nil {
 		return nil, err
 	}
-	a, err := agent.Load(name, files)
+	a, err := agent.Load(name, g.Files)
+	if err == nil {
+		a, err = a.Equip(g.Health)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("load generation %s: %w", id, err)
 	}

@@ -18,16 +18,16 @@ type runner func(context.Context) (tool.Result, error)
 
 // builtin returns the runner of a built-in call that needs more than the state.
 // The kernel performs the rest.
-func (w *worker) builtin(ctx context.Context, a *kernel.Run) runner {
-	c := serviceCall{session: w.state.Session, journal: w.name, agent: a.Rules.Agent, key: a.Call.ID}
-	if run := (service{w.Engine, c}).runner(a); run != nil {
+func (f frame) builtin(ctx context.Context, a *kernel.Run) runner {
+	c := serviceCall{session: f.state.Session, journal: f.name, agent: a.Rules.Agent, key: a.Call.ID}
+	if run := (service{f.Engine, c}).runner(a); run != nil {
 		return run
 	}
 	switch a.Tool.Name {
 	case builtin.ReadResult.Name:
-		return typed(a, w.readResult)
-	default:
-		k, err := w.openSkills(ctx, a.Rules.Agent, a.Ceiling)
+		return typed(a, f.readResult)
+	default: // never nested, so this is the worker's own goroutine
+		k, err := f.openSkills(ctx, a.Rules.Agent, a.Ceiling)
 		if err != nil {
 			return func(context.Context) (tool.Result, error) { return tool.Result{}, err }
 		}

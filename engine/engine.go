@@ -21,6 +21,7 @@ import (
 	"github.com/tarry-run/tarry/engine/store"
 	"github.com/tarry-run/tarry/engine/tool"
 	"github.com/tarry-run/tarry/engine/turn"
+	"github.com/tarry-run/tarry/internal/pack"
 )
 
 // Engine serves one deployment. It keeps nothing that matters in memory, so
@@ -33,6 +34,7 @@ type Engine struct {
 	remote   func(ctx context.Context, t *agent.Tool, call tool.Call) (tool.Result, error)
 	fetch    func(ctx context.Context, to agent.HTTP, req FetchRequest) (FetchResponse, error)
 	log      *slog.Logger
+	packages pack.Runtime
 	bucket   string
 
 	providers  map[string]model.Provider
@@ -58,6 +60,8 @@ type Config struct {
 	// Fetch sends a package's request over a connection. A package reads its
 	// response and its error, so neither may hold the credential.
 	Fetch func(ctx context.Context, to agent.HTTP, req FetchRequest) (FetchResponse, error)
+	// Packages runs JavaScript packages, for a push and for a turn.
+	Packages pack.Runtime
 	// Bucket is the name that s3:// addresses give the store's blobs, if any.
 	Bucket string
 	// Logger defaults to slog.Default.
@@ -114,6 +118,7 @@ func New(c Config, opts ...Option) *Engine {
 		fetch:     c.Fetch,
 		log:       c.Logger,
 		bucket:    c.Bucket,
+		packages:  c.Packages,
 		providers: map[string]model.Provider{"scripted": scripted.Provider()},
 		tools:     map[string]tool.Tool{},
 	}

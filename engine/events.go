@@ -88,6 +88,15 @@ func (r *reader) event(ctx context.Context, recorded journal.Recorded) (v Event,
 		v.Type, v.TurnID = "turn.started", event.Turn
 	case *journal.Steered:
 		v.Type, v.TurnID = "turn.steered", event.Turn
+	case *journal.HookFailed:
+		v.Type, v.TurnID, v.Package, v.Hook, v.Reason = "hook.failed", event.Turn, event.Package, event.Hook, event.Message
+	case *journal.NestedStarted:
+		v.Type, v.TurnID, v.Call = "nested_call.started", event.Turn, &ToolCall{ID: event.Call, Name: event.Name, Input: json.RawMessage(event.Input)}
+	case *journal.NestedFinished:
+		v.Type, v.TurnID, v.Call = "nested_call.completed", event.Turn, &ToolCall{ID: event.Call}
+		v.Message = &Message{Seq: v.Seq, TurnID: event.Turn, Role: "tool", Content: event.Content, CallID: event.Call, IsError: event.IsError}
+	case *journal.Charged:
+		v.Type, v.TurnID, v.Package, v.Usage = "model.invoked", event.Turn, event.Package, &event.Usage
 	case *journal.Forked:
 		v.Type, v.Branch = "branch.forked", event.From
 	case *journal.Merged:

@@ -6,8 +6,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strconv"
 	"time"
 
+	"github.com/tarry-run/tarry/engine/internal/ident"
 	"github.com/tarry-run/tarry/engine/internal/journal"
 	"github.com/tarry-run/tarry/engine/internal/kernel"
 	"github.com/tarry-run/tarry/engine/ledger"
@@ -51,10 +53,28 @@ func (w *worker) admit(ctx context.Context, q *journal.TurnQueued) (*kernel.Admi
 	return a, err
 }
 
-// prepare asks for a child's skills, and the sources for their blocks.
+// prepare finds what a step takes from outside the journal.
 func (w *worker) prepare(ctx context.Context, need *kernel.Prepare) (*kernel.Preparation, error) {
-	p := &kernel.Preparation{Turn: need.Turn, Step: need.Step}
-	var err error
+	p := &kernel.Preparation{Place: need.Place}
+	if !need.Hooks || !w.state.Turn.Final {
+		if err := w.gather(ctx, need, p); errors.Is(err, errStore) {
+			return nil, err
+		} else if err != nil {
+			p.Refusal = &journal.Ending{Status: journal.Failed, Code: "context_failed", Message: fmt.Sprintf("a source of context or skills failed: %.1000v", err)}
+			return p, nil
+		}
+	}
+	if need.Hooks {
+		stepHooks{w.frame(need.Rules, ident.Derive(w.name.String(), need.Turn, strconv.Itoa(need.Step))), need, p}.run(ctx)
+	}
+	return p, nil
+}
+
+// gather asks for memories, a child's skills, and the sources' blocks.
+func (w *worker) gather(ctx context.Context, need *kernel.Prepare, p *kernel.Preparation) (err error) {
+	if p.Blocks, err = w.recall(ctx, w.state.Session, need.Rules.Agent); err != nil {
+		return err
+	}
 	if need.Skills {
 		err = persist(ctx, sourceTries, func() error {
 			k, err := w.openSkills(ctx, need.Rules.Agent, need.Ceiling)
@@ -80,13 +100,7 @@ func (w *worker) prepare(ctx context.Context, need *kernel.Prepare) (*kernel.Pre
 		}
 		p.Blocks = append(p.Blocks, blocks...)
 	}
-	if errors.Is(err, errStore) {
-		return nil, err
-	}
-	if err != nil {
-		p.Failure = fmt.Sprintf("a source of context or skills failed: %.1000v", err)
-	}
-	return p, nil
+	return err
 }
 
 func manifest(s journal.Session) turn.Manifest {

@@ -110,16 +110,10 @@ func bullets(facts []string) string {
 	return strings.Join(lines, "\n")
 }
 
-// remembers reports whether an agent's steps are shown what is in memory.
-func remembers(a *agent.Agent) bool {
-	t, ok := a.Tool(builtin.MemoryRead.Name)
-	return ok && t.Builtin
-}
-
 // recall returns the block of remembered facts, if there are any. A failure is
 // errStore.
 func (e *Engine) recall(ctx context.Context, s journal.Session, a *agent.Agent) ([]ledger.Block, error) {
-	if !remembers(a) || s.Ceiling.Strict && !slices.Contains(s.Ceiling.Tools, builtin.MemoryRead.Name) {
+	if !a.Remembers() || s.Ceiling.Strict && !slices.Contains(s.Ceiling.Tools, builtin.MemoryRead.Name) {
 		return nil, nil
 	}
 	held := make([][]string, len(scopes))

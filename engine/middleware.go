@@ -111,38 +111,3 @@ func (w *worker) after(ctx context.Context, o *journal.Outcome) error {
 	}
 	return ctx.Err()
 }
-
-// screen asks every guard about each call. A block beats a warning.
-func (w *worker) screen(ctx context.Context, need *kernel.Screen) {
-	var now turn.Context
-	now.State, now.Mode = kernel.Vitals(need.State)
-	if len(w.guards) > 0 {
-		now = *turnContext(need.State, need.State.Turn.ID, now)
-	}
-	if w.known.Verdicts == nil {
-		w.known.Verdicts = map[string]turn.Verdict{}
-	}
-	for _, call := range need.Calls {
-		var verdict turn.Verdict
-		if need.Rules.Agent.LoopGuard {
-			verdict = turn.LoopGuard(ctx, now, call)
-		}
-		for _, guard := range w.guards {
-			if verdict.Block {
-				break
-			}
-			own := call
-			own.Input = bytes.Clone(call.Input)
-			v, err := contain(ctx, w, extensionTimeout, func(ctx context.Context) (turn.Verdict, error) { return guard(ctx, now, own), nil })
-			switch {
-			case err != nil:
-				verdict = turn.Verdict{Block: true, Message: "a guard failed: " + err.Error()}
-			case v.Block:
-				verdict = turn.Verdict{Block: true, Message: cmp.Or(v.Message, "a guard blocked this call.")}
-			default:
-				verdict.Message = strings.TrimSpace(verdict.Message + " " + v.Message)
-			}
-		}
-		w.known.Verdicts[call.ID] = verdict
-	}
-}

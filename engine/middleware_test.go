@@ -202,3 +202,25 @@ func TestAnInterruptStopsTheTurnAndGoesFirst(t *testing.T) {
 		w.contains(w.shown(), "The turn was cancelled here")
 	})
 }
+
+func TestASecondInterruptOvertakesTheFirst(t *testing.T) {
+	scenario(t, func(w *world) {
+		w.say("1", refund17)
+		w.check(w.sendWhenBusy("2", "stop", "interrupt"))
+		w.check(w.sendWhenBusy("3", "no, this", "interrupt"))
+		w.work()
+		w.equal([]string{w.turn("1").Status, w.turn("2").Status, w.turn("3").Status}, "[cancelled cancelled completed]")
+	})
+}
+
+func TestGuardsSeeAReviewersEdit(t *testing.T) {
+	scenario(t, func(w *world) {
+		w.opts = append(w.opts, engine.WithGuard(func(_ context.Context, _ turn.Context, c turn.Call) turn.Verdict {
+			return turn.Verdict{Block: strings.Contains(string(c.Input), "999")}
+		}))
+		id := w.say("1", refund17).WaitingOn[0].ID
+		must(w.process().Decide(w.Context(), caller, id, engine.Decision{Decision: "approve", Input: []byte(`{"order":"17","amount":999}`)}))(w)
+		w.work()
+		w.equal([]string{w.ran(), w.turn("1").Output}, "[ done: Not run: a guard blocked this call.]")
+	})
+}

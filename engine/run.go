@@ -5,6 +5,8 @@ import (
 	"errors"
 	"log/slog"
 	"math"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tarry-run/tarry/engine/internal/journal"
@@ -39,18 +41,18 @@ func (e *Engine) Run(ctx context.Context, body string) error {
 	}
 	w := &worker{
 		Engine: e, name: s.Name, state: s, activation: s.Activation + 1, due: woken.Due,
-		log:     e.log.With("tenant", s.Name.Tenant, "session", s.Session.ID, "branch", s.Name.Branch),
-		flight:  map[string]context.CancelFunc{},
-		results: make(chan kernel.Result),
-		done:    make(chan struct{}),
+		log:      e.log.With("tenant", s.Name.Tenant, "session", s.Session.ID, "branch", s.Name.Branch),
+		flight:   map[string]context.CancelFunc{},
+		reported: make(chan journal.HookFailed, maxFailures),
+		results:  make(chan kernel.Result),
 	}
 	if deadline, ok := ctx.Deadline(); ok {
 		w.deadline = deadline.Add(-min(maxMargin, time.Until(deadline)/10))
 	}
-	defer close(w.done)
-	defer w.interrupt()
-	defer w.closeSkills()
-	return w.run(ctx)
+	var stop context.CancelFunc
+	w.alive, stop = context.WithCancel(ctx)
+	defer stop()
+	return w.run(w.alive)
 }
 
 // worker is one activation of a branch.
@@ -62,7 +64,7 @@ type worker struct {
 	state *journal.State
 	// activation is the worker's number, which its first commit takes.
 	activation uint64
-	committed  bool
+	committed  atomic.Bool
 	// due is the earliest that the worker's clock may read, and deadline is
 	// when its actions must have ended.
 	due, deadline time.Time
@@ -73,11 +75,17 @@ type worker struct {
 	carried uint64
 
 	skills *skills
+	// hooked and nested hold the ids of the hooks that the worker has run, and of
+	// the packages' calls that it is running. failures wait for its next commit.
+	hooked, nested sync.Map
+	reported       chan journal.HookFailed
+	failures       []journal.HookFailed
 
 	acted   bool
 	flight  map[string]context.CancelFunc
 	results chan kernel.Result
-	done    chan struct{}
+	// alive ends with the worker.
+	alive context.Context
 }
 
 // run is the loop: decide, commit, act.
@@ -129,14 +137,17 @@ func (w *worker) advance(ctx context.Context, lull bool) (kernel.Plan, error) {
 			}
 			continue
 		}
+		for _, failure := range w.unrecorded() {
+			d.Emit(&failure)
+		}
 		if w.carried > d.Carried && (lull || !d.Empty()) {
 			d.Emit(&journal.EffectsDone{Through: w.carried})
 		}
 
 		s, err := w.journals.Append(ctx, d)
 		if err == nil {
-			w.state, w.committed = s, w.committed || !d.Empty()
-			w.known = kernel.Situation{}
+			w.committed.CompareAndSwap(false, !d.Empty())
+			w.state, w.known, w.failures = s, kernel.Situation{}, nil
 			return plan, nil
 		}
 		if !errors.Is(err, journal.ErrLost) {
@@ -184,11 +195,15 @@ func (w *worker) catchUp(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if s.Activation > w.activation || s.Activation == w.activation && !w.committed {
+	if w.superseded(s) {
 		return ErrSuperseded
 	}
 	w.state = s
 	return nil
+}
+
+func (w *worker) superseded(s *journal.State) bool {
+	return s.Activation > w.activation || s.Activation == w.activation && !w.committed.Load()
 }
 
 // wait returns when there is something new to decide on: a result, an input or

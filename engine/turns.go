@@ -78,35 +78,39 @@ func (e *Engine) find(ctx context.Context, s *journal.State, id string) (Turn, e
 	if turn, ok := liveTurn(s, id); ok {
 		return turn, nil
 	}
-	from, found, err := e.claimed(ctx, s.Name, turnInput(id))
-	if err != nil || !found {
-		return Turn{}, cmp.Or(err, errNoTurn(s.Session.ID, id))
-	}
-	for r, err := range e.journals.Scan(ctx, s.Name, from) {
+	// A fork's inherited turns were claimed on its source.
+	for n, limit := s.Name, store.End; limit > 0; {
+		from, version, err := get[uint64](ctx, e, claimKey(n, turnInput(id)))
 		if err != nil {
 			return Turn{}, err
 		}
-		if ended, ok := r.Event.(*journal.TurnEnded); ok && ended.Turn == id {
-			return endedTurn(s, &ended.Outcome), nil
+		if version != store.Absent && from < limit {
+			if outcome, err := e.outcome(ctx, s.Name, from, id); err != nil {
+				return Turn{}, err
+			} else if outcome != nil {
+				return endedTurn(s, outcome), nil
+			}
 		}
+		origin, err := e.journals.Origin(ctx, n)
+		if err != nil {
+			return Turn{}, err
+		}
+		n, limit = origin.Source, min(limit, origin.At)
 	}
 	return Turn{}, errNoTurn(s.Session.ID, id)
 }
 
-// claimed returns the claim of an input to a branch or, before its fork, its source.
-func (e *Engine) claimed(ctx context.Context, n journal.Name, input string) (from uint64, found bool, err error) {
-	for limit := store.End; limit > 0; {
-		from, version, err := get[uint64](ctx, e, claimKey(n, input))
-		if err != nil || version != store.Absent && from < limit {
-			return from, true, err
-		}
-		origin, err := e.journals.Origin(ctx, n)
+// outcome looks for a turn's end after an event.
+func (e *Engine) outcome(ctx context.Context, n journal.Name, after uint64, id string) (*journal.Outcome, error) {
+	for r, err := range e.journals.Scan(ctx, n, after) {
 		if err != nil {
-			return 0, false, err
+			return nil, err
 		}
-		n, limit = origin.Source, min(limit, origin.At)
+		if ended, ok := r.Event.(*journal.TurnEnded); ok && ended.Turn == id {
+			return &ended.Outcome, nil
+		}
 	}
-	return 0, false, nil
+	return nil, nil
 }
 
 // Turns lists a branch's turns in the order that they were sent.

@@ -152,6 +152,8 @@ type Event struct {
 	Mode     turn.Mode    `json:"mode,omitempty"`
 	Branch   string       `json:"branch,omitempty"`
 	Reason   string       `json:"reason,omitempty"`
+	Package  string       `json:"package,omitempty"`
+	Hook     string       `json:"hook,omitempty"`
 	Until    time.Time    `json:"until,omitzero"`
 	Message  *Message     `json:"message,omitempty"`
 	Usage    *model.Usage `json:"usage,omitempty"`

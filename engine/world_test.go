@@ -19,6 +19,7 @@ import (
 	"github.com/tarry-run/tarry/engine/store"
 	"github.com/tarry-run/tarry/engine/tool"
 	"github.com/tarry-run/tarry/internal/memory"
+	"github.com/tarry-run/tarry/internal/pack"
 )
 
 const shopYAML = `
@@ -44,9 +45,10 @@ var (
 // process and the test says when queues are served.
 type world struct {
 	*testing.T
-	store  *hookedStore
-	queues queue.Set
-	opts   []engine.Option
+	store    *hookedStore
+	queues   queue.Set
+	opts     []engine.Option
+	packages pack.Runtime
 
 	// model answers requests, and tool runs calls. The default model follows
 	// the orders in the user's message; see obey.
@@ -117,7 +119,7 @@ func (w *world) process() *engine.Engine {
 		}}))
 	}
 	return engine.New(engine.Config{
-		Store: w.store, Queues: w.queues, Logger: slog.New(slog.DiscardHandler),
+		Store: w.store, Packages: w.packages, Queues: w.queues, Logger: slog.New(slog.DiscardHandler),
 		Secret: func(_ context.Context, name string) (string, error) { return "secret-" + name, nil },
 	}, append(opts, w.opts...)...)
 }

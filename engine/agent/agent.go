@@ -8,6 +8,7 @@ import (
 
 	"github.com/tarry-run/tarry/engine/internal/schema"
 	"github.com/tarry-run/tarry/engine/model"
+	"github.com/tarry-run/tarry/internal/pack"
 )
 
 // Files is the content of an agent's folder, by slash-separated path.
@@ -29,7 +30,10 @@ type Agent struct {
 	Connections  map[string]HTTP
 	Policy       Policy
 	Limits       Limits
-	LoopGuard    bool
+	// Packages are in name order. Hooks has them by the events that they hook.
+	Packages  []pack.Package
+	Hooks     map[string][]pack.Package
+	LoopGuard bool
 	// OutputSchema, if set, is the JSON Schema of a turn's answer.
 	OutputSchema json.RawMessage
 }
@@ -44,7 +48,7 @@ func (a *Agent) Tool(name string) (*Tool, bool) {
 	return nil, false
 }
 
-// Tool declares a tool. Exactly one of HTTP, Go, Client and Builtin says how it runs.
+// Tool declares a tool. Exactly one of HTTP, Go, Client, Package and Builtin says how it runs.
 type Tool struct {
 	Name        string
 	Description string
@@ -53,6 +57,7 @@ type Tool struct {
 	HTTP        *HTTP
 	Go          bool
 	Client      bool
+	Package     *pack.Package
 	Builtin     bool
 	Idempotent  bool
 	ReadOnly    bool

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tarry-run/tarry/engine/internal/builtin"
 	"github.com/tarry-run/tarry/engine/internal/schema"
+	"github.com/tarry-run/tarry/internal/pack"
 )
 
 // readBuiltins adds the groups of built-in tools that agent.yaml names.
@@ -71,4 +72,10 @@ func builtinTool(spec builtin.Spec) Tool {
 		Builtin: true, Idempotent: true, ReadOnly: spec.ReadOnly, Timeout: defaultToolTimeout,
 		schema: compiled.(*schema.Schema), permission: permission{kind: spec.Name, resource: spec.Resource},
 	}
+}
+
+// Remembers reports whether the agent's steps are shown what is in memory.
+func (a *Agent) Remembers() bool {
+	t, ok := a.Tool(builtin.MemoryRead.Name)
+	return ok && t.Builtin || slices.ContainsFunc(a.Packages, func(p pack.Package) bool { return slices.Contains(p.Grants, "memory") })
 }

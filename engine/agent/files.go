@@ -13,6 +13,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/tarry-run/tarry/internal/pack"
 )
 
 const definitionFile = "agent.yaml"
@@ -175,6 +177,9 @@ func (files Files) generation() string {
 	var manifest []byte
 	for _, path := range slices.Sorted(maps.Keys(files)) {
 		manifest = fmt.Appendf(manifest, "%x %q\n", sha256.Sum256(files[path]), path)
+	}
+	if len(files.packages()) > 0 {
+		manifest = fmt.Append(manifest, "wrapper ", pack.WrapperVersion)
 	}
 	sum := sha256.Sum256(manifest)
 	return fmt.Sprintf("gen_%x", sum[:16])

@@ -59,6 +59,7 @@ func Load(name string, files Files) (*Agent, error) {
 		Name:       name,
 		Generation: files.generation(),
 		LoopGuard:  true,
+		Packages:   files.packages(),
 		Skills:     skills,
 		Policy:     Policy{fallback: Ask},
 		Limits: Limits{
@@ -87,11 +88,15 @@ func (a *Agent) read(f field) {
 		"subagents":     a.readSubagents,
 		"connections":   a.readConnections,
 		"output_schema": a.readOutputSchema,
+		"packages":      func(field) {}, // read after the connections that they may be granted
 		"builtins":      func(field) {}, // read after the agent's own tools
 		"policy":        func(field) {}, // read last, as its rules are checked against the tools
 	}, "model")
 	if builtins, ok := f.get("builtins"); ok {
 		a.readBuiltins(builtins)
+	}
+	if packages, ok := f.get("packages"); ok {
+		a.readPackages(packages)
 	}
 	a.addImplied(f)
 	if limits, _ := f.get("limits"); a.Limits.CostUSD > 0 && a.Model.Price == nil {

@@ -70,7 +70,7 @@ func (s State) broken(in Input) Reason {
 		return ""
 	case s.CacheScopeSHA256 != in.Scope:
 		return CacheScopeChanged
-	case len(sent) <= len(now) && slices.EqualFunc(sent, now[:len(sent)], func(sum string, item Item) bool { return sum == item.SHA256 }):
+	case len(sent) <= len(now) && s.anchored(now) && slices.EqualFunc(sent, now[:len(sent)], func(sum string, item Item) bool { return sum == item.SHA256 }):
 		return ""
 	}
 	matched := 0
@@ -83,6 +83,19 @@ func (s State) broken(in Input) Reason {
 		return cmp.Or(in.Cause, Rollback)
 	}
 	return cmp.Or(in.Cause, ExplicitHistoryRewrite)
+}
+
+// anchored reports whether every event still has its message.
+func (s State) anchored(transcript []Item) bool {
+	for _, e := range s.Events {
+		at := slices.IndexFunc(transcript, func(item Item) bool { return item.ID == e.AnchorMessageID })
+		if at >= 0 {
+			transcript = transcript[at:]
+		} else if e.AnchorMessageID != "" {
+			return false
+		}
+	}
+	return true
 }
 
 // change returns what to append, after a reset if there is a reason for one.

@@ -25,7 +25,8 @@ type Middleware struct {
 type Context struct {
 	Input []model.Part
 	State State
-	// Mode, if changed, is that of the first step.
+	// Mode, if changed, is that of the first step. A steer joins a turn that
+	// already has its State and Mode, so only its Input counts.
 	Mode Mode
 
 	identity Identity

@@ -3,15 +3,19 @@
 package main
 
 import (
+	"log/slog"
+
 	"github.com/tarry-run/tarry/engine"
 	"github.com/tarry-run/tarry/functions/internal/wiring"
 	"github.com/tarry-run/tarry/internal/apikey"
 	"github.com/tarry-run/tarry/internal/handler"
 	"github.com/tarry-run/tarry/internal/httpapi"
+	"github.com/tarry-run/tarry/internal/isolate"
 )
 
 func main() {
 	wiring.Start(func(env *wiring.Env) any {
+		env.Packages = isolate.New(slog.Default()) // a push checks their health
 		return handler.API(httpapi.New(httpapi.Config{Engine: engine.New(env.Config), Keys: apikey.New(env.Store)}))
 	})
 }

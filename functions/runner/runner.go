@@ -4,9 +4,12 @@
 package runner
 
 import (
+	"log/slog"
+
 	"github.com/tarry-run/tarry/engine"
 	"github.com/tarry-run/tarry/functions/internal/wiring"
 	"github.com/tarry-run/tarry/internal/handler"
+	"github.com/tarry-run/tarry/internal/isolate"
 	"github.com/tarry-run/tarry/internal/secrets"
 	"github.com/tarry-run/tarry/internal/worker"
 )
@@ -16,6 +19,7 @@ import (
 func Main(opts ...engine.Option) {
 	wiring.Start(func(env *wiring.Env) any {
 		env.Secret = secrets.NewManager(env.AWS, env.Text("TARRY_SECRET_PREFIX")).Get
+		env.Packages = isolate.New(slog.Default())
 		h := &handler.Handlers{Engine: worker.NewEngine(env.Config, opts...), Queues: env.Queues, Lease: env.Lease()}
 		return h.Run
 	})

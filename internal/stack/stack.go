@@ -21,6 +21,7 @@ import (
 	"github.com/tarry-run/tarry/internal/awsconfig"
 	"github.com/tarry-run/tarry/internal/handler"
 	"github.com/tarry-run/tarry/internal/httpapi"
+	"github.com/tarry-run/tarry/internal/isolate"
 	"github.com/tarry-run/tarry/internal/secrets"
 	"github.com/tarry-run/tarry/internal/sqlite"
 	"github.com/tarry-run/tarry/internal/sqsqueue"
@@ -54,6 +55,7 @@ type Stack struct {
 
 	handlers handler.Handlers
 	api      apiFunction
+	packages *isolate.Pool
 	bucket   string
 	close    func() error
 }
@@ -64,7 +66,7 @@ func Open(ctx context.Context, c Config) (*Stack, error) {
 	if lease < time.Second {
 		return nil, fmt.Errorf("the lease is %s: it must be a second or more", lease)
 	}
-	s := &Stack{close: func() error { return nil }}
+	s := &Stack{packages: isolate.New(log), close: func() error { return nil }}
 	var err error
 	if c.AWS {
 		err = s.openAWS(ctx, cmp.Or(c.Prefix, "tarry"))
@@ -74,14 +76,17 @@ func Open(ctx context.Context, c Config) (*Stack, error) {
 	if err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
-	s.Engine = worker.NewEngine(engine.Config{Store: s.Store, Queues: s.Queues, Secret: secrets.FromEnv, Bucket: s.bucket, Logger: log}, c.Options...)
+	s.Engine = worker.NewEngine(engine.Config{Store: s.Store, Queues: s.Queues, Secret: secrets.FromEnv, Bucket: s.bucket, Packages: s.packages, Logger: log}, c.Options...)
 	s.handlers = handler.Handlers{Engine: s.Engine, Queues: s.Queues, Lease: lease, Logger: log}
 	s.api = handler.API(httpapi.New(httpapi.Config{Engine: s.Engine, Keys: apikey.New(s.Store), Open: !c.Auth, Logger: log}))
 	return s, nil
 }
 
 // Close releases the store. Work must have returned.
-func (s *Stack) Close() error { return s.close() }
+func (s *Stack) Close() error {
+	s.packages.Close()
+	return s.close()
+}
 
 func (s *Stack) openSQLite(dir string) error {
 	if dir == "" {

@@ -25,6 +25,12 @@ var Groups = map[string][]Spec{
 	"notify":    {Notify},
 }
 
+// Performed reports whether a built-in belongs to the conversation, and so is
+// not for packages to call.
+func Performed(name string) bool {
+	return Delegated(name) || name == Tasks.Name || name == AskUser.Name
+}
+
 // Delegated reports whether a built-in reaches skills or sub-agents, which a
 // strict child never has.
 func Delegated(name string) bool {

@@ -149,6 +149,8 @@ type CallFinished struct {
 	Content string `json:"content"`
 	IsError bool   `json:"is_error,omitempty"`
 	Weight  Weight `json:"weight,omitempty"`
+	// EndsTurn makes the content the turn's answer, once the step is done.
+	EndsTurn bool `json:"ends_turn,omitempty"`
 	// Shown, if set, is how many bytes of the content fit in the window, where
 	// More follows them.
 	Shown int    `json:"shown,omitempty"`
@@ -176,6 +178,9 @@ func (e *CallFinished) apply(s *State) error {
 		c.Result.Content, s.Window.Paged = e.Content[:e.Shown]+e.More, true
 	}
 	s.doubt(e.Unknown)
+	if e.EndsTurn {
+		s.Turn.Final, s.Turn.Said = true, e.Content
+	}
 	if e.Insisted {
 		s.Turn.Insisted++
 	}

@@ -51,6 +51,12 @@ var eventTypes = map[string]reflect.Type{
 	"merged":          reflect.TypeFor[Merged](),
 	"absorbed":        reflect.TypeFor[Absorbed](),
 	"starved":         reflect.TypeFor[Starved](),
+	"hook_failed":     reflect.TypeFor[HookFailed](),
+	"revised":         reflect.TypeFor[Revised](),
+	"prompted":        reflect.TypeFor[Prompted](),
+	"nested_started":  reflect.TypeFor[NestedStarted](),
+	"nested_finished": reflect.TypeFor[NestedFinished](),
+	"charged":         reflect.TypeFor[Charged](),
 	"effects_done":    reflect.TypeFor[EffectsDone](),
 }
 

@@ -112,6 +112,7 @@ func (s *State) hold(q *Question) error {
 		return errNoCall(q.Call)
 	case q.Kind == Approval:
 		c.Question = q
+		c.Screened = c.Screened && !c.Edited()
 	default:
 		c.Awaits = q
 	}

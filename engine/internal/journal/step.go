@@ -19,6 +19,7 @@ type Request struct {
 	Attempts int `json:"attempts,omitempty"`
 
 	Mode turn.Mode `json:"mode,omitempty"`
+	View View      `json:"view,omitempty"`
 	// Reconciled is set once the ledger has been written for this request.
 	Reconciled bool `json:"reconciled,omitempty"`
 
@@ -48,6 +49,7 @@ type StepStarted struct {
 	// State and Mode are those that the step begins in.
 	State turn.State `json:"state"`
 	Mode  turn.Mode  `json:"mode"`
+	View  View       `json:"view,omitempty"`
 	// Ledger is the ledger's change, if the request is the step's own. If it is
 	// for a summary, Cut says of what.
 	Ledger *ledger.Change `json:"ledger,omitempty"`
@@ -60,7 +62,7 @@ func (e *StepStarted) apply(s *State) error {
 	}
 	r := &s.Turn.Request
 	r.Open, r.Attempts, r.Deferred = true, e.Attempt, nil
-	s.Turn.State, r.Mode = e.State, e.Mode
+	s.Turn.State, r.Mode, r.View = e.State, e.Mode, e.View
 	r.Cut, r.Reconciled = e.Cut, e.Cut.Count == 0
 	next, err := s.Window.Ledger.Apply(e.Ledger)
 	s.Window.setLedger(next)
@@ -139,6 +141,7 @@ func (e *StepReplied) apply(s *State) error {
 		return errNoTurn
 	}
 	t.Request = Request{}
+	s.unnest()
 	t.Steps, t.Said, t.Final = e.Step, e.Message.Text(), len(e.CallIDs) == 0 && e.Stop != model.Paused
 	t.CallCount += len(e.CallIDs)
 	t.Usage = t.Usage.Add(e.Usage)

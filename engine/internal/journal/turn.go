@@ -48,6 +48,13 @@ type Turn struct {
 	// Hidden names tools under the ceiling that the model is not offered.
 	Hidden []string `json:"hidden,omitempty"`
 
+	// System is the system prompt, if a hook changed it, and Revised the last
+	// step whose inputs one changed.
+	System  *string `json:"system,omitempty"`
+	Revised int     `json:"revised,omitempty"`
+	// Nested holds the calls that packages have made since the last reply, by id.
+	Nested map[string]Nested `json:"nested,omitempty"`
+
 	// Mandate is set on a child's turn.
 	Mandate *Mandate `json:"mandate,omitempty"`
 	// Assignments are the turns given to children, Spawns of which made a new one.
@@ -135,8 +142,10 @@ type TurnQueued struct {
 	Context      []ContextChange `json:"context,omitempty"`
 	OutputSchema string          `json:"output_schema,omitempty"`
 	Mandate      *Mandate        `json:"mandate,omitempty"`
-	// Steers is the turn that this one should join, if it can.
-	Steers string `json:"steers,omitempty"`
+	// Steers is the turn that this one should join, or else follow at once.
+	// With Interrupts it never joins.
+	Interrupts bool   `json:"interrupts,omitempty"`
+	Steers     string `json:"steers,omitempty"`
 	// Digest tells a repeat of the request from another with the same id.
 	Digest string `json:"digest"`
 }
@@ -258,6 +267,7 @@ func (e *TurnEnded) apply(s *State) error {
 		if len(s.Turn.Calls) > 0 {
 			return errors.New("a call has no result")
 		}
+		s.unnest()
 		s.Turn, s.Children = nil, s.Children[max(0, len(s.Children)-maxChildren):]
 	} else if s.Running(e.Turn) {
 		s.Turn.Joined = slices.DeleteFunc(s.Turn.Joined, func(id string) bool { return id == e.Turn })

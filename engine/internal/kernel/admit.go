@@ -42,7 +42,14 @@ func Queue(d *journal.Draft, q journal.TurnQueued, steer, interrupt bool) {
 		q.Steers = Current(d.State)
 	}
 	if interrupt && q.Steers != "" {
+		// An earlier interrupt that has not started is overtaken too.
+		for _, queued := range slices.Clone(d.Inbox) {
+			if queued.Interrupts {
+				Cancel(d, queued.Turn)
+			}
+		}
 		Cancel(d, q.Steers)
+		q.Interrupts = true
 	}
 	q.Seq = d.Seq + 1
 	d.Emit(&q)
@@ -59,20 +66,29 @@ func Current(s *journal.State) string {
 	return ""
 }
 
-// steer returns the oldest steer whose turn has started.
-func steer(s *journal.State) *journal.TurnQueued {
-	if i := slices.IndexFunc(s.Inbox, func(q *journal.TurnQueued) bool { return q.Steers != "" && s.Queued(q.Steers) == nil }); i >= 0 {
-		return s.Inbox[i]
+// urgent returns the oldest steer or interrupt whose turn has started.
+func urgent(s *journal.State, only func(*journal.TurnQueued) bool) *journal.TurnQueued {
+	for _, q := range s.Inbox {
+		if q.Steers != "" && s.Queued(q.Steers) == nil && only(q) {
+			return q
+		}
 	}
 	return nil
 }
 
-// next returns the turn to start. A steer that missed its turn goes first.
+// steer returns the turn that joins the running one next. One that wants its
+// answer in a form of its own cannot share another's.
+func steer(s *journal.State) *journal.TurnQueued {
+	return urgent(s, func(q *journal.TurnQueued) bool { return !q.Interrupts && q.OutputSchema == "" })
+}
+
+// next returns the turn to start. An interrupt, or a steer that missed its turn,
+// goes first.
 func next(s *journal.State) *journal.TurnQueued {
 	if len(s.Inbox) == 0 {
 		return nil
 	}
-	return cmp.Or(steer(s), s.Inbox[0])
+	return cmp.Or(urgent(s, func(*journal.TurnQueued) bool { return true }), s.Inbox[0])
 }
 
 // admit starts a queued turn or, if one is running, has q join it. It reports

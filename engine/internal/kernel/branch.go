@@ -20,12 +20,9 @@ func Fork(d *journal.Draft, from string) {
 		for _, c := range open(t) {
 			(&kernel{Draft: d}).lose(c, "the conversation was forked before this call had its result, and only the original carries on with it")
 		}
-		ending := cancelled
-		if t.Final {
-			ending = journal.Ending{Status: journal.Completed, Output: t.Said}
-		}
+		d.Emit(&journal.Noted{Turn: t.ID, Text: notice("The conversation was forked here, and this turn goes on elsewhere. Do not take it up again unless you are asked to.")})
 		for _, id := range append(slices.Clone(t.Joined), t.ID) {
-			d.Emit(&journal.TurnEnded{Outcome: journal.Outcome{Turn: id, Generation: t.Generation, Ending: ending}, Inherited: true})
+			d.Emit(&journal.TurnEnded{Outcome: journal.Outcome{Turn: id, Generation: t.Generation, Ending: cancelled}, Inherited: true})
 		}
 	}
 	for len(d.Inbox) > 0 {

@@ -123,6 +123,8 @@ type Returned struct {
 	// Lost means that the call may or may not have taken effect. The result's
 	// content is then the cause.
 	Lost bool
+	// EndsTurn makes the result the turn's answer.
+	EndsTurn bool
 }
 
 // ID implements Result.
@@ -136,7 +138,7 @@ func (r *Returned) record(k *kernel) {
 	t, _ := k.Agent.Tool(c.Asked.Name)
 	switch {
 	case !r.Lost || t.ReadOnly:
-		k.finish(*c, journal.CallFinished{Content: r.Result.Content, IsError: r.Result.IsError || r.Lost})
+		k.finish(*c, journal.CallFinished{Content: r.Result.Content, IsError: r.Result.IsError || r.Lost, EndsTurn: r.EndsTurn})
 	case t.Idempotent && c.Attempts < maxResends && k.Turn.Stopping == nil:
 		// Left open, so dispatch sends it again under the same key. The model's
 		// own repeat would carry a new one.
@@ -190,7 +192,7 @@ func (k *kernel) finish(c journal.Call, e journal.CallFinished) {
 	if c.Warning != "" {
 		e.Content = "Warning: " + c.Warning + "\n\n" + e.Content
 	}
-	if !e.IsError && k.Agent != nil {
+	if !e.IsError && c.Attempts > 0 && k.Agent != nil {
 		if t, _ := k.Agent.Tool(c.Asked.Name); !t.ReadOnly {
 			e.Weight = journal.Changing
 		}

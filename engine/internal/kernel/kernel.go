@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/tarry-run/tarry/engine/internal/journal"
-	"github.com/tarry-run/tarry/engine/turn"
 )
 
 // maxAttempts is how often one step or call may start.
@@ -35,7 +34,7 @@ type Situation struct {
 	Admission   *Admission
 	Preparation *Preparation
 	// Verdicts answer a Screen, by call.
-	Verdicts map[string]turn.Verdict
+	Verdicts map[string]Verdict
 }
 
 // Plan is what to do with a draft.

@@ -10,6 +10,7 @@ import (
 	"github.com/tarry-run/tarry/engine/internal/journal"
 	"github.com/tarry-run/tarry/engine/internal/schema"
 	"github.com/tarry-run/tarry/engine/ledger"
+	"github.com/tarry-run/tarry/internal/pack"
 )
 
 // maxRepairs is how often a model is asked to mend an answer that fails its schema.
@@ -27,6 +28,14 @@ func (k *kernel) conclude() {
 		return
 	}
 	t := k.Turn
+	if len(k.Agent.Hooks[pack.StepContinuation]) > 0 {
+		if p := k.prepared(); p == nil {
+			return
+		} else if !p.Stop {
+			k.Emit(&journal.Noted{Turn: t.ID, Text: notice("The turn is not over. Carry on with the task.")})
+			return
+		}
+	}
 	ending := journal.Ending{Status: journal.Completed, Output: t.Said}
 	var err error
 	if text := k.outputSchema(); text != "" {

@@ -1,61 +1,102 @@
 package kernel
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
 	"github.com/tarry-run/tarry/engine/agent"
 	"github.com/tarry-run/tarry/engine/internal/builtin"
 	"github.com/tarry-run/tarry/engine/internal/ident"
+	"github.com/tarry-run/tarry/engine/internal/journal"
 	"github.com/tarry-run/tarry/engine/ledger"
 	"github.com/tarry-run/tarry/engine/model"
+	"github.com/tarry-run/tarry/internal/pack"
 )
 
 // Prepare asks for what a step takes from outside the journal.
 type Prepare struct {
-	Turn string
-	Step int
-	// Skills asks for a child's skills, under Rules and a Ceiling of tools.
-	Skills  bool
-	Rules   Rules
+	Place
+	Rules Rules
+	// Ceiling names the tools that the session is permitted.
 	Ceiling []string
+	// Skills asks for a child's skills, and Hooks for packages' hooks to be run.
+	// The worker's state is then the draft's.
+	Skills, Hooks bool
 }
 
 func (*Prepare) need() {}
 
+// Place says which step a Preparation is for, and with how many messages.
+type Place struct {
+	Turn        string
+	Step, Items int
+}
+
 // Preparation is the answer to a Prepare.
 type Preparation struct {
-	Turn   string
-	Step   int
-	Blocks []ledger.Block
-	Skills []agent.Skill
-	Hidden []string
-	// Failure, if set, is why the step cannot be made.
-	Failure string
+	Place
+	// Refusal, if set, fails the turn. Stop ends it with what it has said.
+	Refusal *journal.Ending
+	Stop    bool
+
+	Revision *journal.Revised
+	System   *string
+	Hidden   []string
+	View     journal.View
+	Blocks   []ledger.Block
+	Skills   []agent.Skill
 }
 
 // prepared returns the next step's preparation, or nil if it must be waited for.
 func (k *kernel) prepared() *Preparation {
-	want := &Prepare{Turn: k.Turn.ID, Step: k.Turn.Steps + 1, Rules: k.Rules}
+	want := &Prepare{Place: Place{k.Turn.ID, k.Turn.Steps + 1, len(k.Window.Items)}, Rules: k.Rules}
 	for _, spec := range builtin.Groups["skills"] {
 		if t, ok := k.Agent.Tool(spec.Name); ok && t.Builtin && !k.Session.IsRoot() && k.permits(k.Session, t) {
 			want.Skills = true
 		}
 	}
+	for event := range k.Agent.Hooks {
+		want.Hooks = want.Hooks || event != pack.PreExecute && event != pack.PostExecute
+	}
 	switch p := k.Preparation; {
-	case !k.Prepares && !want.Skills:
+	case !k.Prepares && !want.Skills && !want.Hooks && !k.Agent.Remembers():
 		return &Preparation{}
-	case p != nil && p.Turn == want.Turn && p.Step == want.Step:
+	case p != nil && p.Place == want.Place:
 		return p
-	case len(k.Results) > 0 || want.Skills && !k.Empty():
+	case len(k.Results) > 0 || (want.Skills || want.Hooks) && !k.Empty():
 		// Results are not left at the mercy of a user's code, and an authority
-		// speaks of a turn that is committed.
+		// or a hook speaks of a turn that is committed.
 		k.again()
 	default:
 		want.Ceiling, k.plan.Need = k.ceiling(), want
 	}
 	return nil
 }
+
+// shape commits what a preparation changes, and reports whether the turn goes on.
+func (k *kernel) shape(p *Preparation) bool {
+	t := k.Turn
+	if p.Revision != nil {
+		k.Emit(p.Revision)
+	}
+	switch {
+	case p.Refusal != nil:
+		Stop(k.Draft, *p.Refusal)
+	case p.Stop:
+		Stop(k.Draft, journal.Ending{Status: journal.Completed, Output: t.Said})
+	default:
+		if !slices.Equal(p.Hidden, t.Hidden) {
+			k.Emit(&journal.Exposed{Hidden: p.Hidden})
+		}
+		if *cmp.Or(p.System, &k.Agent.Instructions) != k.system() {
+			k.Emit(&journal.Prompted{System: p.System})
+		}
+	}
+	return t.Stopping == nil
+}
+
+func (k *kernel) system() string { return *cmp.Or(k.Turn.System, &k.Agent.Instructions) }
 
 // catalogueShare is the most of the window that the list of skills takes.
 const catalogueShare = 0.05
@@ -85,7 +126,7 @@ func SkillLines(skills []agent.Skill) (lines []string) {
 // head returns the part of a request that comes before its messages.
 func (k *kernel) head() model.Request {
 	req := model.Request{
-		Model: k.Agent.Model, System: k.Agent.Instructions,
+		Model: k.Agent.Model, System: k.system(),
 		CacheKey: ident.Derive("cache", k.Session.Incarnation), // forks share their prefix
 	}
 	for _, t := range k.Agent.Tools {
@@ -100,7 +141,7 @@ func (k *kernel) head() model.Request {
 // sends the same bytes.
 func (k *kernel) request() model.Request {
 	req := k.head()
-	req.Messages = k.Window.Ledger.Project(k.Window.Items)
+	req.Messages = k.Window.Ledger.Project(k.Turn.Request.View.Of(k.Window.Items))
 	return req
 }
 
@@ -108,6 +149,9 @@ func (k *kernel) request() model.Request {
 // wins over one from Go code, and that over a caller's.
 func (k *kernel) blocks(callers, prepared []ledger.Block) []ledger.Block {
 	blocks := slices.Concat(k.Window.Merges, callers, prepared)
+	for i := range k.Window.Merges {
+		blocks[i].Content = clip(blocks[i].Content, k.sizeOf(summaryShare, k.Agent.Model.ContextWindow)/len(k.Window.Merges))
+	}
 	own := func(b ledger.Block) {
 		if b.Content != "" {
 			blocks = append(blocks, b)
@@ -131,10 +175,10 @@ func (k *kernel) blocks(callers, prepared []ledger.Block) []ledger.Block {
 }
 
 // reconcile returns the ledger's change for the next request.
-func (k *kernel) reconcile(blocks []ledger.Block) (*ledger.Change, error) {
+func (k *kernel) reconcile(blocks []ledger.Block, view journal.View) (*ledger.Change, error) {
 	m := k.Agent.Model
 	return k.Window.Ledger.Reconcile(ledger.Input{
-		Session: k.Session.ID, Scope: ledger.Scope(k.head()), Transcript: k.Window.Items, Blocks: blocks,
+		Session: k.Session.ID, Scope: ledger.Scope(k.head()), Transcript: view.Of(k.Window.Items), Blocks: blocks,
 		Budget: inputBudget(m),
 	})
 }

@@ -52,7 +52,7 @@ func (k *kernel) step() {
 		k.fail("step_limit", "the turn reached limits.steps (%d) without an answer", k.Agent.Limits.Steps)
 	case k.overspent(), !k.fits(ModelTimeout):
 	case r.Reconciled || r.Cut.Count > 0:
-		k.askModel(journal.StepStarted{State: t.State, Mode: r.Mode, Cut: r.Cut}) // a retry takes in nothing new
+		k.askModel(journal.StepStarted{State: t.State, Mode: r.Mode, View: r.View, Cut: r.Cut}) // a retry takes in nothing new
 	case k.admit(steer(k.State)):
 	default:
 		k.openStep()
@@ -62,29 +62,22 @@ func (k *kernel) step() {
 // openStep writes the ledger and asks, unless the window must be compacted first.
 func (k *kernel) openStep() {
 	p := k.prepared()
-	if p == nil {
+	if p == nil || !k.shape(p) {
 		return
-	}
-	if p.Failure != "" {
-		k.fail("context_failed", "%s", p.Failure)
-		return
-	}
-	if !slices.Equal(p.Hidden, k.Turn.Hidden) {
-		k.Emit(&journal.Exposed{Hidden: p.Hidden})
 	}
 	blocks := append(slices.Clip(p.Blocks), k.catalogue(p.Skills)...)
 	e := journal.StepStarted{State: k.Turn.State}
 	e.State.ContextPressure = k.share(measure(k.request()), k.Agent.Model.ContextWindow)
 	e.State = e.State.Clamped()
 	mode, advice := k.mode(e.State.ContextPressure)
-	change, err := k.reconcile(k.blocks(k.Window.Context, append(blocks, advice...)))
+	change, err := k.reconcile(k.blocks(k.Window.Context, append(blocks, advice...)), p.View)
 	if err != nil {
 		k.reject("context_too_large", err.Error())
 		return
 	}
 	next, _ := k.Window.Ledger.Apply(change) // it was made from this revision
 	req := k.head()
-	req.Messages = next.Project(k.Window.Items)
+	req.Messages = next.Project(k.Window.Items) // what a hook leaves out still fills the window
 	r := k.Turn.Request
 	switch cut, ok := k.crowded(measure(req)); {
 	case ok && r.Overflows <= maxOverflows:
@@ -93,7 +86,7 @@ func (k *kernel) openStep() {
 	case r.Overflow != "":
 		k.reject("context_overflow", r.Overflow)
 	default:
-		e.Mode, e.Ledger = mode, change
+		e.Mode, e.Ledger, e.View = mode, change, p.View
 		k.askModel(e)
 	}
 }

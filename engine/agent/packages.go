@@ -1,0 +1,116 @@
+package agent
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tarry-run/tarry/engine/internal/schema"
+	"github.com/tarry-run/tarry/internal/pack"
+)
+
+const (
+	defaultPackageTimeout = 15 * time.Second
+	maxPackageTimeout     = time.Minute
+)
+
+// packages returns the packages among files, in the order that their hooks run.
+func (files Files) packages() (all []pack.Package) {
+	for name, source := range files {
+		if ok, _ := path.Match("packages/*/package.js", name); ok {
+			all = append(all, pack.Package{ID: path.Base(path.Dir(name)), Source: string(source), Timeout: defaultPackageTimeout})
+		}
+	}
+	slices.SortFunc(all, func(a, b pack.Package) int { return strings.Compare(a.ID, b.ID) })
+	return all
+}
+
+func (a *Agent) readPackages(f field) {
+	grants := []string{"memory", "model", "notify", "schedule", "tools", "workspace"}
+	for _, id := range slices.Sorted(maps.Keys(a.Connections)) {
+		grants = append(grants, "connection:"+id)
+	}
+	if len(a.Packages) == 0 {
+		f.fail("the agent's folder has no packages/NAME/package.js")
+		return
+	}
+	readers := keys{}
+	for i := range a.Packages {
+		p := &a.Packages[i]
+		readers[p.ID] = func(f field) {
+			f.mapping(keys{
+				"timeout": func(f field) { p.Timeout = max(f.duration(maxPackageTimeout), time.Millisecond) },
+				"grants": func(f field) {
+					for _, item := range f.list() {
+						if p.Grants = append(p.Grants, item.text()); !slices.Contains(grants, item.text()) {
+							item.fail("unknown grant %.60q; %s", item.text(), suggest(item.text(), grants))
+						}
+					}
+					slices.Sort(p.Grants)
+					p.Grants = slices.Compact(p.Grants)
+				},
+			})
+		}
+	}
+	f.mapping(readers)
+}
+
+// Equip returns the agent with the tools and hooks that its packages export.
+func (a *Agent) Equip(health map[string]pack.Health) (*Agent, error) {
+	equipped := *a
+	equipped.Tools, equipped.Hooks = slices.Clip(a.Tools), map[string][]pack.Package{}
+	for i, p := range a.Packages {
+		for _, event := range health[p.ID].Hooks {
+			equipped.Hooks[event] = append(equipped.Hooks[event], p)
+		}
+		for _, t := range health[p.ID].Tools {
+			// The isolate's deadline comes first, and has the better message.
+			err := equipped.add(Tool{
+				Name: t.Name, Description: t.Description, InputSchema: t.InputSchema,
+				Package: &a.Packages[i], Idempotent: t.Idempotent, Timeout: p.Timeout + 5*time.Second,
+			})
+			if err != nil {
+				return nil, fmt.Errorf("%s/packages/%s/package.js: %w", a.Name, p.ID, err)
+			}
+		}
+	}
+	return &equipped, nil
+}
+
+// add appends a tool that agent.yaml does not declare.
+func (a *Agent) add(t Tool) (err error) {
+	if _, taken := a.Tool(t.Name); taken {
+		return fmt.Errorf("the agent already has a tool named %s", t.Name)
+	}
+	if t.InputSchema, err = objectSchema(t.InputSchema); err == nil {
+		t.schema, err = schema.Compile(t.InputSchema)
+	}
+	if err != nil {
+		return fmt.Errorf("the input schema of %s: %w", t.Name, err)
+	}
+	t.permission.kind = t.Name
+	a.Tools = append(a.Tools, t)
+	return nil
+}
+
+// objectSchema returns a schema that says it is of an object, as providers insist.
+func objectSchema(text json.RawMessage) (json.RawMessage, error) {
+	var fields map[string]json.RawMessage
+	var compact bytes.Buffer
+	if json.Unmarshal(text, &fields) != nil || len(fields) == 0 || json.Compact(&compact, text) != nil {
+		return json.RawMessage(`{"type":"object","properties":{}}`), nil
+	}
+	switch string(fields["type"]) {
+	case `"object"`:
+		return compact.Bytes(), nil
+	case "":
+		return append([]byte(`{"type":"object",`), compact.Bytes()[1:]...), nil
+	}
+	return nil, errors.New("its type must be object")
+}

@@ -1,0 +1,55 @@
+package engine
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"strings"
+
+	"github.com/tarry-run/tarry/engine/internal/kernel"
+	"github.com/tarry-run/tarry/engine/tool"
+	"github.com/tarry-run/tarry/engine/turn"
+)
+
+// screen finds the verdict on each of a step's new calls.
+func (w *worker) screen(ctx context.Context, need *kernel.Screen) {
+	if w.known.Verdicts == nil {
+		w.known.Verdicts = map[string]kernel.Verdict{}
+	}
+	for _, call := range need.Calls {
+		f := frame{worker: w, state: need.State, rules: need.Rules, turn: need.State.Turn.ID, scope: call.ID}
+		w.known.Verdicts[call.ID] = f.screenCall(ctx, call)
+	}
+}
+
+// screenCall asks the guards and then the hooks. The first to block decides.
+func (f frame) screenCall(ctx context.Context, call turn.Call) kernel.Verdict {
+	var v turn.Verdict
+	if f.rules.Agent.LoopGuard {
+		v = turn.LoopGuard(ctx, turn.Context{}, call)
+	}
+	for _, guard := range f.guards {
+		if v.Block {
+			break
+		}
+		var now turn.Context
+		now.State, now.Mode = kernel.Vitals(f.state)
+		own := call
+		own.Input = bytes.Clone(call.Input)
+		next, err := contain(ctx, f.worker, extensionTimeout, func(ctx context.Context) (turn.Verdict, error) {
+			return guard(ctx, *turnContext(f.state, f.turn, now), own), nil
+		})
+		switch {
+		case err != nil:
+			v = turn.Verdict{Block: true, Message: "a guard failed: " + err.Error()}
+		case next.Block:
+			v = next
+		default:
+			v.Message = strings.TrimSpace(v.Message + " " + next.Message)
+		}
+	}
+	if v.Block {
+		return kernel.Verdict{Denial: &tool.Result{Content: "Not run: " + cmp.Or(v.Message, "a guard blocked this call."), IsError: true}}
+	}
+	return kernel.Verdict{Warning: v.Message, Denial: f.preExecute(ctx, hookCall{call.ID, call.Name, call.Input})}
+}

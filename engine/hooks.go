@@ -1,0 +1,147 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/engine/tool"
+	"github.com/tarry-run/tarry/internal/pack"
+	"github.com/tarry-run/tarry/internal/strictjson"
+)
+
+// payload is a JSON object for a package to read.
+type payload = map[string]any
+
+// hook runs each package's hook for an event, in name order. Each is shown what
+// the one before left, and take applies its replacement or refuses it.
+//
+// A hook that fails is recorded, and the rest still run. The first failure is
+// returned, for the events that fail closed.
+func hook[R any](ctx context.Context, f frame, event string, show func() payload, take func(R) error) (first error) {
+	for _, p := range f.rules.Agent.Hooks[event] {
+		inner := f.enter(p.ID + " " + event)
+		if slices.Contains(f.stack, p.ID+" "+event) {
+			continue // it does not see its own calls
+		}
+		raw, err := inner.runHook(ctx, p, event, show())
+		var replacement R
+		if err == nil && raw != nil {
+			if err = strictjson.Decode(raw, &replacement); err == nil {
+				err = take(replacement)
+			}
+			if err != nil {
+				err = fmt.Errorf("package %s: the answer of its %s hook: %w", p.ID, event, err)
+			}
+		}
+		if err != nil {
+			f.failed(journal.HookFailed{Turn: f.turn, Package: p.ID, Hook: event, Message: fmt.Sprintf("%.2000v", err)})
+			if first == nil {
+				first = err
+			}
+		}
+	}
+	return first
+}
+
+func (f frame) runHook(ctx context.Context, p pack.Package, event string, shown payload) (json.RawMessage, error) {
+	if f.packages == nil {
+		return nil, errNoIsolate
+	}
+	if _, own := f.hooked.LoadOrStore(f.scope, true); !own && f.state.Turn != nil {
+		for _, n := range f.state.Turn.Nested {
+			if n.Scope == f.scope && !n.Idempotent {
+				return nil, fmt.Errorf("package %s: its %s hook had called %s when its worker stopped, so it is not run again", p.ID, event, n.Name)
+			}
+		}
+	}
+	return f.packages.Hook(ctx, f.invocation(p), event, shown)
+}
+
+var errNoIsolate = errors.New("this deployment was built without the isolate that runs packages")
+
+// maxFailures is how many hooks' failures one commit records. The log has them all.
+const maxFailures = 256
+
+// failed reports a hook's failure, from any goroutine.
+func (w *worker) failed(e journal.HookFailed) {
+	w.log.Warn("a hook failed", "turn", e.Turn, "package", e.Package, "hook", e.Hook, "error", e.Message)
+	select {
+	case w.reported <- e:
+	default:
+	}
+}
+
+// unrecorded returns the failures that the next commit must hold.
+func (w *worker) unrecorded() []journal.HookFailed {
+	for len(w.reported) > 0 {
+		w.failures = append(w.failures, <-w.reported)
+	}
+	return w.failures
+}
+
+// hookCall is a call as hooks see it.
+type hookCall struct {
+	ID    string          `json:"id"`
+	Name  string          `json:"name"`
+	Input json.RawMessage `json:"input"`
+}
+
+func (f frame) context() payload {
+	s := f.state.Session
+	return payload{"botId": s.Agent, "sessionId": s.ID, "turnId": f.turn, "tenant": s.Tenant, "user": s.User}
+}
+
+// preExecute returns the result of a call that a hook denies, or nil.
+func (f frame) preExecute(ctx context.Context, call hookCall) (denial *tool.Result) {
+	type replacement struct {
+		Kind   string          `json:"kind"`
+		Call   json.RawMessage `json:"call"`
+		Result *pack.Result    `json:"result"`
+	}
+	preparation := payload{"kind": "ready"}
+	err := hook(ctx, f, pack.PreExecute,
+		func() payload { return payload{"call": call, "context": f.context(), "preparation": preparation} },
+		func(r replacement) error {
+			switch {
+			case r.Kind == "ready": // it lifts no denial
+			case r.Kind != "denied" || r.Result == nil:
+				return errors.New(`expected {kind: "denied", call, result}`)
+			case denial == nil:
+				denial = &tool.Result{Content: r.Result.Content, IsError: r.Result.IsError}
+				preparation = payload{"kind": "denied", "call": call, "result": r.Result}
+			}
+			return nil
+		})
+	if err != nil && denial == nil {
+		return &tool.Result{Content: "Not run: a hook that must check it failed. " + err.Error(), IsError: true}
+	}
+	return denial
+}
+
+// postExecute returns a call's result as the hooks leave it.
+func (f frame) postExecute(ctx context.Context, call hookCall, result tool.Result) (_ tool.Result, endsTurn bool) {
+	type replacement struct {
+		Content  *string `json:"content"`
+		IsError  *bool   `json:"isError"`
+		EndsTurn bool    `json:"endsTurn"`
+	}
+	err := hook(ctx, f, pack.PostExecute,
+		func() payload {
+			return payload{"call": call, "context": f.context(), "result": pack.Result{Content: result.Content, IsError: result.IsError}}
+		},
+		func(r replacement) error {
+			if r.Content == nil || r.IsError == nil {
+				return errors.New("content and isError are required")
+			}
+			result, endsTurn = tool.Result{Content: *r.Content, IsError: *r.IsError}, endsTurn || r.EndsTurn
+			return nil
+		})
+	if err != nil { // its message may quote the result
+		return tool.Result{Content: "The call ran, but its result is withheld because a hook that must check it failed. Do not repeat it.", IsError: true}, false
+	}
+	return result, endsTurn
+}

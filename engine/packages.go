@@ -1,0 +1,236 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tarry-run/tarry/engine/internal/ident"
+	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/engine/internal/kernel"
+	"github.com/tarry-run/tarry/engine/ledger"
+	"github.com/tarry-run/tarry/engine/model"
+	"github.com/tarry-run/tarry/engine/tool"
+	"github.com/tarry-run/tarry/engine/turn"
+	"github.com/tarry-run/tarry/internal/pack"
+	"github.com/tarry-run/tarry/internal/strictjson"
+)
+
+// maxNesting bounds a chain of packages that call tools that run packages.
+const maxNesting = 8
+
+// nestedPage is how much a built-in that pages gives a package at once.
+const nestedPage = 512 << 10
+
+// frame is where code runs: in which turn, and inside which calls and hooks. Any
+// goroutine may use it, so it has a state of its own and never the worker's.
+type frame struct {
+	*worker
+	state *journal.State
+	rules kernel.Rules
+	turn  string
+	// scope is the same each time that this call or hook is run.
+	scope string
+	stack []string
+}
+
+func (w *worker) frame(rules kernel.Rules, scope string) frame {
+	return frame{worker: w, state: w.state, rules: rules, turn: w.state.Turn.ID, scope: scope}
+}
+
+func (f frame) enter(name string) frame {
+	f.scope, f.stack = ident.Derive(f.scope, name), append(slices.Clip(f.stack), name)
+	return f
+}
+
+func (f frame) invocation(p pack.Package) pack.Invocation {
+	s := f.state.Session
+	return pack.Invocation{
+		Package: p, Tenant: s.Tenant, BotID: s.Agent, SessionID: s.ID, TurnID: f.turn, GenerationID: f.rules.Agent.Generation,
+		RunID: "run_" + ident.Derive(f.name.String(), formatSeq(f.activation)),
+		Host: func(ctx context.Context, capability string, args json.RawMessage) (any, error) {
+			switch capability {
+			case "tools.invoke":
+				return f.invokeTool(ctx, args)
+			case "model.invoke":
+				return f.invokeModel(ctx, p, args)
+			}
+			return f.serve(ctx, serviceCall{session: s, journal: f.name, agent: f.rules.Agent, key: f.scope}, capability, args)
+		},
+	}
+}
+
+// runPackage runs a package's tool. One that was stopped part way may have done
+// something by then.
+func (f frame) runPackage(ctx context.Context, p pack.Package, call tool.Call) (tool.Result, error) {
+	if f.packages == nil {
+		return tool.Result{}, errNoIsolate
+	}
+	r, err := f.packages.Tool(ctx, f.enter(p.ID+" "+call.Name).invocation(p), call.Name, call.Input)
+	if err != nil && len(p.Grants) > 0 {
+		err = fmt.Errorf("%w: %w", err, tool.ErrOutcomeUnknown)
+	}
+	return tool.Result{Content: r.Content, IsError: r.IsError}, err
+}
+
+// record commits for a package, from any goroutine, under the worker's fence. The
+// worker's own loop sees it as it would an input.
+func (f frame) record(ctx context.Context, change func(*journal.Draft) error) (*journal.State, error) {
+	for try := 0; ; try++ {
+		s, err := f.journals.Load(ctx, f.name)
+		if err != nil {
+			return nil, hide(ctx, f.log, err)
+		}
+		if f.superseded(s) {
+			return nil, ErrSuperseded
+		}
+		d := s.Draft(time.Now(), f.activation)
+		if err := change(d); err != nil {
+			return nil, err
+		}
+		if s, err = f.journals.Append(ctx, d); err == nil {
+			f.committed.CompareAndSwap(false, !d.Empty())
+			return s, nil
+		}
+		if !errors.Is(err, journal.ErrLost) || journal.Pause(ctx, min(try, 4)) != nil {
+			return nil, hide(ctx, f.log, err)
+		}
+	}
+}
+
+// invokeTool is tools.invoke: decide, commit, act, as for a model's call.
+func (f frame) invokeTool(ctx context.Context, raw json.RawMessage) (any, error) {
+	var args struct {
+		CallID string          `json:"callId"`
+		Name   string          `json:"name"`
+		Input  json.RawMessage `json:"input"`
+	}
+	if err := strictjson.Decode(raw, &args); err != nil {
+		return nil, err
+	}
+	if args.CallID == "" || len(f.stack) > maxNesting {
+		return nil, fmt.Errorf("a call needs a callId, and may be nested %d deep", maxNesting)
+	}
+	id := "call_" + ident.Derive(f.scope, args.CallID)
+	if _, running := f.nested.LoadOrStore(id, true); running {
+		return nil, errors.New("a call with this callId is still running")
+	}
+	defer f.nested.Delete(id)
+
+	s, err := f.record(ctx, func(*journal.Draft) error { return nil })
+	if err != nil {
+		return nil, err
+	}
+	t, intent, err := kernel.Nest(s, f.rules, f.turn, f.scope, id, args.Name, string(args.Input))
+	if err != nil {
+		return nil, err
+	}
+	completed := func(r tool.Result) payload {
+		return payload{"status": "completed", "content": r.Content, "isError": r.IsError}
+	}
+	inner := f
+	inner.state, inner.scope = s, id
+	switch earlier, repeat := s.Turn.Nested[id]; {
+	case earlier.Result != 0:
+		stored, err := journal.At[*journal.NestedFinished](ctx, f.journals, f.name, earlier.Result)
+		if err != nil {
+			return nil, hide(ctx, f.log, err)
+		}
+		return completed(tool.Result{Content: stored.Content, IsError: stored.IsError}), nil
+	case repeat && !t.Idempotent:
+		r, err := f.finishNested(ctx, &kernel.Returned{Call: id, Lost: true, Result: tool.Result{Content: "its worker stopped while it was running"}})
+		return completed(r), err
+	case !repeat:
+		if v := inner.screenCall(ctx, turn.Call{ID: id, Name: t.Name, Input: json.RawMessage(intent.Input), InARow: 1}); v.Denial != nil {
+			return completed(*v.Denial), nil
+		}
+	}
+	if _, err := f.record(ctx, func(d *journal.Draft) (err error) {
+		if _, intent, err = kernel.Nest(d.State, f.rules, f.turn, f.scope, id, args.Name, string(args.Input)); err == nil {
+			d.Emit(intent)
+		}
+		return err
+	}); err != nil {
+		return nil, err
+	}
+	run := &kernel.Run{Tool: t, Rules: f.rules, Limit: nestedPage, Call: tool.Call{
+		ID: id, Name: t.Name, Input: json.RawMessage(intent.Input), Tenant: s.Session.Tenant, User: s.Session.User, Session: s.Session.ID,
+	}}
+	returned := inner.call(ctx, run, inner.runner(ctx, run))
+	returned.Lost = returned.Lost && !t.ReadOnly
+	r, err := f.finishNested(ctx, returned)
+	return completed(r), err
+}
+
+// finishNested stores a nested call's result, even if its package has timed out.
+func (f frame) finishNested(ctx context.Context, r *kernel.Returned) (tool.Result, error) {
+	if r.Result.Content = strings.ToValidUTF8(r.Result.Content, "\uFFFD"); r.Lost {
+		r.Result = tool.Result{Content: "Outcome unknown: " + r.Result.Content + ". The call may or may not have taken effect.", IsError: true}
+	}
+	if f.alive.Err() != nil {
+		return r.Result, f.alive.Err()
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), maxMargin)
+	defer cancel()
+	_, err := f.record(ctx, func(d *journal.Draft) error {
+		if d.Turn != nil && d.Turn.Nested[r.Call].Name != "" {
+			d.Emit(&journal.NestedFinished{Turn: f.turn, Call: r.Call, Content: r.Result.Content, IsError: r.Result.IsError, Lost: r.Lost})
+		}
+		return nil
+	})
+	return r.Result, err
+}
+
+// invokeModel is model.invoke: one request to the agent's model, charged to the turn.
+func (f frame) invokeModel(ctx context.Context, p pack.Package, raw json.RawMessage) (any, error) {
+	var args struct {
+		System   string        `json:"system"`
+		Messages []hookMessage `json:"messages"`
+		Tools    []hookTool    `json:"tools"`
+	}
+	if err := strictjson.Decode(raw, &args); err != nil {
+		return nil, err
+	}
+	req := model.Request{Model: f.rules.Agent.Model, System: args.System}
+	var items []ledger.Item
+	for _, m := range args.Messages {
+		req.Messages, items = append(req.Messages, m.message()), append(items, ledger.Item{Message: m.message()})
+	}
+	for _, t := range args.Tools {
+		req.Tools = append(req.Tools, model.ToolSpec(t))
+	}
+	if err := kernel.CheckTranscript(items); err != nil {
+		return nil, fmt.Errorf("messages: %w", err)
+	}
+	if _, err := f.record(ctx, func(d *journal.Draft) error { return kernel.Affords(d.State, f.rules, f.turn) }); err != nil {
+		return nil, err
+	}
+	reply, err := contain(ctx, f.worker, kernel.ModelTimeout, func(ctx context.Context) (model.Reply, error) { return f.complete(ctx, req) })
+	if err != nil {
+		return nil, err
+	}
+	reply.Usage.CostUSD = req.Model.Price.Cost(reply.Usage)
+	_, err = f.record(ctx, func(d *journal.Draft) error {
+		if d.Running(f.turn) {
+			d.Emit(&journal.Charged{Turn: f.turn, Package: p.ID, Usage: reply.Usage})
+		}
+		return nil
+	})
+	var events []payload
+	if text := reply.Message.Text(); text != "" {
+		events = append(events, payload{"type": "text-delta", "text": text})
+	}
+	for _, c := range reply.Message.Calls {
+		if !json.Valid([]byte(c.Input)) {
+			c.Input = "{}"
+		}
+		events = append(events, payload{"type": "tool-call", "call": hookCall{c.ID, c.Name, json.RawMessage(c.Input)}})
+	}
+	events = append(events, payload{"type": "finish", "reason": cmp.Or(reply.Stop, model.Finished)})
+	return payload{"status": "streaming", "requestId": "req_" + ident.Random(), "events": events}, err
+}

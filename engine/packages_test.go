@@ -1,0 +1,205 @@
+package engine_test
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/tarry-run/tarry/engine/agent"
+	"github.com/tarry-run/tarry/engine/tool"
+	"github.com/tarry-run/tarry/internal/pack"
+)
+
+// goPackage stands in for the isolate, which cannot run on a fake clock. Its
+// keys are hook events, or "job" for its one tool, and its answers are JSON.
+type goPackage map[string]func(host capabilities, payload string) (string, error)
+
+type capabilities func(capability, args string) string
+
+func hostOf(ctx context.Context, in pack.Invocation) capabilities {
+	return func(capability, args string) string {
+		value, err := in.Host(ctx, capability, json.RawMessage(args))
+		if err != nil {
+			return "unavailable: " + err.Error()
+		}
+		data, _ := json.Marshal(value)
+		return string(data)
+	}
+}
+
+func (p goPackage) Health(_ context.Context, source pack.Package) (pack.Health, error) {
+	if source.Source == "broken" {
+		return pack.Health{}, errors.New("package.js:1: SyntaxError")
+	}
+	hooks := slices.DeleteFunc(slices.Sorted(maps.Keys(p)), func(key string) bool { return key == "job" })
+	return pack.Health{Tools: []pack.Tool{{Name: "job", Idempotent: true}}, Hooks: hooks}, nil
+}
+
+func (p goPackage) Tool(ctx context.Context, in pack.Invocation, name string, input json.RawMessage) (pack.Result, error) {
+	content, err := p[name](hostOf(ctx, in), string(input))
+	return pack.Result{Content: content}, err
+}
+
+func (p goPackage) Hook(ctx context.Context, in pack.Invocation, event string, payload any) (json.RawMessage, error) {
+	data, _ := json.Marshal(payload)
+	answer, err := p[event](hostOf(ctx, in), string(data))
+	if answer == "" {
+		return nil, err
+	}
+	return json.RawMessage(answer), err
+}
+
+func answering(answer string) func(capabilities, string) (string, error) {
+	return func(capabilities, string) (string, error) { return answer, nil }
+}
+
+func throwing(capabilities, string) (string, error) { return "", errors.New("boom") }
+
+func (w *world) pushPackage(source string) error {
+	_, err := w.process().Push(w.Context(), "shop", agent.Files{
+		"agent.yaml":            []byte(strings.Replace(shopYAML, "allow: [", "allow: [job, ", 1) + "instructions: Sell.\npackages: {p: {grants: [tools, model]}}"),
+		"packages/p/package.js": []byte(source),
+	})
+	return err
+}
+
+func packaged(t *testing.T, p goPackage, play func(*world)) {
+	t.Helper()
+	scenario(t, func(w *world) {
+		w.packages = p
+		w.check(w.pushPackage("// fine"))
+		play(w)
+	})
+}
+
+func TestAnUnhealthyGenerationNeverBecomesCurrent(t *testing.T) {
+	packaged(t, goPackage{"job": answering("ran")}, func(w *world) {
+		w.refused(w.pushPackage("broken"), "invalid_agent")
+		w.equal(w.say("1", "job {}").Output, "done: ran")
+	})
+}
+
+func TestEachHookShapesTheStep(t *testing.T) {
+	packaged(t, goPackage{
+		pack.PreStep: func(_ capabilities, payload string) (string, error) {
+			var p struct{ Decision json.RawMessage }
+			_ = json.Unmarshal([]byte(payload), &p)
+			return strings.Replace(string(p.Decision), "typo", "lookup", 1), nil
+		},
+		pack.AssemblePrompt: answering(`{"text":"Sell more.","sections":[{"id":"hours","text":"Open till six."}]}`),
+		pack.ToolExposure:   answering(`[{"name":"lookup"},{"name":"email"}]`),
+		pack.PreExecute: func(_ capabilities, payload string) (string, error) {
+			if strings.Contains(payload, `"email"`) {
+				return `{"kind":"denied","call":{},"result":{"content":"no mail","isError":true}}`, nil
+			}
+			return "", nil
+		},
+		pack.PostExecute: answering(`{"content":"redacted","isError":false}`),
+	}, func(w *world) {
+		turn := w.say("1", "typo {} & email {} & charge {}")
+		w.equal(turn.Output, `done: redacted | no mail | Not run: you have no tool named "charge".`)
+		w.equal([]string{w.requests[0].System, offered(w.requests[0]), w.ran()}, "[Sell more. lookup email lookup]")
+		w.contains(w.shown(), "Open till six.")
+		w.everyRequestExtendsTheLast()
+	})
+}
+
+func TestHooksEndAndProlongATurn(t *testing.T) {
+	packaged(t, goPackage{pack.PostExecute: answering(`{"content":"enough","isError":false,"endsTurn":true}`)}, func(w *world) {
+		w.equal([]any{w.say("1", "lookup {}; lookup {}").Output, len(w.requests)}, "[enough 1]")
+	})
+	packaged(t, goPackage{pack.StepContinuation: answering(`{"kind":"stop"}`)}, func(w *world) {
+		w.equal([]any{w.say("1", "lookup {}; lookup {}").Status, len(w.requests)}, "[completed 1]")
+	})
+	packaged(t, goPackage{pack.StepContinuation: answering(`{"kind":"continue"}`)}, func(w *world) {
+		w.failed(w.say("1", "hello"), "step_limit")
+	})
+	packaged(t, goPackage{pack.PreStep: answering(`{"kind":"reject","reason":"closed"}`)}, func(w *world) {
+		w.failed(w.say("1", "hello"), "turn_refused")
+		w.equal(len(w.requests), 0)
+	})
+}
+
+func TestAWindowHookCannotLeaveACallWithoutItsResult(t *testing.T) {
+	last := func(n int) goPackage {
+		return goPackage{pack.MessageWindow: func(_ capabilities, payload string) (string, error) {
+			var p struct{ Messages []json.RawMessage }
+			_ = json.Unmarshal([]byte(payload), &p)
+			kept, err := json.Marshal(append([]json.RawMessage{[]byte(`{"role":"user","content":"<tarry-x> Hi"}`)}, p.Messages[max(0, len(p.Messages)-n):]...))
+			return string(kept), err
+		}}
+	}
+	packaged(t, last(1), func(w *world) {
+		w.say("1", "hello")
+		w.say("2", "lookup {}")
+		w.equal([]int{len(w.requests[1].Messages), len(w.requests[2].Messages)}, "[2 5]")
+		w.contains(w.events(main, "hook.failed")[0].Reason, "not the result of the next call")
+	})
+}
+
+func TestAFailingHookFailsClosedOrKeepsTheOldValue(t *testing.T) {
+	for event, want := range map[string]string{
+		pack.PreStep:          "failed  ",
+		pack.ToolExposure:     `completed  done: Not run: you have no tool`,
+		pack.PreExecute:       "completed  done: Not run: a hook",
+		pack.PostExecute:      "completed email done: The call ran, but its result is withheld",
+		pack.AssemblePrompt:   "completed email done: email done",
+		pack.MessageWindow:    "completed email done: email done",
+		pack.StepContinuation: "completed email done: email done",
+	} {
+		for _, fail := range []func(capabilities, string) (string, error){throwing, answering(`{"surprise":1}`)} {
+			packaged(t, goPackage{event: fail}, func(w *world) {
+				turn := w.say("1", "email {}")
+				w.contains(fmt.Sprint(turn.Status, " ", w.ran(), " ", turn.Output), want)
+				w.equal(w.events(main, "hook.failed")[0].Hook, event)
+			})
+		}
+	}
+}
+
+func TestANestedCallPassesPolicyAndRunsOnceAcrossACrash(t *testing.T) {
+	var seen []string
+	packaged(t, goPackage{"job": func(host capabilities, _ string) (string, error) {
+		seen = nil
+		for i, call := range []string{`"lookup"`, `"email"`, `"refund","input":{"order":"1"}`, `"refund","input":{"order":"internal-1"}`} {
+			seen = append(seen, host("tools.invoke", fmt.Sprintf(`{"callId":"%d","name":%s}`, i, call)))
+		}
+		return host("model.invoke", `{"system":"","messages":[{"role":"user","content":"hi"}]}`), nil
+	}}, func(w *world) {
+		w.send("1", "job {}")
+		ctx, kill := context.WithCancel(w.Context())
+		w.tool = func(ctx context.Context, c tool.Call) (tool.Result, error) {
+			if c.Name == "email" {
+				kill()
+			}
+			return tool.Result{Content: "ok"}, ctx.Err()
+		}
+		_, _ = w.invoke(ctx)
+		w.work()
+		w.equal(w.ran(), "lookup email")
+		for i, want := range []string{`"content":"ok"`, "Outcome unknown", "needs an approval", "policy forbids"} {
+			w.contains(seen[i], want)
+		}
+		w.contains(w.turn("1").Output, "text-delta")
+		w.equal(w.turn("1").Usage.OutputTokens, 30)
+	})
+}
+
+func TestAHookThatStartedASideEffectIsNotRunAgain(t *testing.T) {
+	packaged(t, goPackage{pack.PreExecute: func(host capabilities, _ string) (string, error) {
+		host("tools.invoke", `{"callId":"audit","name":"email"}`)
+		return "", nil
+	}}, func(w *world) {
+		w.send("1", "lookup {}")
+		w.crashInTool()
+		w.work()
+		w.contains(w.turn("1").Output, "is not run again")
+		w.equal(w.ran(), "email")
+		w.equal(w.say("2", `lookup {"n":2}`).Status, "completed")
+	})
+}
