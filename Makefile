@@ -3,10 +3,11 @@ GOLANGCI_VERSION := v2.15.0
 GOLANGCI := .tools/bin/golangci-lint
 PYTHON_FILES := localstack/run $(wildcard localstack/*.py tests/*/*.py)
 PYTHON_CONFIG := localstack/pyproject.toml
+JS_TOOLS := .tools/js/node_modules/.bin
 SAM := tests/sam/sam
 
 .DEFAULT_GOAL := help
-.PHONY: help demo test test-model lint lint-go lint-python golangci build sam-local
+.PHONY: help demo test test-model lint lint-go lint-python lint-js golangci build sam-local
 
 help: ## List these commands
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-11s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -21,7 +22,7 @@ test: ## Run every test, on SQLite and on LocalStack (needs Go and Python 3)
 test-model: ## Have a small real model answer (downloads llama.cpp and 270 MB of weights)
 	tests/model/run go test -count=1 ./tests/model/...
 
-lint: lint-go lint-python ## Check the Go and the Python
+lint: lint-go lint-python lint-js ## Check the Go, the Python and the JavaScript (needs Node.js)
 
 lint-go: golangci
 	$(GOLANGCI) run ./...
@@ -31,6 +32,16 @@ lint-python:
 	.tools/lint/bin/ruff check --no-cache --config $(PYTHON_CONFIG) $(PYTHON_FILES)
 	.tools/lint/bin/ruff format --no-cache --config $(PYTHON_CONFIG) --diff $(PYTHON_FILES)
 	.tools/lint/bin/mypy --cache-dir .tools/lint/cache --config-file $(PYTHON_CONFIG) $(PYTHON_FILES)
+
+lint-js: .tools/js/installed
+	$(JS_TOOLS)/tsc -p internal/isolate/wrapper
+	$(JS_TOOLS)/tsc -p examples/packages
+	NODE_PATH=.tools/js/node_modules $(JS_TOOLS)/eslint --config packages/lint/eslint.config.cjs internal/isolate/wrapper examples/packages packages
+
+.tools/js/installed: packages/lint/package.json packages/lint/package-lock.json
+	mkdir -p $(@D) && cp $^ $(@D)
+	npm ci --prefix $(@D) --ignore-scripts --no-audit --no-fund --loglevel error
+	touch $@
 
 golangci:
 	@go version -m $(GOLANGCI) 2>/dev/null | grep -q 'golangci-lint/v2.$(GOLANGCI_VERSION)' || { \

@@ -24,6 +24,8 @@ const (
 	maxTimers = 1000
 	// reliefBytes lets the wrapper report an error from a heap that is full.
 	reliefBytes = 16 << 20
+	// firstCollection spares most invocations any search for cycles.
+	firstCollection = 4 << 20
 	// jobBatch is how many jobs QuickJS runs before it gives up the thread.
 	jobBatch = 1 << 20
 )
@@ -75,6 +77,7 @@ func newMachine(wrapper []byte, out io.Writer) (*machine, error) {
 	}
 	m := &machine{vm: vm, out: out}
 	vm.SetMemoryLimit(pack.MaxHeapBytes)
+	vm.SetGCThreshold(firstCollection)
 	if err := vm.RegisterHostFunc("host", m.host); err != nil {
 		return nil, err
 	}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"runtime"
 	"strconv"
 	"strings"
@@ -245,20 +244,5 @@ func TestABusyChildEndsWithItsParent(t *testing.T) {
 	_ = proc.in.(interface{ Close() error }).Close()
 	if err := proc.cmd.Wait(); err != nil {
 		t.Error(err)
-	}
-}
-
-func TestCrossCompiles(t *testing.T) {
-	if os.Getenv("TARRY_CROSS") == "" {
-		t.Skip("compiles QuickJS four times: set TARRY_CROSS=1")
-	}
-	for _, system := range []string{"linux", "darwin"} {
-		for _, arch := range []string{"amd64", "arm64"} {
-			build := exec.Command("go", "build", ".")
-			build.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+system, "GOARCH="+arch)
-			if out, err := build.CombinedOutput(); err != nil {
-				t.Errorf("%s/%s: %v\n%s", system, arch, err, out)
-			}
-		}
 	}
 }

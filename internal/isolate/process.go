@@ -88,7 +88,7 @@ func (p *process) stop() {
 // death explains, after stop, why the process had ended of its own accord.
 func (p *process) death() error {
 	said := string(p.stderr)
-	for _, sign := range []string{"out of memory", "cannot allocate memory", "stack exceeds"} {
+	for _, sign := range []string{"out of memory", "cannot allocate memory", "stack exceeds", "pthread_create failed"} {
 		if strings.Contains(said, sign) {
 			return errors.New("stopped: out of memory")
 		}

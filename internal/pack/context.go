@@ -46,7 +46,7 @@ var Context = []Member{
 	{"workspace.delete", "workspace", "(request: { path: string; expectedGenerationId: string }): Promise<FileOutcome<object>>", "Deletes a file if it is still the expected one."},
 	{"connection", "connection:ID", "(id: string): Promise<Connection | Unavailable>", "Opens a connection that the agent declares."},
 	{"notify", "notify", `(notice: { notificationId: string; title: string; body: string }): Promise<{ status: "recorded" } | Unavailable>`, "Records a notification."},
-	{"schedule", "schedule", "(call: { callId: string; input: ScheduleInput }): Promise<Completed | Unavailable>", "Creates, pauses, resumes or deletes a scheduled turn."},
+	{"schedule", "schedule", "(call: { callId: string; input: ScheduleInput }): Promise<Available<unknown> | Unavailable>", "Creates, pauses, resumes or deletes a scheduled turn."},
 }
 
 // Fetch is the capability behind a connection's fetch.
