@@ -149,7 +149,8 @@ func (s service) capability(ctx context.Context, name string, args json.RawMessa
 			if a.CallID == "" {
 				return nil, invalid("callId", "is required")
 			}
-			return available(s.changeSchedule(ctx, a.CallID, a.Input))
+			content, err := asJSON(s.changeSchedule(ctx, a.CallID, a.Input))
+			return map[string]any{"status": "completed", "content": content, "isError": false}, err
 		})
 	}
 	return nil, invalid("capability", "there is none named %.40q", name)

@@ -65,7 +65,7 @@ type fileResult struct {
 type fileList struct {
 	Status  string      `json:"status"`
 	Entries []fileEntry `json:"entries"`
-	Cursor  *string     `json:"cursor"`
+	Cursor  string      `json:"cursor,omitempty"`
 }
 
 func refuseFile(path string, why error) fileResult {
@@ -130,7 +130,7 @@ func (s service) listFiles(ctx context.Context, prefix, cursor string) (fileList
 	r := store.Range{Space: folder.Space, Prefix: folder.ID + prefix, After: folder.ID + cursor, Limit: defaultPage + 1}
 	err := each(ctx, s.Engine, r, func(id string, row fileRow) (bool, error) {
 		if len(list.Entries) == defaultPage {
-			list.Cursor = &list.Entries[defaultPage-1].Path
+			list.Cursor = list.Entries[defaultPage-1].Path
 			return false, nil
 		}
 		list.Entries = append(list.Entries, row.entry(strings.TrimPrefix(id, folder.ID)))

@@ -22,8 +22,9 @@ const (
 )
 
 var (
-	absolute = regexp.MustCompile(`^(//|[A-Za-z][A-Za-z0-9+.-]*:/)`)
-	escape   = regexp.MustCompile(`%[0-9A-Fa-f]{2}|%[uU][0-9A-Fa-f]{4}`)
+	absolute  = regexp.MustCompile(`^(//|[A-Za-z][A-Za-z0-9+.-]*:/)`)
+	escape    = regexp.MustCompile(`%[0-9A-Fa-f]{2}|%[uU][0-9A-Fa-f]{4}`)
+	unescaped = regexp.MustCompile(`[^\w.~!$&'()*+,;=:@/%-]`)
 	// climb finds a segment that some server reads as "..", such as "..;x".
 	climb = regexp.MustCompile(`(^|[/\\])[ +]*\.\.[. +]*($|[/\\;?#])`)
 
@@ -42,6 +43,8 @@ func resolve(base, target string) (string, error) {
 		return "", errOutside
 	}
 	if path != "" {
+		// With one of these left in, net/url would encode the path afresh and lose any %2F.
+		path = unescaped.ReplaceAllStringFunc(path, url.PathEscape)
 		base = strings.TrimRight(base, "/") + "/" + strings.TrimPrefix(path, "/")
 	}
 	if hasQuery {

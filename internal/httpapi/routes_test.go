@@ -135,3 +135,15 @@ func TestBranchesAndBusySessions(t *testing.T) {
 	a.want("GET /v1/sessions/s/events?branch=b", 200, "branch.forked", "branch.merged")
 	a.want("GET /v1/sessions/s/events", 200, "branch.absorbed")
 }
+
+func TestSchedules(t *testing.T) {
+	a := start(t, true)
+	a.want(`PUT /v1/agents/g model: {provider: scripted, script: [{steps: [{call: {tool: schedule, input: {action: create, name: n, prompt: Hi, schedule: "in 24h"}}}, {say: Set}]}]}`+
+		"\nbuiltins: [schedule]", 200)
+	a.want(`POST /v1/sessions/s/turns?wait=25 {"agent":"g","input":"Hi"}`, 202, `"output":"Set"`)
+	a.want("GET /v1/sessions/s/schedules", 200, `"name":"n"`, `"status":"active"`, `"next_at":`)
+	a.want("GET /v1/schedules", 200, `"session_id":"s"`)
+	a.want("DELETE /v1/sessions/s/schedules/n", 204)
+	a.want("DELETE /v1/sessions/s/schedules/n", 404, "schedule_not_found")
+	a.want("GET /v1/schedules", 200, `{"data":[],"next":null}`)
+}

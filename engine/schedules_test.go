@@ -1,0 +1,137 @@
+package engine_test
+
+import (
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/tarry-run/tarry/engine"
+)
+
+// The fake clock starts at midnight UTC on 1 January 2000.
+
+func (u user) schedule(key, action, when, zone string) string {
+	return u.serve(key, "schedule", `{"callId":"c","input":{"action":%q,"name":"n","prompt":"tick","schedule":%q,"timezone":%q}}`, action, when, zone)
+}
+
+// fired returns the due times of a branch's scheduled turns, as day and time.
+func (u user) fired() (times []string) {
+	for _, m := range must(u.process().Messages(u.Context(), u.caller, u.ref, engine.Page{Limit: 1000}))(u.world).Data {
+		if m.Role == "user" && m.Content == "tick" {
+			times = append(times, strings.Split(m.TurnID, ":")[2][4:13])
+		}
+	}
+	return times
+}
+
+func (w *world) schedules(c engine.Caller, session string) []engine.Schedule {
+	return must(w.process().Schedules(w.Context(), c, session, engine.Page{}))(w).Data
+}
+
+func TestAOneOffFiresOnceEvenIfItsCallIsRepeated(t *testing.T) {
+	serviced(t, func(w *world, ann user) {
+		created := ann.schedule("k", "create", "in 90m", "")
+		w.contains(created, "2000-01-01T01:30:00Z")
+		w.later(89 * time.Minute)
+		w.equal(ann.fired(), "[]")
+		w.later(time.Minute)
+		w.equal(ann.schedule("k", "create", "in 90m", ""), created)
+		w.later(2 * time.Hour)
+		w.equal(ann.fired(), "[0101T0130]")
+		w.equal(len(w.schedules(caller, "s")), 0)
+	})
+}
+
+func TestAScheduleFiresOnceWhereverItsWritersDie(t *testing.T) {
+	for _, land := range []bool{false, true} {
+		for skip := range 3 {
+			serviced(t, func(w *world, ann user) {
+				dying := ann
+				dying.engine = w.over(&failingStore{w.store, skip, land})
+				w.contains(dying.schedule("k", "create", "in 1m", ""), "error: ")
+				w.later(2 * time.Minute)
+				ann.schedule("k", "create", "in 1m", "")
+				w.later(2 * time.Minute)
+				w.equal(len(ann.fired()), 1)
+			})
+			serviced(t, func(w *world, ann user) {
+				ann.schedule("k", "create", "* * * * *", "")
+				time.Sleep(2 * time.Minute)
+				w.equal(w.over(&failingStore{w.store, skip, land}).Sweep(w.Context()) != nil, true)
+				time.Sleep(time.Minute)
+				var sweeps sync.WaitGroup
+				for range 4 {
+					sweeps.Go(func() { _ = w.process().Sweep(w.Context()) })
+				}
+				sweeps.Wait()
+				w.later(time.Minute)
+				w.equal(ann.fired(), "[0101T0001 0101T0002 0101T0003 0101T0004]")
+			})
+		}
+	}
+}
+
+func TestADailyScheduleFiresOnceOnBothDaylightSavingDays(t *testing.T) {
+	for eve, want := range map[string]string{
+		"2000-03-25": "[0325T0130 0326T0130 0327T0030]",
+		"2000-10-28": "[1028T0030 1029T0030 1030T0130]",
+	} {
+		serviced(t, func(w *world, ann user) {
+			time.Sleep(time.Until(must(time.Parse(time.DateOnly, eve))(w)))
+			ann.schedule("k", "create", "30 2 * * *", "Europe/Paris")
+			for range 72 * 4 {
+				w.later(15 * time.Minute)
+			}
+			w.equal(ann.fired(), want)
+		})
+	}
+}
+
+func TestAnOutageAndAPauseEndInNoFlood(t *testing.T) {
+	serviced(t, func(w *world, ann user) {
+		w.contains(w.say("t1", `schedule {"action":"create","name":"n","prompt":"tick","schedule":"*/10 * * * *"}; schedule_list {}`).Output, `"status":"active"`)
+		w.contains(ann.schedule("k", "create", "@daily", ""), "another schedule")
+		w.later(48 * time.Hour)
+		w.equal(ann.fired(), "[0101T0010 0102T2350 0103T0000]")
+		ann.schedule("k1", "pause", "", "")
+		w.later(time.Hour)
+		ann.schedule("k2", "resume", "", "")
+		ann.schedule("k1", "pause", "", "") // a late repeat
+		w.later(10 * time.Minute)
+		for range 2 {
+			w.contains(ann.schedule("k3", "delete", "", ""), "deleted")
+		}
+		w.later(time.Hour)
+		w.equal(ann.fired()[3:], "[0103T0110]")
+	})
+}
+
+func TestAScheduleFollowsItsBranchAndGoesWithItsSession(t *testing.T) {
+	serviced(t, func(w *world, ann user) {
+		w.say("t1", "hello")
+		w.check(w.fork(engine.ForkRequest{Name: "b"}))
+		side := ann
+		side.ref.Branch = "b"
+		side.schedule("k", "create", "@hourly", "")
+		w.later(time.Hour)
+		must(ann.engine.Merge(w.Context(), caller, side.ref, ""))(w)
+		w.later(time.Hour)
+		w.equal([]any{side.fired(), ann.fired()}, "[[0101T0100] [0101T0200]]")
+
+		w.equal(len(w.schedules(caller, "")), 1)
+		for _, c := range []engine.Caller{{Tenant: "other"}, {Tenant: "acme", User: "bob"}, {Tenant: "acme", Agents: []string{"x"}}} {
+			w.equal(len(w.schedules(c, "")), 0)
+			w.refused(ann.engine.DeleteSchedule(w.Context(), c, "s", "n"), "session_not_found")
+		}
+		w.check(ann.engine.DeleteSession(w.Context(), caller, "s"))
+		w.equal(len(w.schedules(caller, "")), 0)
+	})
+}
+
+func TestAChildCannotSchedule(t *testing.T) {
+	serviced(t, func(w *world, _ user) {
+		w.contains(w.say("t1", spawn(`schedule {"action":"create","name":"n","prompt":"tick","schedule":"in 1m"}`)).Output, "a sub-agent cannot")
+		w.equal(len(w.schedules(caller, "")), 0)
+	})
+}

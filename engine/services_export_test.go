@@ -1,0 +1,27 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/tarry-run/tarry/engine/agent"
+	"github.com/tarry-run/tarry/engine/ledger"
+)
+
+// Serve calls a capability as a package of the agent would.
+func (e *Engine) Serve(ctx context.Context, c Caller, ref Ref, a *agent.Agent, key, capability, args string) (any, error) {
+	b, err := e.branch(ctx, c, ref)
+	if err != nil {
+		return nil, err
+	}
+	return e.serve(ctx, serviceCall{b.session, b.name, a, key}, capability, json.RawMessage(args))
+}
+
+// Recall returns the blocks that memory gives a session's next step.
+func (e *Engine) Recall(ctx context.Context, c Caller, id string, a *agent.Agent) ([]ledger.Block, error) {
+	s, err := e.session(ctx, c, id)
+	if err != nil {
+		return nil, err
+	}
+	return e.recall(ctx, s, a)
+}
