@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"runtime/debug"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -100,6 +102,9 @@ func TestEndlessCodeIsKilledAtItsDeadline(t *testing.T) {
 }
 
 func TestExhaustionIsAnError(t *testing.T) {
+	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		t.Skip("the race detector's own memory counts towards the data limit")
+	}
 	for name, c := range map[string][2]string{
 		"recursion":     {`const f = () => f() + 1; f()`, "stack overflow"},
 		"deep JSON":     {`JSON.parse("[".repeat(1e6))`, "stack overflow"},
