@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tarry-run/tarry/engine/agent"
 	"github.com/tarry-run/tarry/engine/internal/ident"
 	"github.com/tarry-run/tarry/engine/internal/kernel"
 	"github.com/tarry-run/tarry/engine/model"
@@ -71,6 +72,11 @@ func (w *worker) interrupt() {
 // ask sends one request to the model.
 func (w *worker) ask(ctx context.Context, a *kernel.Ask) kernel.Result {
 	req := a.Request
+	if a.Stream != 0 {
+		var finish func()
+		req.Stream, finish = w.streamDeltas(ctx, a.Stream)
+		defer finish()
+	}
 	reply, err := contain(ctx, w, kernel.ModelTimeout, func(ctx context.Context) (model.Reply, error) { return w.complete(ctx, req) })
 	if err == nil {
 		return &kernel.Replied{Reply: reply}
@@ -119,7 +125,7 @@ func (f frame) runner(ctx context.Context, a *kernel.Run) runner {
 	case a.Tool.Package != nil:
 		return func(ctx context.Context) (tool.Result, error) { return f.runPackage(ctx, *a.Tool.Package, a.Call) }
 	case !a.Tool.Go:
-		return func(ctx context.Context) (tool.Result, error) { return f.remote(ctx, a.Tool, a.Call) }
+		return func(ctx context.Context) (tool.Result, error) { return f.callRemote(ctx, a.Tool, a.Call) }
 	}
 	return func(ctx context.Context) (tool.Result, error) {
 		t, ok := f.tools[a.Tool.Name]
@@ -134,11 +140,40 @@ func (f frame) runner(ctx context.Context, a *kernel.Run) runner {
 	}
 }
 
+// callRemote sends a call with its callback URL, which must not come back in the result.
+func (f frame) callRemote(ctx context.Context, t *agent.Tool, call tool.Call) (tool.Result, error) {
+	if t.MCP != nil || f.publicURL == "" || len(f.stack) > 0 { // a package cannot wait
+		return f.remote(ctx, t, call)
+	}
+	var token string
+	if err := persist(ctx, sendTries, func() (err error) {
+		token, err = f.callbackToken(ctx, f.name, call.ID)
+		return err
+	}); err != nil {
+		return tool.Result{}, fmt.Errorf("%s was not called: %w", t.Name, hide(ctx, f.log, err))
+	}
+	call.Callback = strings.TrimSuffix(f.publicURL, "/") + "/v1/callbacks/" + token
+	result, err := f.remote(ctx, t, call)
+	result.Content = strings.ReplaceAll(result.Content, token, "[redacted]")
+	if errors.Is(err, tool.ErrLater) {
+		err = errAwaited
+	}
+	return result, err
+}
+
+// errAwaited is tool.ErrLater from a call that was given a callback URL.
+var errAwaited = errors.New("awaited")
+
 // call runs one tool call.
 func (f frame) call(ctx context.Context, a *kernel.Run, run runner) *kernel.Returned {
 	result, err := contain(ctx, f.worker, a.Tool.Timeout, run)
 	r := &kernel.Returned{Call: a.Call.ID, Result: result}
 	switch {
+	case errors.Is(err, errAwaited):
+		r.Later = true
+		return r
+	case errors.Is(err, tool.ErrLater):
+		r.Lost, r.Result = true, tool.Result{Content: "the tool will answer later, and this call cannot wait", IsError: true}
 	case err != nil:
 		r.Lost = errors.Is(err, tool.ErrOutcomeUnknown) || errors.Is(err, errPanic) || errors.Is(err, errInterrupted)
 		r.Result = tool.Result{Content: strings.TrimSuffix(err.Error(), ": "+tool.ErrOutcomeUnknown.Error()), IsError: true}

@@ -68,7 +68,11 @@ func (e *Engine) forward(ctx context.Context, root journal.Name, q *journal.Ques
 
 // rules loads the generations that a turn runs under.
 func (e *Engine) rules(ctx context.Context, s *journal.State) (kernel.Rules, error) {
-	return e.lineage(ctx, journal.Generation{Agent: s.Session.Agent, ID: s.Turn.Generation}, s.Turn.Mandate)
+	r, err := e.lineage(ctx, journal.Generation{Agent: s.Session.Agent, ID: s.Turn.Generation}, s.Turn.Mandate)
+	if err == nil {
+		r.Agent = e.withPinned(r.Agent, s.Pinned)
+	}
+	return r, err
 }
 
 func (e *Engine) lineage(ctx context.Context, own journal.Generation, m *journal.Mandate) (r kernel.Rules, err error) {

@@ -69,7 +69,7 @@ func (e *Engine) publish(ctx context.Context, s *journal.State, seq uint64, q *j
 	switch {
 	case q.Kind == journal.Approval:
 		n.Approval = new(row.approval())
-	case q.Answer == nil && s.Question(q.ID) != nil && s.Turn != nil:
+	case q.Kind != journal.Callback && q.Answer == nil && s.Question(q.ID) != nil && s.Turn != nil:
 		// It is being listed right now, so the turn may show it.
 		listed := *s
 		listed.Carried = s.Seq

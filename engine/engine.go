@@ -10,6 +10,7 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"sync/atomic"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
@@ -27,15 +28,19 @@ import (
 // Engine serves one deployment. It keeps nothing that matters in memory, so
 // any number of them may share a store, and it is safe for concurrent use.
 type Engine struct {
-	store    store.Store
-	journals *journal.Journals
-	queues   queue.Set
-	secret   func(ctx context.Context, name string) (string, error)
-	remote   func(ctx context.Context, t *agent.Tool, call tool.Call) (tool.Result, error)
-	fetch    func(ctx context.Context, to agent.HTTP, req FetchRequest) (FetchResponse, error)
-	log      *slog.Logger
-	packages pack.Runtime
-	bucket   string
+	store       store.Store
+	journals    *journal.Journals
+	queues      queue.Set
+	secret      func(ctx context.Context, name string) (string, error)
+	remote      func(ctx context.Context, t *agent.Tool, call tool.Call) (tool.Result, error)
+	fetch       func(ctx context.Context, to agent.HTTP, req FetchRequest) (FetchResponse, error)
+	listTools   func(ctx context.Context, server agent.MCPServer) ([]agent.MCPTool, error)
+	webhook     func(ctx context.Context, to agent.HTTP, id string, body []byte) error
+	publicURL   string
+	callbackKey atomic.Pointer[[]byte]
+	log         *slog.Logger
+	packages    pack.Runtime
+	bucket      string
 
 	providers  map[string]model.Provider
 	tools      map[string]tool.Tool
@@ -60,6 +65,12 @@ type Config struct {
 	// Fetch sends a package's request over a connection. A package reads its
 	// response and its error, so neither may hold the credential.
 	Fetch func(ctx context.Context, to agent.HTTP, req FetchRequest) (FetchResponse, error)
+	// ListTools asks an MCP server for its tools, which Remote then runs.
+	ListTools func(ctx context.Context, server agent.MCPServer) ([]agent.MCPTool, error)
+	// Webhook posts a notification once. Without it they are left to a sweep that has it.
+	Webhook func(ctx context.Context, to agent.HTTP, id string, body []byte) error
+	// PublicURL is where tools reach the API. Without it, none can answer later.
+	PublicURL string
 	// Packages runs JavaScript packages, for a push and for a turn.
 	Packages pack.Runtime
 	// Bucket is the name that s3:// addresses give the store's blobs, if any.
@@ -118,6 +129,9 @@ func New(c Config, opts ...Option) *Engine {
 		fetch:     c.Fetch,
 		log:       c.Logger,
 		bucket:    c.Bucket,
+		listTools: c.ListTools,
+		webhook:   c.Webhook,
+		publicURL: c.PublicURL,
 		packages:  c.Packages,
 		providers: map[string]model.Provider{"scripted": scripted.Provider()},
 		tools:     map[string]tool.Tool{},

@@ -88,6 +88,8 @@ func (r *reader) event(ctx context.Context, recorded journal.Recorded) (v Event,
 		v.Type, v.TurnID = "turn.started", event.Turn
 	case *journal.Steered:
 		v.Type, v.TurnID = "turn.steered", event.Turn
+	case *journal.Warned:
+		v.Type, v.TurnID, v.Reason = "warning", event.Turn, event.Message
 	case *journal.HookFailed:
 		v.Type, v.TurnID, v.Package, v.Hook, v.Reason = "hook.failed", event.Turn, event.Package, event.Hook, event.Message
 	case *journal.NestedStarted:

@@ -50,6 +50,9 @@ func (w *worker) admit(ctx context.Context, q *journal.TurnQueued) (*kernel.Admi
 	if err == nil {
 		w.before(ctx, q, a)
 	}
+	if err == nil && a.Refusal == nil && w.state.Turn == nil {
+		w.pin(ctx, a)
+	}
 	return a, err
 }
 

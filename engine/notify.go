@@ -24,20 +24,24 @@ var xmlSafe = strings.NewReplacer("\ufffe", `\ufffe`, "\uffff", `\uffff`)
 func (e *Engine) notify(ctx context.Context, s *journal.State, seq uint64, n Notification) error {
 	n.ID = "ntf_" + ident.Derive(s.Name.String(), formatSeq(seq))
 	n.Tenant, n.SessionID, n.Agent, n.Metadata = s.Session.Tenant, s.Session.ID, s.Session.Agent, s.Session.Metadata
-	return e.announceOrPark(ctx, n, write{key: choreKey(s.Name, n.ID), owner: s.Name})
+	var generation string
+	if n.Turn != nil {
+		generation = n.Turn.Generation
+	}
+	return e.announceOrPark(ctx, n, generation, write{key: choreKey(s.Name, n.ID), owner: s.Name})
 }
 
-// announceOrPark leaves n in a record for the sweep if the queue does not take
-// it, so that a notification never blocks what it is about.
-func (e *Engine) announceOrPark(ctx context.Context, n Notification, parked write) error {
-	err := e.announce(ctx, n)
-	if err == nil {
-		return nil
+// announceOrPark sends n to the queue and to its agent's webhook. What does not
+// take it is left to the sweep, so that a notification never blocks what it is about.
+func (e *Engine) announceOrPark(ctx context.Context, n Notification, generation string, parked write) error {
+	if err := e.announce(ctx, n); err != nil {
+		e.log.WarnContext(ctx, "a notification is left for the sweep", "id", n.ID, "error", err)
+		parked.value, parked.due = chore{Announce: &n}, time.Now()
+		if _, err := e.put(ctx, parked, store.Any); err != nil {
+			return err
+		}
 	}
-	e.log.WarnContext(ctx, "a notification is left for the sweep", "id", n.ID, "error", err)
-	parked.value, parked.due = chore{Announce: &n}, time.Now()
-	_, err = e.put(ctx, parked, store.Any)
-	return err
+	return e.hook(ctx, n, generation, parked)
 }
 
 // announce sends n to the notifications queue, without its long fields if they
@@ -96,5 +100,5 @@ func (e *Engine) Reject(ctx context.Context, tenant, messageID string, ref Ref, 
 			WaitingOn: []Wait{}, Error: &TurnError{Code: why.Code, Message: why.Message},
 		},
 	}
-	return e.announceOrPark(ctx, n, write{key: rejectionKey(n.ID)})
+	return e.announceOrPark(ctx, n, "", write{key: rejectionKey(n.ID)})
 }

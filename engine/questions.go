@@ -137,9 +137,9 @@ func (e *Engine) answered(ctx context.Context, s *journal.State, q *journal.Ques
 
 // questionEvent names the event, and the notification, of a question's state.
 func questionEvent(q *journal.Question) string {
-	noun := "input"
-	if q.Kind == journal.Approval {
-		noun = "approval"
+	noun := string(q.Kind)
+	if q.Kind == journal.ToolResult {
+		noun = string(journal.Input)
 	}
 	if q.Answer == nil {
 		return noun + ".requested"

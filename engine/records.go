@@ -64,6 +64,8 @@ func trunk(n journal.Name) journal.Name {
 	return n
 }
 
+var callbackKeyKey = store.Key{Space: "deployment", ID: "callback-key"}
+
 func rejectionKey(id string) store.Key { return store.Key{Space: "rejections", ID: id} }
 
 // A purge outlives the journal that it removes.

@@ -50,6 +50,7 @@ type TurnRequest struct {
 	ID           string          `json:"id,omitempty" doc:"Makes the request safe to repeat. Default: a random id."`
 	Input        json.RawMessage `json:"input" doc:"A string, or a list of parts."`
 	Context      json.RawMessage `json:"context,omitempty" doc:"A list of {type, title, content, priority, stability}. A block stays until it is replaced, or removed with content: null."`
+	Stream       bool            `json:"stream,omitempty" doc:"Add the reply's deltas to the event stream."`
 	WhenBusy     string          `json:"when_busy,omitempty" doc:"If a turn has not ended: queue (default), steer (join it at its next step), interrupt (cancel it) or reject."`
 	OutputSchema json.RawMessage `json:"output_schema,omitempty" doc:"A JSON Schema for this turn's answer, in place of the agent's."`
 	SessionFields

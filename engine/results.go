@@ -25,13 +25,13 @@ func (e *Engine) Supply(ctx context.Context, c Caller, session string, r ToolRes
 	}
 	root := trunk(s.Root(journal.Main).Journal)
 	row, version, err := get[questionRow](ctx, e, requestKey(root, r.CallID))
-	if err != nil || version == store.Absent {
+	if err != nil || version == store.Absent || row.Question.Kind == journal.Callback {
 		return cmp.Or(err, errNoCall(r.CallID))
 	}
 	q, err := e.settle(ctx, row, func(d *journal.Draft, q *journal.Question) error {
 		rules, err := e.rules(ctx, d.State)
 		if err == nil {
-			kernel.Supply(d, rules, q, result, c.Key)
+			kernel.Supply(d, rules, q.Call, result, c.Key)
 		}
 		return err
 	})

@@ -65,6 +65,7 @@ func (req TurnRequest) queued() (q journal.TurnQueued, err error) {
 	if !slices.Contains([]string{"", "queue", "steer", "interrupt", "reject"}, req.WhenBusy) {
 		return q, invalid("when_busy", "%.40q is not queue, steer, interrupt or reject", req.WhenBusy)
 	}
+	q.Stream = req.Stream
 	body, err := codec.Marshal(q)
 	q.Turn, q.Digest = cmp.Or(req.ID, "turn_"+ident.Random()), ident.Derive(string(body), cmp.Or(req.WhenBusy, "queue"), schema.Canonical(string(req.Metadata)))
 	return q, cmp.Or(err, CheckID("id", q.Turn))

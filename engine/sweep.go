@@ -22,6 +22,8 @@ type chore struct {
 	Wake     *journal.Name `json:"wake,omitempty"`
 	Announce *Notification `json:"announce,omitempty"`
 	Purge    *purge        `json:"purge,omitempty"`
+	Webhook  *webhook      `json:"webhook,omitempty"`
+	Drop     *store.Key    `json:"drop,omitempty"`
 	Fire     *scheduleRow  `json:"fire,omitempty"`
 }
 
@@ -39,7 +41,7 @@ func (e *Engine) schedule(ctx context.Context, key store.Key, at time.Time, c ch
 // Sweep does the chores that have come due, and returns dead-lettered wakes to
 // their queue. Call it about once a minute; overlapping calls do no harm.
 func (e *Engine) Sweep(ctx context.Context) error {
-	return errors.Join(e.sweepWakes(ctx), (&sweeper{Engine: e}).chores(ctx))
+	return errors.Join(e.sweepWakes(ctx), (&sweeper{Engine: e, silent: map[string]bool{}}).chores(ctx))
 }
 
 // sweeper is one pass over the chores.
@@ -48,6 +50,8 @@ type sweeper struct {
 	// unannounced is why a notification failed. The rest are then put off
 	// untried, or a queue that hangs would use up the time of every timer.
 	unannounced error
+	// silent holds the webhooks that have timed out.
+	silent map[string]bool
 }
 
 func (e *sweeper) chores(ctx context.Context) error {
@@ -95,9 +99,16 @@ func (e *sweeper) sweepChore(ctx context.Context, key store.Key) error {
 	if err = e.do(ctx, r); err == nil {
 		return e.remove(ctx, key, r.Version)
 	}
+	return errors.Join(fmt.Errorf("sweep %s/%s: %w", key.Space, key.ID, err), e.postpone(ctx, r, retryAfter))
+}
+
+func (e *sweeper) postpone(ctx context.Context, r store.Record, by time.Duration) error {
 	was := r.Version
-	r.Version, r.Due = newVersion(), time.Now().Add(retryAfter)
-	return errors.Join(fmt.Errorf("sweep %s/%s: %w", key.Space, key.ID, err), e.store.Put(ctx, r, was))
+	r.Version, r.Due = newVersion(), time.Now().Add(by)
+	if err := e.store.Put(ctx, r, was); !errors.Is(err, store.ErrConflict) {
+		return err
+	}
+	return nil
 }
 
 func (e *sweeper) do(ctx context.Context, r store.Record) error {
@@ -114,6 +125,10 @@ func (e *sweeper) do(ctx context.Context, r store.Record) error {
 		return e.unannounced
 	case c.Purge != nil:
 		return e.purge(ctx, *c.Purge)
+	case c.Webhook != nil:
+		return e.retryWebhook(ctx, r, c)
+	case c.Drop != nil:
+		return e.drop(ctx, *c.Drop)
 	case c.Fire != nil:
 		return e.fire(ctx, *c.Fire, r.Version)
 	}

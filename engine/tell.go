@@ -39,5 +39,5 @@ func (s service) tell(ctx context.Context, a notifyArgs) error {
 		Tenant: root.Tenant, SessionID: root.ID, Agent: root.Agent, Metadata: root.Metadata,
 		Title: title, Body: a.Body, NotificationID: a.ID,
 	}
-	return s.announceOrPark(ctx, n, write{key: choreKey(s.call.journal, n.ID), owner: s.call.journal})
+	return s.announceOrPark(ctx, n, "", write{key: choreKey(s.call.journal, n.ID), owner: s.call.journal})
 }

@@ -76,7 +76,7 @@ type TurnError struct {
 
 // Wait is something that a turn is waiting on.
 type Wait struct {
-	Kind      string    `json:"kind" doc:"approval; input (ask_user); tool_result; child; or model, while a provider is busy."`
+	Kind      string    `json:"kind" doc:"approval; input (ask_user); tool_result; callback; child; or model, while a provider is busy."`
 	ID        string    `json:"id" doc:"The approval's id, the call's, or the child's."`
 	SessionID string    `json:"session_id"`
 	Since     time.Time `json:"since"`
@@ -146,14 +146,16 @@ type Event struct {
 	Time   time.Time `json:"time"`
 	TurnID string    `json:"turn_id,omitempty"`
 
-	Step     int          `json:"step,omitempty"`
-	Attempt  int          `json:"attempt,omitempty"`
-	State    *turn.State  `json:"state,omitempty"`
-	Mode     turn.Mode    `json:"mode,omitempty"`
-	Branch   string       `json:"branch,omitempty"`
-	Reason   string       `json:"reason,omitempty"`
-	Package  string       `json:"package,omitempty"`
-	Hook     string       `json:"hook,omitempty"`
+	Step    int         `json:"step,omitempty"`
+	Attempt int         `json:"attempt,omitempty"`
+	State   *turn.State `json:"state,omitempty"`
+	Mode    turn.Mode   `json:"mode,omitempty"`
+	Branch  string      `json:"branch,omitempty"`
+	Reason  string      `json:"reason,omitempty"`
+	Package string      `json:"package,omitempty"`
+	Hook    string      `json:"hook,omitempty"`
+	// Text is that of a delta.
+	Text     string       `json:"text,omitempty"`
 	Until    time.Time    `json:"until,omitzero"`
 	Message  *Message     `json:"message,omitempty"`
 	Usage    *model.Usage `json:"usage,omitempty"`

@@ -45,10 +45,12 @@ var (
 // process and the test says when queues are served.
 type world struct {
 	*testing.T
-	store    *hookedStore
-	queues   queue.Set
-	opts     []engine.Option
-	packages pack.Runtime
+	store     *hookedStore
+	queues    queue.Set
+	listTools func(context.Context, agent.MCPServer) ([]agent.MCPTool, error)
+	webhook   func(context.Context, agent.HTTP, string, []byte) error
+	opts      []engine.Option
+	packages  pack.Runtime
 
 	// model answers requests, and tool runs calls. The default model follows
 	// the orders in the user's message; see obey.
@@ -111,17 +113,21 @@ func (w *world) process() *engine.Engine {
 		return w.model(ctx, req)
 	}))}
 	for _, name := range []string{"lookup", "email", "charge", "refund"} {
-		opts = append(opts, engine.WithTool(tool.Tool{Name: name, Run: func(ctx context.Context, c tool.Call) (tool.Result, error) {
-			w.mu.Lock()
-			w.calls = append(w.calls, c)
-			w.mu.Unlock()
-			return w.tool(ctx, c)
-		}}))
+		opts = append(opts, engine.WithTool(tool.Tool{Name: name, Run: w.run}))
 	}
 	return engine.New(engine.Config{
-		Store: w.store, Packages: w.packages, Queues: w.queues, Logger: slog.New(slog.DiscardHandler),
+		ListTools: w.listTools, Webhook: w.webhook, PublicURL: "https://tarry.test/",
+		Remote: func(ctx context.Context, _ *agent.Tool, c tool.Call) (tool.Result, error) { return w.run(ctx, c) },
+		Store:  w.store, Packages: w.packages, Queues: w.queues, Logger: slog.New(slog.DiscardHandler),
 		Secret: func(_ context.Context, name string) (string, error) { return "secret-" + name, nil },
 	}, append(opts, w.opts...)...)
+}
+
+func (w *world) run(ctx context.Context, c tool.Call) (tool.Result, error) {
+	w.mu.Lock()
+	w.calls = append(w.calls, c)
+	w.mu.Unlock()
+	return w.tool(ctx, c)
 }
 
 func (w *world) push(name, yaml string) engine.Generation {

@@ -33,6 +33,8 @@ type Agent struct {
 	// Packages are in name order. Hooks has them by the events that they hook.
 	Packages  []pack.Package
 	Hooks     map[string][]pack.Package
+	MCP       []MCPServer
+	Webhook   *HTTP
 	LoopGuard bool
 	// OutputSchema, if set, is the JSON Schema of a turn's answer.
 	OutputSchema json.RawMessage
@@ -48,7 +50,8 @@ func (a *Agent) Tool(name string) (*Tool, bool) {
 	return nil, false
 }
 
-// Tool declares a tool. Exactly one of HTTP, Go, Client, Package and Builtin says how it runs.
+// Tool declares a tool. Exactly one of HTTP, Lambda, MCP, Go, Client, Package and
+// Builtin says how it runs.
 type Tool struct {
 	Name        string
 	Description string
@@ -57,6 +60,8 @@ type Tool struct {
 	HTTP        *HTTP
 	Go          bool
 	Client      bool
+	Lambda      *Lambda
+	MCP         *MCPCall
 	Package     *pack.Package
 	Builtin     bool
 	Idempotent  bool
@@ -74,6 +79,8 @@ type HTTP struct {
 	URL string
 	// BearerSecret names the secret sent in the Authorization header.
 	BearerSecret string
+	// SigningSecret names the secret that requests are signed with.
+	SigningSecret string
 }
 
 // Policy says which calls run, which need an approval and which are refused.

@@ -17,7 +17,7 @@ func (a *Agent) readConnections(f field) {
 		if !identifier.MatchString(id) {
 			item.fail("the name is not allowed; use %s", identifierHint)
 		}
-		a.Connections[id] = *readHTTP(item)
+		a.Connections[id] = *readHTTP(item, false)
 		if strings.ContainsAny(a.Connections[id].URL, "?#") {
 			item.fail("url: a base URL takes no query or fragment; name a credential with bearer_secret")
 		}

@@ -85,6 +85,8 @@ func (a *Agent) read(f field) {
 		"tools":         a.readTools,
 		"limits":        a.Limits.read,
 		"loop_guard":    func(f field) { a.LoopGuard = f.bool() },
+		"mcp":           a.readMCP,
+		"webhook":       func(f field) { a.Webhook = readHTTP(f, true) },
 		"subagents":     a.readSubagents,
 		"connections":   a.readConnections,
 		"output_schema": a.readOutputSchema,

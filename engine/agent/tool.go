@@ -38,7 +38,8 @@ func readTool(f field) Tool {
 		},
 		"description":    func(f field) { t.Description = f.text() },
 		"input_schema":   t.readSchema,
-		"http":           func(f field) { t.HTTP = readHTTP(f) },
+		"http":           func(f field) { t.HTTP = readHTTP(f, true) },
+		"lambda":         func(f field) { t.Lambda = readLambda(f) },
 		"go":             func(f field) { t.Go = f.bool() },
 		"client":         func(f field) { t.Client = f.bool() },
 		"result_timeout": func(f field) { t.ResultTimeout = f.duration(maxApprovalTimeout) },
@@ -47,9 +48,9 @@ func readTool(f field) Tool {
 		"timeout":        func(f field) { t.Timeout = f.duration(maxToolTimeout) },
 		"permission":     func(field) {}, // read last, as its resource is checked against the schema
 	}, "name")
-	ways := slices.DeleteFunc([]bool{t.HTTP != nil, t.Go, t.Client}, func(set bool) bool { return !set })
+	ways := slices.DeleteFunc([]bool{t.HTTP != nil, t.Lambda != nil, t.Go, t.Client}, func(set bool) bool { return !set })
 	if f.node.Kind == yaml.MappingNode && len(ways) != 1 {
-		f.fail("say how the tool runs, with exactly one of http: {url: URL}, client: true and go: true")
+		f.fail("say how the tool runs, with exactly one of http: {url: URL}, lambda: {function: ARN}, client: true and go: true")
 	}
 	t.Idempotent = t.Idempotent || t.ReadOnly
 	if _, ok := f.get("input_schema"); !ok {
@@ -61,15 +62,6 @@ func readTool(f field) Tool {
 		t.permission.read(permission, t.schema)
 	}
 	return t
-}
-
-func readHTTP(f field) *HTTP {
-	var h HTTP
-	f.mapping(keys{
-		"url":           func(f field) { h.URL = f.url() },
-		"bearer_secret": func(f field) { h.BearerSecret = f.secret() },
-	}, "url")
-	return &h
 }
 
 func (t *Tool) readSchema(f field) {

@@ -32,6 +32,9 @@ type Call struct {
 	Session string
 	// Approval is the id of the approval that let the call run, if any.
 	Approval string
+	// Callback is the URL that takes the result of a remote call that answers
+	// ErrLater. It is a credential.
+	Callback string
 }
 
 // Result is what the model is told.
@@ -47,6 +50,10 @@ const MaxResult = 16 << 20
 // effect, such as a reply that was lost. An idempotent call is sent again with
 // the same key. Otherwise the model is told, and a repeat needs an approval.
 var ErrOutcomeUnknown = errors.New("outcome unknown")
+
+// ErrLater is what a remote tool's "202 Accepted" becomes: the turn waits, with
+// no worker, until the result is posted to the call's Callback.
+var ErrLater = errors.New("the result will come later")
 
 // New makes a Tool of a typed function. The call's input is decoded into In. A
 // string result is passed on as it is, and any other as JSON.

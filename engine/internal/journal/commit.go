@@ -57,6 +57,8 @@ var eventTypes = map[string]reflect.Type{
 	"nested_started":  reflect.TypeFor[NestedStarted](),
 	"nested_finished": reflect.TypeFor[NestedFinished](),
 	"charged":         reflect.TypeFor[Charged](),
+	"pinned":          reflect.TypeFor[Pinned](),
+	"warned":          reflect.TypeFor[Warned](),
 	"effects_done":    reflect.TypeFor[EffectsDone](),
 }
 

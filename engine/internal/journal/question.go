@@ -14,6 +14,8 @@ const (
 	Approval   Kind = "approval"
 	Input      Kind = "input"
 	ToolResult Kind = "tool_result"
+	// Callback waits for a remote tool that has answered "later".
+	Callback Kind = "callback"
 )
 
 // Question asks someone outside about one call, with exactly these arguments:

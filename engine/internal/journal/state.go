@@ -118,6 +118,8 @@ type State struct {
 
 	Window Window `json:"window"`
 
+	Pinned *Pinned `json:"pinned,omitempty"`
+
 	// Children are those that the model can still name.
 	Children []Child `json:"children,omitempty"`
 

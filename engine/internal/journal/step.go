@@ -50,6 +50,8 @@ type StepStarted struct {
 	State turn.State `json:"state"`
 	Mode  turn.Mode  `json:"mode"`
 	View  View       `json:"view,omitempty"`
+	// Stream says that the attempt writes deltas.
+	Stream bool `json:"stream,omitempty"`
 	// Ledger is the ledger's change, if the request is the step's own. If it is
 	// for a summary, Cut says of what.
 	Ledger *ledger.Change `json:"ledger,omitempty"`

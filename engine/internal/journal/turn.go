@@ -18,6 +18,8 @@ type Turn struct {
 	Usage      model.Usage `json:"usage"`
 	// Input is the number of the event that admitted the turn.
 	Input uint64 `json:"input"`
+	// Stream is set if a caller wants the replies as they come.
+	Stream bool `json:"stream,omitempty"`
 	// Joined lists the turns that steered this one, and end with it.
 	Joined []string   `json:"joined,omitempty"`
 	State  turn.State `json:"state"`
@@ -142,6 +144,7 @@ type TurnQueued struct {
 	Context      []ContextChange `json:"context,omitempty"`
 	OutputSchema string          `json:"output_schema,omitempty"`
 	Mandate      *Mandate        `json:"mandate,omitempty"`
+	Stream       bool            `json:"stream,omitempty"`
 	// Steers is the turn that this one should join, or else follow at once.
 	// With Interrupts it never joins.
 	Interrupts bool   `json:"interrupts,omitempty"`
@@ -182,6 +185,7 @@ func (e Admitted) admit(s *State, q *TurnQueued) {
 		s.Turn.Displaced = cmp.Or(s.Turn.Displaced, new(append([]ledger.Block{}, s.Window.Context...)))
 		s.Window.Context = s.Window.WithContext(q.Context)
 	}
+	s.Turn.Stream = s.Turn.Stream || q.Stream
 	if q.Mandate != nil {
 		s.doubt(q.Mandate.Unknown)
 	}

@@ -29,6 +29,10 @@ type Admission struct {
 	// Refusal, if set, ends the turn before it starts.
 	Refusal *journal.Ending
 
+	// Pinned is set if the MCP servers' tools have changed. Rules has them.
+	Pinned   *journal.Pinned
+	Warnings []string
+
 	// Parts, State and Mode are set if middleware changed them.
 	Parts []model.Part
 	State *turn.State
@@ -117,7 +121,13 @@ func (k *kernel) admit(q *journal.TurnQueued) bool {
 	case k.Turn != nil:
 		k.Emit(&journal.Steered{Admitted: input})
 	default:
+		if a.Pinned != nil {
+			k.Emit(a.Pinned)
+		}
 		k.Emit(&journal.TurnStarted{Admitted: input, Generation: a.Agent.Generation, State: a.State, Mode: a.Mode})
+		for _, warning := range a.Warnings {
+			k.Emit(&journal.Warned{Turn: q.Turn, Message: text(warning)})
+		}
 	}
 	return true
 }

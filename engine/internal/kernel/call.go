@@ -123,6 +123,8 @@ type Returned struct {
 	// Lost means that the call may or may not have taken effect. The result's
 	// content is then the cause.
 	Lost bool
+	// Later means that the result will come by callback.
+	Later bool
 	// EndsTurn makes the result the turn's answer.
 	EndsTurn bool
 }
@@ -137,6 +139,10 @@ func (r *Returned) record(k *kernel) {
 	}
 	t, _ := k.Agent.Tool(c.Asked.Name)
 	switch {
+	case r.Later && k.Turn.Stopping == nil:
+		k.pose(*c, journal.Question{ID: c.ID, Kind: journal.Callback}, t.ResultTimeout)
+	case r.Later:
+		k.lose(*c, "the tool took it on, and then the turn stopped")
 	case !r.Lost || t.ReadOnly:
 		k.finish(*c, journal.CallFinished{Content: r.Result.Content, IsError: r.Result.IsError || r.Lost, EndsTurn: r.EndsTurn})
 	case t.Idempotent && c.Attempts < maxResends && k.Turn.Stopping == nil:

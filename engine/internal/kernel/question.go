@@ -21,11 +21,22 @@ func (k *kernel) pose(c journal.Call, q journal.Question, timeout time.Duration)
 // full answers c if the root has as many questions open as it may.
 func (k *kernel) full(c journal.Call) bool {
 	limit := k.Agent.Limits.PendingApprovals
-	if !k.Session.IsRoot() || len(k.Questions) < limit {
+	if !k.Session.IsRoot() || forPeople(k.State) < limit {
 		return false
 	}
 	k.decline(c, "Not run: "+atCap(limit))
 	return true
+}
+
+// forPeople counts the open questions that the cap is for. A call that awaits
+// its callback has already run, and cannot be refused.
+func forPeople(s *journal.State) (n int) {
+	for _, l := range s.Questions {
+		if l.Kind != journal.Callback {
+			n++
+		}
+	}
+	return n
 }
 
 func atCap(limit int) string {
@@ -52,11 +63,13 @@ func (k *kernel) unanswered(c journal.Call) {
 	}
 }
 
-// Supply gives a waiting call its result.
-func Supply(d *journal.Draft, r Rules, q *journal.Question, result tool.Result, key string) {
-	Answer(d, q, journal.Answer{Verdict: journal.Supplied, Digest: ResultDigest(result), Key: key})
+// Supply gives a started call its result.
+func Supply(d *journal.Draft, r Rules, call string, result tool.Result, key string) {
+	if q := d.Call(call).Open(); q != nil {
+		Answer(d, q, journal.Answer{Verdict: journal.Supplied, Digest: ResultDigest(result), Key: key})
+	}
 	k := &kernel{Draft: d, Situation: Situation{Rules: r}}
-	k.finish(*d.Call(q.Call), journal.CallFinished{Content: result.Content, IsError: result.IsError})
+	k.finish(*d.Call(call), journal.CallFinished{Content: result.Content, IsError: result.IsError})
 }
 
 // ResultDigest tells a repeat of a result from another.
@@ -97,7 +110,7 @@ func Register(d *journal.Draft, q *journal.Question, limit int) {
 		intercept(journal.Answer{Verdict: journal.Withdrawn})
 	case granted && q.Rememberable:
 		intercept(journal.Answer{Verdict: journal.Approved, By: "remembered from " + approval})
-	case len(d.Questions) >= limit:
+	case q.Kind != journal.Callback && forPeople(d.State) >= limit:
 		intercept(journal.Answer{Verdict: journal.Refused, Reason: atCap(limit)})
 	default:
 		d.Emit(&journal.Registered{Question: q})

@@ -28,6 +28,8 @@ type Ask struct {
 	Turn          string
 	Step, Attempt int
 	Request       model.Request
+	// Stream, if set, is the number of the event that its deltas are kept under.
+	Stream uint64
 }
 
 // ID implements Action.
@@ -95,8 +97,12 @@ func (k *kernel) openStep() {
 func (k *kernel) askModel(e journal.StepStarted) {
 	t := k.Turn
 	e.Turn, e.Step, e.Attempt = t.ID, t.Steps+1, t.Request.Attempts+1
+	e.Stream = t.Stream && e.Cut.Count == 0
 	k.Emit(&e)
 	ask := &Ask{Turn: e.Turn, Step: e.Step, Attempt: e.Attempt}
+	if e.Stream {
+		ask.Stream = k.Seq
+	}
 	if e.Cut.Count > 0 {
 		ask.Request = k.summaryRequest(e.Cut)
 	} else {

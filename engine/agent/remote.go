@@ -1,0 +1,131 @@
+package agent
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"slices"
+	"time"
+)
+
+const maxServers = 32
+
+// MCPServer is a server whose tools an agent has.
+type MCPServer struct {
+	Name string
+	HTTP
+	// Tools, if set, are the only ones to take from it.
+	Tools []string
+	// ReadOnly names the tools that agent.yaml vouches for. The server's own
+	// hints are not trusted.
+	ReadOnly []string
+	Timeout  time.Duration
+}
+
+// MCPTool is a tool as its server lists it.
+type MCPTool struct {
+	Server      string          `json:"server"`
+	Name        string          `json:"name"`
+	Description string          `json:"description,omitempty"`
+	InputSchema json.RawMessage `json:"input_schema,omitempty"`
+}
+
+// MCPCall says where an MCP tool is.
+type MCPCall struct {
+	Server *MCPServer
+	// Tool is its name on the server.
+	Tool string
+}
+
+var (
+	serverName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9-]{0,31}(_[A-Za-z0-9-]{1,15})?$`)
+	lambdaName = regexp.MustCompile(`^(arn:[a-z-]+:lambda:[a-z0-9-]+:\d{12}:function:)?[\w.-]{1,64}(:[\w$.-]{1,128})?$`)
+	unportable = regexp.MustCompile(`[^\w-]`)
+)
+
+func (a *Agent) readMCP(f field) {
+	for _, item := range f.listUpTo(maxServers) {
+		s := MCPServer{Timeout: defaultToolTimeout}
+		names := func(into *[]string) func(field) {
+			return func(f field) {
+				*into = []string{}
+				for _, name := range f.listUpTo(maxTools) {
+					*into = append(*into, name.text())
+				}
+			}
+		}
+		item.mapping(keys{
+			"name": func(f field) {
+				s.Name = f.matching(serverName, "up to 32 letters, digits and -, starting with a letter")
+			},
+			"url":           func(f field) { s.URL = f.url() },
+			"bearer_secret": func(f field) { s.BearerSecret = f.secret() },
+			"tools":         names(&s.Tools),
+			"read_only":     names(&s.ReadOnly),
+			"timeout":       func(f field) { s.Timeout = f.duration(maxToolTimeout) },
+		}, "name", "url")
+		if slices.ContainsFunc(a.MCP, func(other MCPServer) bool { return other.Name == s.Name }) {
+			item.fail("there is already a server named %.80q", s.Name)
+		}
+		a.MCP = append(a.MCP, s)
+	}
+}
+
+// WithMCP returns the agent with its servers' tools, and says why any was left out.
+func (a *Agent) WithMCP(tools []MCPTool) (with *Agent, skipped []error) {
+	with = new(*a)
+	with.Tools = slices.Clip(a.Tools)
+	for _, t := range tools {
+		i := slices.IndexFunc(a.MCP, func(s MCPServer) bool { return s.Name == t.Server })
+		if i < 0 || a.MCP[i].Tools != nil && !slices.Contains(a.MCP[i].Tools, t.Name) {
+			continue
+		}
+		server := &a.MCP[i]
+		readOnly := slices.Contains(server.ReadOnly, t.Name)
+		err := with.add(Tool{
+			Name: mcpName(t), Description: t.Description, InputSchema: t.InputSchema,
+			MCP: &MCPCall{server, t.Name}, ReadOnly: readOnly, Idempotent: readOnly, Timeout: server.Timeout,
+		})
+		if err != nil {
+			skipped = append(skipped, fmt.Errorf("MCP server %s: %w", t.Server, err))
+		}
+	}
+	return with, skipped
+}
+
+// mcpName is SERVER__TOOL, in a form that providers take. A name that had to be
+// changed ends in a digest, so that it is not also another tool's.
+func mcpName(t MCPTool) string {
+	name := t.Server + "__" + t.Name
+	if len(name) <= 64 && !unportable.MatchString(name) {
+		return name
+	}
+	sum := sha256.Sum256([]byte(name))
+	return fmt.Sprintf("%.57s_%x", unportable.ReplaceAllString(name, "_"), sum[:3])
+}
+
+// Lambda says which function a lambda tool is.
+type Lambda struct {
+	Function string
+}
+
+func readLambda(f field) *Lambda {
+	var l Lambda
+	f.mapping(keys{"function": func(f field) { l.Function = f.matching(lambdaName, "a function's name or ARN") }}, "function")
+	return &l
+}
+
+// readHTTP reads an address. Only one that is posted to can be signed.
+func readHTTP(f field, signed bool) *HTTP {
+	var h HTTP
+	readers := keys{
+		"url":           func(f field) { h.URL = f.url() },
+		"bearer_secret": func(f field) { h.BearerSecret = f.secret() },
+	}
+	if signed {
+		readers["signing_secret"] = func(f field) { h.SigningSecret = f.secret() }
+	}
+	f.mapping(readers, "url")
+	return &h
+}

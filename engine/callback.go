@@ -1,0 +1,91 @@
+package engine
+
+import (
+	"context"
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/base64"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/engine/internal/kernel"
+	"github.com/tarry-run/tarry/engine/store"
+)
+
+// signingKey returns the deployment's key for callback tokens, which is made on
+// first use. A token is derived when it is needed, so none is in a journal.
+func (e *Engine) signingKey(ctx context.Context) ([]byte, error) {
+	for e.callbackKey.Load() == nil {
+		key, version, err := get[[]byte](ctx, e, callbackKeyKey)
+		if err == nil && version == store.Absent {
+			_, err = e.put(ctx, write{key: callbackKeyKey, value: []byte(rand.Text())}, store.Absent)
+		} else if err == nil {
+			e.callbackKey.Store(&key)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return *e.callbackKey.Load(), nil
+}
+
+// callbackToken names one call, and cannot be made for another.
+func (e *Engine) callbackToken(ctx context.Context, n journal.Name, call string) (string, error) {
+	key, err := e.signingKey(ctx)
+	subject := base64.RawURLEncoding.EncodeToString([]byte(n.String() + " " + call))
+	mac := hmac.New(sha256.New, key)
+	mac.Write([]byte(subject))
+	return subject + "." + base64.RawURLEncoding.EncodeToString(mac.Sum(nil)[:18]), err
+}
+
+var errNoCallback = refuse(NotFound, "call_not_found", "this callback URL is not that of any call")
+
+// Callback gives a remote call its result, on the authority of the token in the
+// URL that the call was sent. The first result wins, and repeating it does no harm.
+func (e *Engine) Callback(ctx context.Context, token string, r ToolResult) error {
+	subject, _, _ := strings.Cut(token, ".")
+	text, _ := base64.RawURLEncoding.DecodeString(subject) // if it is not, it will not match
+	name, call, _ := strings.Cut(string(text), " ")
+	var n journal.Name
+	if n.UnmarshalText([]byte(name)) != nil {
+		return errNoCallback
+	}
+	want, err := e.callbackToken(ctx, n, call)
+	if err != nil {
+		return err
+	}
+	if !hmac.Equal([]byte(token), []byte(want)) {
+		return errNoCallback
+	}
+	result, err := r.result()
+	if err != nil {
+		return err
+	}
+	closed := refuse(Conflict, "already_answered", "call %s already has its result, or was given up on", call)
+	got, err := e.deliver(ctx, input{to: n, id: "callback/" + call, apply: func(d *journal.Draft) error {
+		kernel.Expire(d)
+		// The result may come before the tool's 202 has been recorded.
+		c := d.Call(call)
+		if c == nil || c.Attempts == 0 || c.Awaits != nil && c.Open() == nil {
+			return closed
+		}
+		rules, err := e.rules(ctx, d.State)
+		if err == nil {
+			kernel.Supply(d, rules, call, result, "")
+		}
+		return err
+	}})
+	if errors.Is(err, errGone) {
+		return errNoCallback
+	}
+	if err == nil && got.first != nil && !slices.ContainsFunc(got.first.Events, func(event journal.Event) bool {
+		finished, ok := event.(*journal.CallFinished)
+		return ok && finished.IsError == result.IsError && strings.HasSuffix(finished.Content, result.Content)
+	}) {
+		return closed
+	}
+	return err
+}

@@ -1,0 +1,23 @@
+package journal
+
+import "github.com/tarry-run/tarry/engine/agent"
+
+// Pinned holds the tools of the agent's MCP servers, as they were when the turn
+// started. It is written only when they have changed.
+type Pinned struct {
+	Digest string          `json:"digest"`
+	Tools  []agent.MCPTool `json:"tools,omitempty"`
+}
+
+func (e *Pinned) apply(s *State) error {
+	s.Pinned = e
+	return nil
+}
+
+// Warned records something wrong that the turn goes on in spite of.
+type Warned struct {
+	Turn    string `json:"turn"`
+	Message string `json:"message"`
+}
+
+func (*Warned) apply(*State) error { return nil }

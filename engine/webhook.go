@@ -1,0 +1,89 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/tarry-run/tarry/engine/agent"
+	"github.com/tarry-run/tarry/engine/internal/codec"
+	"github.com/tarry-run/tarry/engine/store"
+)
+
+// A webhook that fails is tried again after a quarter of its age, within these bounds.
+const (
+	minRetry      = 2 * time.Second
+	maxRetry      = time.Hour
+	webhookExpiry = 72 * time.Hour
+)
+
+// webhook is a notification on its way to an agent's webhook.
+type webhook struct {
+	URL           string       `json:"url"`
+	BearerSecret  string       `json:"bearer_secret,omitempty"`
+	SigningSecret string       `json:"signing_secret,omitempty"`
+	Notification  Notification `json:"notification"`
+}
+
+// hook sends n to its agent's webhook, if it has one, or leaves that to the sweep.
+// With no generation, the current one says where.
+func (e *Engine) hook(ctx context.Context, n Notification, generation string, parked write) error {
+	if generation == "" {
+		head, err := e.head(ctx, n.Agent)
+		if _, refused := errors.AsType[*Error](err); refused {
+			return nil // a rejected message may name no agent, or anything
+		} else if err != nil {
+			return err
+		}
+		generation = head.ID
+	}
+	a, err := e.generation(ctx, n.Agent, generation)
+	if err != nil || a.Webhook == nil {
+		return err
+	}
+	w := webhook{a.Webhook.URL, a.Webhook.BearerSecret, a.Webhook.SigningSecret, n}
+	if e.postWebhook(ctx, w) == nil {
+		return nil
+	}
+	now := time.Now()
+	parked.key.ID += "/webhook"
+	parked.value, parked.due = dueChore{chore{Webhook: &w}, now}, now.Add(minRetry)
+	_, err = e.put(ctx, parked, store.Any)
+	return err
+}
+
+func (e *Engine) postWebhook(ctx context.Context, w webhook) error {
+	if e.webhook == nil {
+		return errors.New("this function does not send webhooks")
+	}
+	body, err := codec.Marshal(w.Notification)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
+	defer cancel()
+	err = e.webhook(ctx, agent.HTTP{URL: w.URL, BearerSecret: w.BearerSecret, SigningSecret: w.SigningSecret}, w.Notification.ID, body)
+	if err != nil {
+		e.log.WarnContext(ctx, "a webhook failed", "agent", w.Notification.Agent, "id", w.Notification.ID, "error", err)
+	}
+	return err
+}
+
+// retryWebhook tries again, and sets the next try itself, as a failing receiver
+// is no failure of the sweep's. One that has not answered in this sweep is left
+// alone for the rest of it.
+func (e *sweeper) retryWebhook(ctx context.Context, r store.Record, c dueChore) error {
+	w, age := *c.Webhook, time.Since(c.At)
+	if !e.silent[w.URL] {
+		err := e.postWebhook(ctx, w)
+		if err == nil {
+			return nil
+		}
+		e.silent[w.URL] = errors.Is(err, context.DeadlineExceeded)
+		if age > webhookExpiry {
+			e.log.ErrorContext(ctx, "gave up on a webhook", "agent", w.Notification.Agent, "id", w.Notification.ID)
+			return nil
+		}
+	}
+	return e.postpone(ctx, r, min(max(age/4, minRetry), maxRetry))
+}
