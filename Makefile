@@ -36,9 +36,9 @@ lint-python:
 lint-js: .tools/js/installed
 	$(JS_TOOLS)/tsc -p internal/isolate/wrapper
 	$(JS_TOOLS)/tsc -p examples/packages
-	NODE_PATH=.tools/js/node_modules $(JS_TOOLS)/eslint --config packages/lint/eslint.config.cjs internal/isolate/wrapper examples/packages packages
+	NODE_PATH=.tools/js/node_modules $(JS_TOOLS)/eslint --config tests/js/eslint.config.cjs internal/isolate/wrapper examples/packages packages
 
-.tools/js/installed: packages/lint/package.json packages/lint/package-lock.json
+.tools/js/installed: tests/js/package.json tests/js/package-lock.json
 	mkdir -p $(@D) && cp $^ $(@D)
 	npm ci --prefix $(@D) --ignore-scripts --no-audit --no-fund --loglevel error
 	touch $@
