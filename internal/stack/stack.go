@@ -42,6 +42,8 @@ type Config struct {
 	Lease time.Duration
 	// Auth makes the API ask for a key.
 	Auth bool
+	// PublicURL is where tools reach the API, to post results that come later.
+	PublicURL string
 	// Logger defaults to slog.Default.
 	Logger  *slog.Logger
 	Options []engine.Option
@@ -76,7 +78,7 @@ func Open(ctx context.Context, c Config) (*Stack, error) {
 	if err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
-	s.Engine = worker.NewEngine(engine.Config{Store: s.Store, Queues: s.Queues, Secret: secrets.FromEnv, Bucket: s.bucket, Packages: s.packages, Logger: log}, c.Options...)
+	s.Engine = worker.NewEngine(engine.Config{Store: s.Store, Queues: s.Queues, Secret: secrets.FromEnv, Bucket: s.bucket, PublicURL: c.PublicURL, Packages: s.packages, Logger: log}, c.Options...)
 	s.handlers = handler.Handlers{Engine: s.Engine, Queues: s.Queues, Lease: lease, Logger: log}
 	s.api = handler.API(httpapi.New(httpapi.Config{Engine: s.Engine, Keys: apikey.New(s.Store), Open: !c.Auth, Logger: log}))
 	return s, nil
