@@ -31,6 +31,16 @@ type landed struct {
 	by      *invocation
 }
 
+// landing returns the commit that holds one of l's own events.
+func (w *world) landing(l *life, seq uint64) landed {
+	for _, c := range slices.Backward(w.archive.commits) {
+		if c.seq <= seq && c.journal == l.journal {
+			return c
+		}
+	}
+	return landed{}
+}
+
 const sessionSpace, childSpace, branchPrefix = "sessions/", "children/", "branch/"
 
 func (w *world) keepCommit(by *invocation, journal string, c store.Commit) {

@@ -50,7 +50,7 @@ func checkBusy(w *world, h *history) {
 					w.failf("when_busy", "%s was taken while another turn was open", t.name())
 				}
 				if t.whenBusy == "interrupt" {
-					checkInterrupt(w, l, running, l.events[:i])
+					checkInterrupt(w, l, running, w.landing(l, e.Seq).seq, l.events[:i])
 				}
 			case e.Type == "turn.started":
 				running = e.TurnID
@@ -71,9 +71,16 @@ func checkBusy(w *world, h *history) {
 	}
 }
 
-func checkInterrupt(w *world, l *life, running string, before []engine.Event) {
-	if n := len(before); running == "" && n > 0 && before[n-1].Type == "turn.cancelled" {
-		running = before[n-1].TurnID // it had yet to start
+func checkInterrupt(w *world, l *life, running string, commit uint64, before []engine.Event) {
+	// Its commit also ends earlier interrupts that had yet to start, and with no turn running, the next.
+	for _, e := range slices.Backward(before) {
+		if e.Seq < commit {
+			break
+		}
+		if t := w.sent(l, e.TurnID); e.Type == "turn.cancelled" && (running == "" || t.whenBusy == "interrupt") {
+			w.reached["turn overtaken"]++
+			t.cancelled = true
+		}
 	}
 	if end := l.ending(running).Turn; end != nil {
 		w.reached["turn interrupted"]++

@@ -105,12 +105,7 @@ func (l *life) of(hooks []hook, turn string) []hook {
 // checkBefore requires an input to be what Before made of it in the worker that
 // admitted it, and no worker that started later to have run Before again.
 func (c *chain) checkBefore(l *life, e engine.Event) {
-	var commit landed
-	for _, landed := range c.w.archive.commits {
-		if landed.journal == l.journal && landed.seq <= e.Seq {
-			commit = landed
-		}
-	}
+	commit := c.w.landing(l, e.Seq)
 	var decided []string
 	for _, h := range l.of(c.befores, e.TurnID) {
 		switch {
