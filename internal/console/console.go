@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"embed"
+	"encoding/base64"
 	"fmt"
 	"net/http"
 	"path"
@@ -18,8 +19,19 @@ var files embed.FS
 
 // policy lets the page load its own files and call its own API, and makes
 // the browser refuse any string that a script hands over as markup.
-const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+var policy = "default-src 'none'; script-src 'self' " + inlineScriptHash() + "; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
+
+// inlineScriptHash names the one script in the page, which has to run before
+// any relative URL can be trusted.
+func inlineScriptHash() string {
+	page, _ := files.ReadFile("static/index.html") // it is embedded
+	_, script, _ := strings.Cut(string(page), "<script>")
+	script, _, _ = strings.Cut(script, "</script>")
+	// A browser hashes the text as it has parsed it, without the CRs of a Windows checkout.
+	sum := sha256.Sum256([]byte(strings.ReplaceAll(script, "\r\n", "\n")))
+	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
+}
 
 // The host's MIME table is not used, because a wrong entry there would stop
 // the modules from loading. Every type is text, which API Gateway passes as is.

@@ -1,0 +1,91 @@
+import { fill, h } from "./dom.js";
+import { count, duration } from "./format.js";
+import { fields, isObject, parse, pretty, visible } from "./json.js";
+
+/** A result can be 16 MiB, which would freeze the page. */
+const maxShown = 20_000;
+
+/** CallRow is one line for a tool call, which opens to its arguments and result. */
+export class CallRow {
+  #state = h("span", { class: "state" });
+  #brief = h("span", { class: "brief" });
+  #body = h("div", { class: "stack" });
+  #started = "";
+  #call;
+  /** @type {Message | undefined} */
+  #result;
+
+  /** @param {ToolCall} call */
+  constructor(call) {
+    this.#call = call;
+    this.element = h("details", { class: "call", ontoggle: () => this.#draw() },
+      h("summary", {}, h("code", {}, call.name), this.#brief, this.#state),
+      this.#body);
+    this.#set("queued", "not started");
+  }
+
+  hold() {
+    this.#set("waiting", "waiting");
+  }
+
+  /**
+   * @param {ToolCall} call has the arguments as they run, which a reviewer may have edited
+   * @param {string} time
+   */
+  start(call, time) {
+    this.#call = { ...this.#call, input: call.input ?? this.#call.input };
+    this.#started = time;
+    this.#set("running", "in progress");
+  }
+
+  /**
+   * @param {Message} result
+   * @param {string} time
+   */
+  finish(result, time) {
+    this.#result = result;
+    if (result.is_error) this.#set("failed", this.#started ? "failed" : "not run");
+    else this.#set("completed", this.#started ? duration(this.#started, time) : "done");
+  }
+
+  /**
+   * @param {string} status
+   * @param {string} label
+   */
+  #set(status, label) {
+    const { input } = this.#call;
+    const brief = isObject(input) ? Object.entries(input).map(([name, value]) => `${name}: ${JSON.stringify(value)}`).join(", ") : "";
+    this.element.dataset.status = status;
+    this.#state.textContent = label;
+    this.#brief.textContent = visible(brief.slice(0, 200));
+    this.#draw();
+  }
+
+  #draw() {
+    if (!this.element.open) return;
+    const result = this.#result;
+    fill(this.#body,
+      h("h3", {}, "Arguments"),
+      fields(this.#call.input ?? {}),
+      result && [h("h3", {}, result.is_error ? "Error" : "Result"), resultView(result.content)]);
+  }
+}
+
+/** @param {string} content */
+function resultView(content) {
+  if (content.length <= maxShown) return h("pre", {}, indented(content) || "(empty)");
+  /** @type {HTMLElement} */
+  const view = h("div", { class: "stack" },
+    h("pre", {}, content.slice(0, maxShown), "…"),
+    h("button", { class: "small", onclick: () => fill(view, h("pre", {}, content)) }, `Show all ${count(content.length)} characters`));
+  return view;
+}
+
+/** @param {string} content */
+function indented(content) {
+  try {
+    return pretty(parse(content));
+  } catch {
+    return content; // it is not JSON
+  }
+}

@@ -1,0 +1,134 @@
+// Keeps the page up to date. A hidden tab asks for nothing, since every request is billed.
+
+import { isPassing, request, unreachable } from "./api.js";
+import { byId, messageOf } from "./dom.js";
+import { parse } from "./json.js";
+
+/** @type {Map<object, string>} why each loop last failed, until it next succeeds */
+const troubles = new Map();
+
+/**
+ * @param {object} loop
+ * @param {unknown} [error]
+ */
+function report(loop, error) {
+  if (error) troubles.set(loop, `${messageOf(error)} Trying again…`);
+  else troubles.delete(loop);
+  const [text = ""] = troubles.values();
+  if (byId("trouble").textContent !== text) byId("trouble").textContent = text;
+}
+
+/** Loop repeats work while the tab is visible, and rides out failures that may pass. */
+export class Loop {
+  #wanted = false;
+  #resume = () => {};
+
+  /**
+   * @param {AbortSignal} signal ends the loop
+   * @param {(recovered: () => void) => Promise<number>} work returns the milliseconds until its next run, or Infinity
+   * @param {(error: unknown) => void} onFailure is told of a failure that ends the loop
+   */
+  constructor(signal, work, onFailure) {
+    document.addEventListener("visibilitychange", this.wake, { signal });
+    signal.addEventListener("abort", this.wake);
+    // The caller may name the loop in its work.
+    Promise.resolve()
+      .then(() => this.#run(signal, work))
+      .catch((error) => signal.aborted || onFailure(error))
+      .finally(() => report(this));
+  }
+
+  /** Runs the work now or, if it is running, once more. */
+  wake = () => {
+    this.#wanted = true;
+    this.#resume();
+  };
+
+  /**
+   * @param {AbortSignal} signal
+   * @param {(recovered: () => void) => Promise<number>} work
+   */
+  async #run(signal, work) {
+    let failures = 0;
+    const recovered = () => {
+      failures = 0;
+      report(this);
+    };
+    while (!signal.aborted) {
+      this.#wanted = false;
+      let delay = Infinity;
+      try {
+        if (!document.hidden) delay = await work(recovered);
+        recovered();
+      } catch (error) {
+        if (!isPassing(error)) throw error;
+        if (!signal.aborted && !document.hidden) report(this, error);
+        delay = Math.min(500 * 2 ** failures++, 8000);
+      }
+      if (!this.#wanted) await this.#pause(delay);
+    }
+  }
+
+  /** @param {number} delay */
+  async #pause(delay) {
+    let timer;
+    await new Promise((resolve) => {
+      this.#resume = () => resolve(undefined);
+      if (delay !== Infinity) timer = setTimeout(resolve, delay);
+    });
+    clearTimeout(timer);
+  }
+}
+
+/** A stream has a heartbeat every 15 seconds, so one that is silent this long is dead. */
+const maxSilence = 45_000;
+
+/**
+ * Follows an event stream, resuming it whenever it ends. EventSource would do, if it could send a key.
+ * @param {{path: string, branch: string, after: string, signal: AbortSignal}} source
+ * @param {(events: SessionEvent[]) => void} onEvents
+ * @param {(error: unknown) => void} onFailure
+ */
+export function follow({ path, branch, after, signal }, onEvents, onFailure) {
+  let connection = new AbortController();
+  const hangUp = () => connection.abort();
+  document.addEventListener("visibilitychange", () => document.hidden && hangUp(), { signal });
+  signal.addEventListener("abort", hangUp);
+
+  new Loop(signal, async (recovered) => {
+    connection = new AbortController();
+    let watchdog = setTimeout(hangUp, maxSilence);
+    try {
+      const response = await request(path, { branch, after }, { headers: { Accept: "text/event-stream" }, signal: connection.signal });
+      recovered();
+      for await (const frames of framesOf(response)) {
+        clearTimeout(watchdog);
+        watchdog = setTimeout(hangUp, maxSilence);
+        after = frames.at(-1)?.id ?? after;
+        if (frames.length) onEvents(frames.map((frame) => parse(frame.data)));
+      }
+      return 250;
+    } finally {
+      clearTimeout(watchdog);
+      hangUp();
+    }
+  }, onFailure);
+}
+
+/**
+ * Yields the whole events in each chunk of a stream. Tarry sends each event's data as one line.
+ * @param {Response} response
+ */
+async function* framesOf(response) {
+  const reader = /** @type {NonNullable<Response["body"]>} */ (response.body).pipeThrough(new TextDecoderStream()).getReader();
+  for (let rest = ""; ;) {
+    const { done, value } = await reader.read().catch(() => Promise.reject(unreachable()));
+    if (done) return;
+    const frames = (rest + value).split("\n\n");
+    rest = frames.pop() ?? "";
+    yield frames.flatMap((frame) => {
+      const [id, data] = ["id: ", "data: "].map((name) => frame.split("\n").find((line) => line.startsWith(name))?.slice(name.length));
+      return id && data ? [{ id, data }] : [];
+    });
+  }
+}

@@ -1,0 +1,81 @@
+import { empty, fill, h, table } from "./dom.js";
+import { cacheHits, cost, count, tokens, words } from "./format.js";
+import { sessionLink } from "./links.js";
+
+/** @type {[keyof Usage, string][]} in the order of a request */
+const kinds = [["cache_read_tokens", "Cache read"], ["cache_write_tokens", "Cache write"], ["input_tokens", "Input"], ["output_tokens", "Output"]];
+
+/** UsageView shows tokens, cache hits and cost: in all, and for each request to a model. */
+export class UsageView {
+  #rows = h("tbody");
+  #footer = h("tfoot");
+  #table = table("Usage by step", ["Step", "Tokens", ...kinds.map(([, label]) => label), "Cache hits", "Cost"], this.#rows, this.#footer);
+  #none = empty("Nothing has been used", "Each request to a model will have a row here.");
+  #unpriced = h("p", { class: "muted" }, "Costs appear when the agent's model has a ", h("code", {}, "price"), ".");
+  #legend = h("p", { class: "legend" }, kinds.map(([kind, label]) => h("span", {}, h("i", { class: kind }), label)));
+  #tiles = h("dl", { class: "tiles" });
+  element = h("section", { class: "panel stack usage" }, this.#none, this.#legend, this.#table, this.#unpriced);
+  summary = h("section", { "aria-label": "Usage" }, h("h2", {}, "Usage"), this.#tiles);
+  /** @type {Usage} */
+  #total = { input_tokens: 0, output_tokens: 0, cache_read_tokens: 0, cache_write_tokens: 0, cost_usd: 0 };
+  #largest = 1;
+  #turns = 0;
+  /** Why the step under way reset the ledger, which explains its cache miss. */
+  #reset = "";
+  #view;
+
+  /** @param {import("./session.js").View} view */
+  constructor(view) {
+    this.#view = view;
+    this.#drawTotal();
+  }
+
+  /** @param {SessionEvent[]} events */
+  add(events) {
+    const before = this.#rows.childElementCount;
+    for (const e of events) {
+      if (e.type === "turn.started") this.#turns++;
+      else if (e.type === "step.started") this.#reset ||= e.reason ?? "";
+      else if (e.type === "compaction.completed") this.#row(e.usage, ["summary"]);
+      else if (e.type === "model.invoked") this.#row(e.usage, [`package ${e.package}`]);
+      else if (e.type === "child.completed") {
+        this.#row(e.turn.usage, [h("a", { href: sessionLink(e.turn.session_id, this.#view.rootBranch, "usage") }, e.agent)]);
+      } else if (e.type === "step.completed") {
+        this.#row(e.usage, [`step ${e.step}`, this.#reset && h("small", {}, `reset: ${words(this.#reset)}`)]);
+        this.#reset = "";
+      }
+    }
+    if (this.#rows.childElementCount > before) this.#drawTotal();
+  }
+
+  /**
+   * @param {Usage} usage
+   * @param {import("./dom.js").Child[]} label
+   */
+  #row(usage, label) {
+    for (const [kind] of kinds) this.#total[kind] += usage[kind];
+    this.#total.cost_usd += usage.cost_usd;
+    this.#largest = Math.max(this.#largest, tokens(usage));
+    const bar = h("div", { class: "meter", role: "img", "aria-label": count(tokens(usage)), title: count(tokens(usage)) }, kinds.map(([kind]) => {
+      const part = h("i", { class: kind });
+      part.style.setProperty("--tokens", String(usage[kind]));
+      return part;
+    }));
+    this.#rows.append(h("tr", {}, h("th", { scope: "row" }, `Turn ${this.#turns}, `, label), h("td", {}, bar), cells(usage)));
+  }
+
+  #drawTotal() {
+    const total = this.#total;
+    const used = this.#rows.childElementCount > 0;
+    this.#none.hidden = used;
+    this.#legend.hidden = this.#table.hidden = !used;
+    this.#unpriced.hidden = !used || total.cost_usd > 0;
+    this.#rows.style.setProperty("--largest", String(this.#largest));
+    fill(this.#footer, h("tr", {}, h("th", { scope: "row" }, "Total"), h("td", {}, count(tokens(total))), cells(total)));
+    fill(this.#tiles, [["Tokens", count(tokens(total))], ["Cache hits", cacheHits(total)], ["Cost", cost(total)]]
+      .map(([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, value))));
+  }
+}
+
+/** @param {Usage} usage */
+const cells = (usage) => [...kinds.map(([kind]) => count(usage[kind])), cacheHits(usage), cost(usage)].map((text) => h("td", {}, text));
