@@ -5,6 +5,7 @@ package runner
 
 import (
 	"log/slog"
+	"os"
 
 	"github.com/tarry-run/tarry/engine"
 	"github.com/tarry-run/tarry/functions/internal/wiring"
@@ -19,6 +20,7 @@ import (
 func Main(opts ...engine.Option) {
 	wiring.Start(func(env *wiring.Env) any {
 		env.Secret = secrets.NewManager(env.AWS, env.Text("TARRY_SECRET_PREFIX")).Get
+		env.PublicURL = os.Getenv("TARRY_PUBLIC_URL")
 		env.Packages = isolate.New(slog.Default())
 		h := &handler.Handlers{Engine: worker.NewEngine(env.Config, opts...), Queues: env.Queues, Lease: env.Lease()}
 		return h.Run

@@ -13,6 +13,7 @@ import (
 
 	"github.com/tarry-run/tarry/engine"
 	"github.com/tarry-run/tarry/engine/agent"
+	"github.com/tarry-run/tarry/internal/redact"
 )
 
 const (
@@ -52,7 +53,7 @@ func (c *Client) Fetch(ctx context.Context, to agent.HTTP, r engine.FetchRequest
 	if req.Header, err = headers(r); err != nil {
 		return none, err
 	}
-	var hidden redactor
+	var hidden redact.Redactor
 	if name := to.BearerSecret; name != "" {
 		bearer, err := c.secret(ctx, name)
 		if bearer = strings.TrimSpace(bearer); errors.Is(err, engine.ErrNoSecret) || err == nil && bearer == "" {
@@ -61,7 +62,7 @@ func (c *Client) Fetch(ctx context.Context, to agent.HTTP, r engine.FetchRequest
 			return none, fmt.Errorf("the secret %s could not be read; try again", name)
 		}
 		req.Header.Set("Authorization", "Bearer "+bearer)
-		hidden = newRedactor(bearer)
+		hidden = redact.New(bearer)
 	}
 	transport := c.pooled
 	if r.Key != "" {
@@ -69,12 +70,12 @@ func (c *Client) Fetch(ctx context.Context, to agent.HTTP, r engine.FetchRequest
 	}
 	resp, err := exchange(transport, req, hidden)
 	if err != nil {
-		return none, errors.New(hidden.redact(err.Error())) // it can quote what the server sent
+		return none, errors.New(hidden.Redact(err.Error())) // it can quote what the server sent
 	}
 	return resp, nil
 }
 
-func exchange(transport *http.Transport, req *http.Request, hidden redactor) (none engine.FetchResponse, err error) {
+func exchange(transport *http.Transport, req *http.Request, hidden redact.Redactor) (none engine.FetchResponse, err error) {
 	resp, err := transport.RoundTrip(req)
 	if err != nil {
 		return none, err
@@ -92,13 +93,13 @@ func exchange(transport *http.Transport, req *http.Request, hidden redactor) (no
 	case len(body) > 0 && encoding != "" && encoding != "identity": // it could not be searched for the credential
 		return none, fmt.Errorf("status %d, with a Content-Encoding that was not asked for", resp.StatusCode)
 	}
-	out := engine.FetchResponse{Status: resp.StatusCode, Headers: map[string]string{}, Body: []byte(hidden.redact(string(body)))}
+	out := engine.FetchResponse{Status: resp.StatusCode, Headers: map[string]string{}, Body: []byte(hidden.Redact(string(body)))}
 	resp.Header.Del("Set-Cookie") // a credential too
 	if len(out.Body) != len(body) {
 		resp.Header.Del("Content-Length")
 	}
 	for name, values := range resp.Header {
-		out.Headers[hidden.redact(strings.ToLower(name))] = hidden.redact(strings.Join(values, ", "))
+		out.Headers[hidden.Redact(strings.ToLower(name))] = hidden.Redact(strings.Join(values, ", "))
 	}
 	return out, nil
 }

@@ -105,7 +105,7 @@ func TestOnlyAnIdempotentCallIsSentAgainWhenTheConnectionBreaks(t *testing.T) {
 func TestTheStatusDecidesTheResult(t *testing.T) {
 	for status, want := range map[int]tool.Result{
 		200: {Content: "body\ufffd"},
-		202: {Content: "body\ufffd"},
+		201: {Content: "body\ufffd"},
 		204: {},
 		307: {Content: "HTTP 307 Temporary Redirect (redirects are not followed)\nbody\ufffd", IsError: true},
 		404: {Content: "HTTP 404 Not Found\nbody\ufffd", IsError: true},
@@ -171,11 +171,15 @@ func TestEchoedSecretsAreHidden(t *testing.T) {
 	target := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		auth := r.Header.Get("Authorization")
 		_, _ = fmt.Fprintln(w, "version 1", auth, url.QueryEscape(auth), r.URL)
+		_, _ = fmt.Fprintln(w, url.QueryEscape(r.Header.Get("Tarry-Callback")))
 		_ = json.NewEncoder(w).Encode([]any{r.Header, r.URL.String(), r.URL.Query()})
 	})
 	target.HTTP.URL += "/refund?v=1&code=hush%2Fhush-hush"
-	got := mustRun(t, target, refund).Content
-	if strings.Contains(got, "s3cr3t") || strings.Contains(got, "hush") || !strings.HasPrefix(got, "version 1 Bearer [redacted]") {
+	target.HTTP.SigningSecret = "SHOP_KEY"
+	call := refund
+	call.Callback = "https://tarry.test/v1/callbacks/hush.token"
+	got := mustRun(t, target, call).Content
+	if strings.Contains(got, "s3cr3t") || strings.Contains(got, "v1,") || strings.Contains(got, "hush") || !strings.HasPrefix(got, "version 1 Bearer [redacted]") {
 		t.Errorf("content = %s", got)
 	}
 }

@@ -1,20 +1,39 @@
 // Package worker equips an engine to run turns. It is the one importer of the
-// model providers, whose SDKs the other functions do without.
+// model providers, MCP and Lambda tools, whose SDKs the other functions do without.
 package worker
 
 import (
+	"context"
+
 	"github.com/tarry-run/tarry/engine"
+	"github.com/tarry-run/tarry/engine/agent"
+	"github.com/tarry-run/tarry/engine/tool"
 	"github.com/tarry-run/tarry/internal/anthropic"
 	"github.com/tarry-run/tarry/internal/bedrock"
 	"github.com/tarry-run/tarry/internal/connection"
 	"github.com/tarry-run/tarry/internal/httptool"
+	"github.com/tarry-run/tarry/internal/lambdatool"
+	"github.com/tarry-run/tarry/internal/mcp"
 	"github.com/tarry-run/tarry/internal/openai"
+	"github.com/tarry-run/tarry/internal/webhook"
 )
 
 // NewEngine returns an engine with the built-in providers and remote tools,
-// which opts may replace. It needs c.Secret, and sets c.Remote and c.Fetch.
+// which opts may replace. It needs c.Secret, and sets c.Remote, c.ListTools,
+// c.Fetch and c.Webhook.
 func NewEngine(c engine.Config, opts ...engine.Option) *engine.Engine {
-	c.Remote = httptool.New(c.Secret).Run
+	web, functions, servers := httptool.New(c.Secret), new(lambdatool.Client), mcp.New(c.Secret)
+	c.Remote = func(ctx context.Context, t *agent.Tool, call tool.Call) (tool.Result, error) {
+		switch {
+		case t.MCP != nil:
+			return servers.Run(ctx, t, call)
+		case t.Lambda != nil:
+			return functions.Run(ctx, t, call)
+		}
+		return web.Run(ctx, t, call)
+	}
+	c.ListTools = servers.ListTools
+	c.Webhook = webhook.New(c.Secret).Send
 	c.Fetch = connection.New(c.Secret).Fetch
 	builtin := []engine.Option{
 		engine.WithProvider("anthropic", anthropic.Provider()),
