@@ -182,7 +182,7 @@ func (f frame) call(ctx context.Context, a *kernel.Run, run runner) *kernel.Retu
 			result.Content[:tool.MaxResult], len(result.Content), tool.MaxResult)
 	}
 	if !r.Lost {
-		r.Result, r.EndsTurn = f.postExecute(context.WithoutCancel(ctx), hookCall{a.Call.ID, a.Call.Name, a.Call.Input}, r.Result)
+		r.Result, r.EndsTurn = f.postExecute(ctx, hookCall{a.Call.ID, a.Call.Name, a.Call.Input}, r.Result)
 	}
 	return r
 }

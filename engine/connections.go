@@ -38,6 +38,10 @@ type fetchArgs struct {
 	Body    []byte            `json:"body"`
 }
 
+func (a fetchArgs) writes() bool {
+	return slices.Contains([]string{"POST", "PUT", "PATCH", "DELETE"}, strings.ToUpper(a.Method))
+}
+
 // connect sends a request over one of the agent's connections.
 func (s service) connect(ctx context.Context, a fetchArgs) (none FetchResponse, err error) {
 	req := FetchRequest{Method: strings.ToUpper(cmp.Or(a.Method, "GET")), Path: a.Path, Headers: a.Headers, Body: a.Body}
@@ -49,7 +53,7 @@ func (s service) connect(ctx context.Context, a fetchArgs) (none FetchResponse, 
 		err = invalid("id", "this deployment was built without connections")
 	case len(a.Body) > maxFetchBody:
 		err = refuse(TooLarge, "too_large", "body: %d bytes are over the limit of %d MiB", len(a.Body), maxFetchBody>>20)
-	case slices.Contains([]string{"POST", "PUT", "PATCH", "DELETE"}, req.Method):
+	case a.writes():
 		req.Key, err = ident.Derive(s.call.key, a.ID, req.Method, a.Path, string(a.Body)), s.call.writable()
 	case !slices.Contains([]string{"GET", "HEAD", "OPTIONS"}, req.Method):
 		err = invalid("method", "%.20q is not GET, HEAD, OPTIONS, POST, PUT, PATCH or DELETE", a.Method)

@@ -6,11 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
+	"github.com/tarry-run/tarry/engine/internal/ident"
 	"github.com/tarry-run/tarry/engine/internal/journal"
 	"github.com/tarry-run/tarry/engine/tool"
 	"github.com/tarry-run/tarry/internal/pack"
-	"github.com/tarry-run/tarry/internal/strictjson"
 )
 
 // payload is a JSON object for a package to read.
@@ -30,11 +31,11 @@ func hook[R any](ctx context.Context, f frame, event string, show func() payload
 		raw, err := inner.runHook(ctx, p, event, show())
 		var replacement R
 		if err == nil && raw != nil {
-			if err = strictjson.Decode(raw, &replacement); err == nil {
+			if err = decodeReplacement(raw, &replacement); err == nil {
 				err = take(replacement)
 			}
 			if err != nil {
-				err = fmt.Errorf("package %s: the answer of its %s hook: %w", p.ID, event, err)
+				err = fmt.Errorf("package %s: %s: the answer of its %s hook: %w", p.ID, p.File(), event, err)
 			}
 		}
 		if err != nil {
@@ -58,7 +59,8 @@ func (f frame) runHook(ctx context.Context, p pack.Package, event string, shown 
 			}
 		}
 	}
-	return f.packages.Hook(ctx, f.invocation(p), event, shown)
+	raw, err := f.packages.Hook(ctx, f.invocation(p), event, shown)
+	return raw, cutShort(ctx, p, err)
 }
 
 var errNoIsolate = errors.New("this deployment was built without the isolate that runs packages")
@@ -99,16 +101,20 @@ func (f frame) context() payload {
 func (f frame) preExecute(ctx context.Context, call hookCall) (denial *tool.Result) {
 	type replacement struct {
 		Kind   string          `json:"kind"`
-		Call   json.RawMessage `json:"call"`
-		Result *pack.Result    `json:"result"`
+		Call   json.RawMessage `json:"call,omitempty"`
+		Result *pack.Result    `json:"result,omitempty"`
 	}
+	if len(f.rules.Agent.Hooks[pack.PreExecute]) == 0 {
+		return nil
+	}
+	f.scope = ident.Derive(f.scope, string(call.Input)) // to check a reviewer's edit is not to run again
 	preparation := payload{"kind": "ready"}
 	err := hook(ctx, f, pack.PreExecute,
 		func() payload { return payload{"call": call, "context": f.context(), "preparation": preparation} },
 		func(r replacement) error {
 			switch {
 			case r.Kind == "ready": // it lifts no denial
-			case r.Kind != "denied" || r.Result == nil:
+			case r.Kind != "denied" || !given(r.Call) || r.Result == nil:
 				return errors.New(`expected {kind: "denied", call, result}`)
 			case denial == nil:
 				denial = &tool.Result{Content: r.Result.Content, IsError: r.Result.IsError}
@@ -125,23 +131,36 @@ func (f frame) preExecute(ctx context.Context, call hookCall) (denial *tool.Resu
 // postExecute returns a call's result as the hooks leave it.
 func (f frame) postExecute(ctx context.Context, call hookCall, result tool.Result) (_ tool.Result, endsTurn bool) {
 	type replacement struct {
-		Content  *string `json:"content"`
-		IsError  *bool   `json:"isError"`
-		EndsTurn bool    `json:"endsTurn"`
+		Content  string `json:"content"`
+		IsError  bool   `json:"isError"`
+		EndsTurn bool   `json:"endsTurn,omitempty"`
+	}
+	if len(f.rules.Agent.Hooks[pack.PostExecute]) == 0 {
+		return result, false
+	}
+	if len(f.stack) == 0 { // a package's own call ends with the package
+		var stop context.CancelFunc
+		ctx, stop = linger(ctx)
+		defer stop()
 	}
 	err := hook(ctx, f, pack.PostExecute,
 		func() payload {
 			return payload{"call": call, "context": f.context(), "result": pack.Result{Content: result.Content, IsError: result.IsError}}
 		},
 		func(r replacement) error {
-			if r.Content == nil || r.IsError == nil {
-				return errors.New("content and isError are required")
-			}
-			result, endsTurn = tool.Result{Content: *r.Content, IsError: *r.IsError}, endsTurn || r.EndsTurn
+			result, endsTurn = tool.Result{Content: r.Content, IsError: r.IsError}, endsTurn || r.EndsTurn
 			return nil
 		})
 	if err != nil { // its message may quote the result
 		return tool.Result{Content: "The call ran, but its result is withheld because a hook that must check it failed. Do not repeat it.", IsError: true}, false
 	}
 	return result, endsTurn
+}
+
+// linger outlasts ctx by the grace, so that a result which lands together with a
+// cancel can still be checked, and a slow hook cannot hold the cancel up.
+func linger(ctx context.Context) (context.Context, context.CancelFunc) {
+	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	forget := context.AfterFunc(ctx, func() { time.AfterFunc(grace, cancel) })
+	return longer, func() { forget(); cancel() }
 }

@@ -60,37 +60,59 @@ func (h stepHooks) continuation(ctx context.Context) {
 		})
 }
 
+// hookInput is an input as hooks see it.
+type hookInput struct {
+	MessageID string `json:"messageId"`
+	Text      string `json:"text"`
+}
+
 func (h stepHooks) preStep(ctx context.Context, original []ledger.Item) {
-	type input struct {
-		MessageID string `json:"messageId"`
-		Text      string `json:"text"`
-	}
 	type decision struct {
-		Kind   string  `json:"kind"`
-		Inputs []input `json:"inputs"`
-		Reason string  `json:"reason,omitempty"`
+		Kind   string      `json:"kind"`
+		Inputs []hookInput `json:"inputs,omitzero"`
+		Reason string      `json:"reason,omitempty"`
 	}
-	sent, revision := []input{}, &journal.Revised{Step: h.need.Step}
+	sent, revision := []hookInput{}, &journal.Revised{Step: h.need.Step}
 	for _, item := range original {
-		sent, revision.Drop = append(sent, input{item.ID, item.Message.Text()}), append(revision.Drop, item.ID)
+		sent, revision.Drop = append(sent, hookInput{item.ID, item.Message.Text()}), append(revision.Drop, item.ID)
 	}
 	now := decision{Kind: "enter", Inputs: sent}
 	err := hook(ctx, h.frame, pack.PreStep,
 		func() payload { return payload{"step": h.step(h.need.Step), "inputs": now.Inputs, "decision": now} },
 		func(d decision) error {
 			switch {
-			case d.Kind != "enter" && d.Kind != "reject" || d.Kind == "enter" && d.Inputs == nil:
-				return errors.New(`expected {kind: "enter", inputs} or {kind: "reject", reason}`)
-			case d.Kind == "reject":
+			case d.Kind == "reject" && d.Reason != "":
 				now.Kind, now.Reason = d.Kind, d.Reason
-			case len(sent) > 0 && len(d.Inputs) == 0:
-				return errors.New("it left no input")
+			case d.Kind != "enter" || d.Inputs == nil:
+				return errors.New(`expected {kind: "enter", inputs} or {kind: "reject", reason}`)
 			case now.Kind == "enter":
-				now = d
+				items, err := h.revise(original, d.Inputs)
+				if err != nil {
+					return err
+				}
+				now, revision.Inputs = d, items
 			}
 			return nil
 		})
-	for i, in := range now.Inputs {
+	switch {
+	case now.Kind == "reject":
+		h.out.Refusal = &journal.Ending{Status: journal.Failed, Code: "turn_refused", Message: fmt.Sprintf("%.2000s", now.Reason)}
+	case err != nil:
+		h.out.Refusal = &journal.Ending{Status: journal.Failed, Code: "hook_failed", Message: fmt.Sprintf("%.2000v", err)}
+	case slices.Equal(now.Inputs, sent):
+		return
+	}
+	if h.out.Revision = revision; h.out.Refusal != nil {
+		revision.Inputs = nil // or the next turn would show them to the model
+	}
+}
+
+// revise turns a hook's inputs into messages. One that keeps its id keeps its files.
+func (h stepHooks) revise(original []ledger.Item, inputs []hookInput) (items []ledger.Item, err error) {
+	if len(original) > 0 && len(inputs) == 0 {
+		return nil, errors.New("it left no input")
+	}
+	for i, in := range inputs {
 		m, id := model.Message{Role: model.User}, fmt.Sprintf("%d+%d", h.state.Seq, i)
 		if at := slices.IndexFunc(original, func(item ledger.Item) bool { return item.ID == in.MessageID }); at >= 0 {
 			id = in.MessageID
@@ -100,26 +122,12 @@ func (h stepHooks) preStep(ctx context.Context, original []ledger.Item) {
 		if strings.TrimSpace(in.Text) != "" {
 			m.Parts = append(model.TextParts(ledger.Escape(in.Text)), m.Parts...)
 		}
-		if len(m.Parts) == 0 && err == nil {
-			err = errors.New("a pre-step hook left an input empty")
+		if len(m.Parts) == 0 {
+			return nil, fmt.Errorf("inputs[%d] is empty", i)
 		}
-		revision.Inputs = append(revision.Inputs, ledger.NewItem(id, m))
+		items = append(items, ledger.NewItem(id, m))
 	}
-	switch {
-	case now.Kind == "reject":
-		h.out.Refusal = &journal.Ending{Status: journal.Failed, Code: "turn_refused", Message: fmt.Sprintf("%.2000s", now.Reason)}
-	case err != nil:
-		h.out.Refusal = hookFailure(err)
-	case slices.Equal(now.Inputs, sent):
-		return
-	}
-	if h.out.Revision = revision; h.out.Refusal != nil {
-		revision.Inputs = nil // or the next turn would show them to the model
-	}
-}
-
-func hookFailure(err error) *journal.Ending {
-	return &journal.Ending{Status: journal.Failed, Code: "hook_failed", Message: fmt.Sprintf("%.2000v", err)}
+	return items, nil
 }
 
 // assemble makes the text the system prompt. Sections that it does not hold go
@@ -130,26 +138,23 @@ func (h stepHooks) assemble(ctx context.Context) {
 		Text string `json:"text"`
 	}
 	type assembly struct {
-		Text     *string   `json:"text"`
+		Text     string    `json:"text"`
 		Sections []section `json:"sections"`
 	}
 	instructions := h.rules.Agent.Instructions
-	now := assembly{&instructions, []section{{"instructions", instructions}}}
+	now := assembly{instructions, []section{{"instructions", instructions}}}
 	_ = hook(ctx, h.frame, pack.AssemblePrompt, // a failure leaves the prompt as it was
 		func() payload { return payload{"context": h.context(), "assembly": now} },
 		func(a assembly) error {
-			if a.Text == nil || a.Sections == nil {
-				return errors.New("text and sections are required")
-			}
 			now = a
 			return nil
 		})
-	if *now.Text != instructions {
-		h.out.System = now.Text
+	if now.Text != instructions {
+		h.out.System = &now.Text
 	}
 	var extra []string
 	for _, s := range now.Sections {
-		if s.ID != "instructions" && !strings.Contains(*now.Text, s.Text) {
+		if s.ID != "instructions" && !strings.Contains(now.Text, s.Text) {
 			extra = append(extra, s.Text)
 		}
 	}
@@ -179,8 +184,11 @@ func (h stepHooks) expose(ctx context.Context) {
 		func() payload { return payload{"step": h.step(h.need.Step), "tools": tools} },
 		func(kept []hookTool) error {
 			for _, s := range kept {
-				if !has(tools, s.Name) {
+				switch at := slices.IndexFunc(tools, func(t hookTool) bool { return t.Name == s.Name }); {
+				case at < 0:
 					return fmt.Errorf("it cannot add the tool %.80q", s.Name)
+				case s.Description != tools[at].Description || !sameJSON(s.InputSchema, tools[at].InputSchema):
+					return fmt.Errorf("it cannot change the tool %s, only leave it out", s.Name)
 				}
 			}
 			tools = slices.DeleteFunc(tools, func(s hookTool) bool { return !has(kept, s.Name) })

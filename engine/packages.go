@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/tarry-run/tarry/engine/internal/ident"
@@ -65,17 +66,32 @@ func (f frame) invocation(p pack.Package) pack.Invocation {
 	}
 }
 
-// runPackage runs a package's tool. One that was stopped part way may have done
-// something by then.
+// runPackage runs a package's tool. If it is stopped part way, its outcome is
+// unknown only if it had asked for a change by then.
 func (f frame) runPackage(ctx context.Context, p pack.Package, call tool.Call) (tool.Result, error) {
 	if f.packages == nil {
 		return tool.Result{}, errNoIsolate
 	}
-	r, err := f.packages.Tool(ctx, f.enter(p.ID+" "+call.Name).invocation(p), call.Name, call.Input)
-	if err != nil && len(p.Grants) > 0 {
+	var acted atomic.Bool
+	in := f.enter(p.ID + " " + call.Name).invocation(p)
+	host := in.Host
+	in.Host = func(ctx context.Context, capability string, args json.RawMessage) (any, error) {
+		acted.CompareAndSwap(false, changes(capability, args))
+		return host(ctx, capability, args)
+	}
+	r, err := f.packages.Tool(ctx, in, call.Name, call.Input)
+	if err = cutShort(ctx, p, err); err != nil && acted.Load() {
 		err = fmt.Errorf("%w: %w", err, tool.ErrOutcomeUnknown)
 	}
 	return tool.Result{Content: r.Content, IsError: r.IsError}, err
+}
+
+// cutShort puts words to the error of a package whose caller has stopped it.
+func cutShort(ctx context.Context, p pack.Package, err error) error {
+	if err == nil || ctx.Err() == nil {
+		return err
+	}
+	return fmt.Errorf("package %s: %s: stopped, because its turn or its caller was stopped or ran out of time", p.ID, p.File())
 }
 
 // record commits for a package, from any goroutine, under the worker's fence. The

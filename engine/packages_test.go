@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tarry-run/tarry/engine"
 	"github.com/tarry-run/tarry/engine/agent"
 	"github.com/tarry-run/tarry/engine/tool"
 	"github.com/tarry-run/tarry/internal/pack"
@@ -92,7 +93,12 @@ func TestEachHookShapesTheStep(t *testing.T) {
 			return strings.Replace(string(p.Decision), "typo", "lookup", 1), nil
 		},
 		pack.AssemblePrompt: answering(`{"text":"Sell more.","sections":[{"id":"hours","text":"Open till six."}]}`),
-		pack.ToolExposure:   answering(`[{"name":"lookup"},{"name":"email"}]`),
+		pack.ToolExposure: func(_ capabilities, payload string) (string, error) {
+			var p struct{ Tools []json.RawMessage }
+			_ = json.Unmarshal([]byte(payload), &p)
+			kept, err := json.Marshal(p.Tools[:2])
+			return string(kept), err
+		},
 		pack.PreExecute: func(_ capabilities, payload string) (string, error) {
 			if strings.Contains(payload, `"email"`) {
 				return `{"kind":"denied","call":{},"result":{"content":"no mail","isError":true}}`, nil
@@ -152,7 +158,7 @@ func TestAFailingHookFailsClosedOrKeepsTheOldValue(t *testing.T) {
 		pack.MessageWindow:    "completed email done: email done",
 		pack.StepContinuation: "completed email done: email done",
 	} {
-		for _, fail := range []func(capabilities, string) (string, error){throwing, answering(`{"surprise":1}`)} {
+		for _, fail := range []func(capabilities, string) (string, error){throwing, answering("null")} {
 			packaged(t, goPackage{event: fail}, func(w *world) {
 				turn := w.say("1", "email {}")
 				w.contains(fmt.Sprint(turn.Status, " ", w.ran(), " ", turn.Output), want)
@@ -160,6 +166,51 @@ func TestAFailingHookFailsClosedOrKeepsTheOldValue(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestABadReplacementSaysWhatIsWrong(t *testing.T) {
+	for _, c := range []struct{ event, answer, want string }{
+		{pack.PreStep, `null`, "it is null; return undefined"},
+		{pack.PreStep, `{"kind":"reject"}`, `expected {kind: "enter", inputs} or {kind: "reject", reason}`},
+		{pack.PreStep, `{"kind":"enter","inputs":[{"messageId":"1"}]}`, "inputs[0].text is missing"},
+		{pack.PreStep, `{"kind":"enter","inputs":[{"messageId":"1","text":" "}]}`, "inputs[0] is empty"},
+		{pack.AssemblePrompt, `{"text":"Sell."}`, "sections is missing"},
+		{pack.MessageWindow, `[null]`, "[0] is missing"},
+		{pack.ToolExposure, `[{"name":"new","description":"","inputSchema":{}}]`, `it cannot add the tool "new"`},
+		{pack.ToolExposure, `[{"name":"email","description":"Other.","inputSchema":{}}]`, "it cannot change the tool email"},
+		{pack.PreExecute, `{"kind":"denied","call":{},"result":{"content":"no"}}`, "result.isError is missing"},
+		{pack.PostExecute, `"text"`, "expected an object, and found a string"},
+		{pack.StepContinuation, `{"kind":"stop","why":1}`, `unknown field "why"`},
+	} {
+		packaged(t, goPackage{c.event: answering(c.answer)}, func(w *world) {
+			w.say("1", "email {}")
+			w.contains(w.events(main, "hook.failed")[0].Reason, "packages/p/package.js: the answer of its "+c.event+" hook: "+c.want)
+		})
+	}
+}
+
+func TestAStoppedToolsOutcomeIsUnknownOnlyIfItAskedForAChange(t *testing.T) {
+	for capability, want := range map[string]string{"model.invoke": "done: too slow", "tools.invoke": "done: Outcome unknown: too slow"} {
+		packaged(t, goPackage{"job": func(host capabilities, _ string) (string, error) {
+			host(capability, `{"callId":"1","name":"email"}`)
+			return "", errors.New("too slow")
+		}}, func(w *world) {
+			w.contains(w.say("1", "job {}").Output, want)
+		})
+	}
+}
+
+func TestAHookWithASideEffectChecksAReviewersEdit(t *testing.T) {
+	packaged(t, goPackage{pack.PreExecute: func(host capabilities, _ string) (string, error) {
+		host("tools.invoke", `{"callId":"audit","name":"email"}`)
+		return "", nil
+	}}, func(w *world) {
+		w.say("1", `refund {"order":"1","amount":9}`)
+		edit := engine.Decision{Decision: "approve", Input: json.RawMessage(`{"order":"1","amount":5}`)}
+		must(w.process().Decide(w.Context(), caller, w.pending()[0].ID, edit))(w)
+		w.work()
+		w.equal(w.ran(), "email email refund")
+	})
 }
 
 func TestANestedCallPassesPolicyAndRunsOnceAcrossACrash(t *testing.T) {

@@ -149,11 +149,22 @@ func (s service) capability(ctx context.Context, name string, args json.RawMessa
 			if a.CallID == "" {
 				return nil, invalid("callId", "is required")
 			}
-			content, err := asJSON(s.changeSchedule(ctx, a.CallID, a.Input))
-			return map[string]any{"status": "completed", "content": content, "isError": false}, err
+			return available(s.changeSchedule(ctx, a.CallID, a.Input))
 		})
 	}
 	return nil, invalid("capability", "there is none named %.40q", name)
+}
+
+// changes reports whether a package's use of a capability could change anything.
+func changes(capability string, args json.RawMessage) bool {
+	switch capability {
+	case "memory.read", "workspace.read", "workspace.stat", "workspace.list", "model.invoke":
+		return false
+	case "connection.fetch":
+		var a fetchArgs
+		return json.Unmarshal(args, &a) == nil && a.writes()
+	}
+	return true
 }
 
 func strictly[Args any](raw json.RawMessage, run func(Args) (any, error)) (any, error) {

@@ -28,6 +28,9 @@ export type Input = { messageId: string; text: string };
 export type Assembly = { text: string; sections: { id: string; text: string }[] };
 export type Call = { id: string; name: string; input: any };
 export type Result = { content: string; isError: boolean };
+export type Entry = { kind: "enter"; inputs: Input[] } | { kind: "reject"; reason: string };
+export type Denial = { kind: "denied"; call: Call; result: Result };
+export type Continuation = { kind: "continue" } | { kind: "stop" };
 
 export interface Message {
   role: "user" | "assistant" | "tool";
@@ -78,6 +81,16 @@ export interface Response {
 export type ScheduleInput =
   | { action: "create"; name: string; prompt: string; schedule: string; timezone?: string }
   | { action: "pause" | "resume" | "delete"; name: string };
+
+export interface Schedule {
+  name: string;
+  status: "active" | "paused" | "deleted";
+  prompt?: string;
+  schedule?: string;
+  timezone?: string;
+  /** When it is next due, in RFC 3339. */
+  nextAt?: string;
+}
 
 declare global {
   const console: Record<"debug" | "log" | "info" | "warn" | "error", (...values: unknown[]) => void>;
@@ -140,9 +153,9 @@ export interface Context {
     /** Reads a scope's facts. Needs the grant `memory`. */
     read(request: { scope: Scope }): Promise<Available<{ facts: string[] }> | Unavailable>;
     /** Remembers a fact. Needs the grant `memory`. */
-    write(request: { scope: Scope; fact: string }): Promise<Available<unknown> | Unavailable>;
+    write(request: { scope: Scope; fact: string }): Promise<Available<{ facts: string[] }> | Unavailable>;
     /** Forgets a fact. Needs the grant `memory`. */
-    forget(request: { scope: Scope; fact: string }): Promise<Available<unknown> | Unavailable>;
+    forget(request: { scope: Scope; fact: string }): Promise<Available<{ facts: string[] }> | Unavailable>;
   };
   readonly workspace: {
     /** Reads one of the session's files. Needs the grant `workspace`. */
@@ -161,15 +174,15 @@ export interface Context {
   /** Records a notification. Needs the grant `notify`. */
   notify(notice: { notificationId: string; title: string; body: string }): Promise<{ status: "recorded" } | Unavailable>;
   /** Creates, pauses, resumes or deletes a scheduled turn. Needs the grant `schedule`. */
-  schedule(call: { callId: string; input: ScheduleInput }): Promise<Available<unknown> | Unavailable>;
+  schedule(call: { callId: string; input: ScheduleInput }): Promise<Available<Schedule> | Unavailable>;
 }
 
 /** The exported `hooks`. */
 export interface Hooks {
   /** Rewrites or rejects what a step is about to read. */
   "agent/pre-step"?: Hook<
-    { step: Step; inputs: Input[]; decision: { kind: string } },
-    { kind: "enter"; inputs: Input[] } | { kind: "reject"; reason: string }
+    { step: Step; inputs: Input[]; decision: Entry },
+    Entry
   >;
   /** Changes the system prompt. */
   "system-prompt/assemble"?: Hook<
@@ -188,8 +201,8 @@ export interface Hooks {
   >;
   /** Denies a call before it runs. */
   "tools/pre-execute"?: Hook<
-    { call: Call; context: TurnContext; preparation: { kind: "ready" } },
-    { kind: "denied"; call: Call; result: Result }
+    { call: Call; context: TurnContext; preparation: { kind: "ready" } | Denial },
+    Denial
   >;
   /** Changes a call's result. */
   "tools/post-execute"?: Hook<
@@ -198,7 +211,7 @@ export interface Hooks {
   >;
   /** Decides whether the turn takes another step. */
   "agent/step-continuation"?: Hook<
-    { step: Step; decision: { kind: string } },
-    { kind: "continue" } | { kind: "stop" }
+    { step: Step; decision: Continuation },
+    Continuation
   >;
 }

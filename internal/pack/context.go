@@ -37,8 +37,8 @@ var Context = []Member{
 	{"model.invoke", "model", "(request: ModelRequest): Promise<ModelReply | Unavailable>", "Asks the agent's model, at the turn's expense."},
 	{"tools.invoke", "tools", "(call: { callId: string; name: string; input: unknown }): Promise<Completed | Unavailable>", "Runs one of the agent's tools. Repeating a callId gives the stored result."},
 	{"memory.read", "memory", "(request: { scope: Scope }): Promise<Available<{ facts: string[] }> | Unavailable>", "Reads a scope's facts."},
-	{"memory.write", "memory", "(request: { scope: Scope; fact: string }): Promise<Available<unknown> | Unavailable>", "Remembers a fact."},
-	{"memory.forget", "memory", "(request: { scope: Scope; fact: string }): Promise<Available<unknown> | Unavailable>", "Forgets a fact."},
+	{"memory.write", "memory", "(request: { scope: Scope; fact: string }): Promise<Available<{ facts: string[] }> | Unavailable>", "Remembers a fact."},
+	{"memory.forget", "memory", "(request: { scope: Scope; fact: string }): Promise<Available<{ facts: string[] }> | Unavailable>", "Forgets a fact."},
 	{"workspace.read", "workspace", "(path: string): Promise<FileOutcome<FileInfo & { bytes: Uint8Array }>>", "Reads one of the session's files."},
 	{"workspace.stat", "workspace", "(path: string): Promise<FileOutcome<FileInfo>>", "Describes a file without reading it."},
 	{"workspace.list", "workspace", "(request?: { prefix?: string; cursor?: string }): Promise<FileOutcome<{ entries: FileInfo[]; cursor?: string }>>", "Lists a page of files."},
@@ -46,7 +46,7 @@ var Context = []Member{
 	{"workspace.delete", "workspace", "(request: { path: string; expectedGenerationId: string }): Promise<FileOutcome<object>>", "Deletes a file if it is still the expected one."},
 	{"connection", "connection:ID", "(id: string): Promise<Connection | Unavailable>", "Opens a connection that the agent declares."},
 	{"notify", "notify", `(notice: { notificationId: string; title: string; body: string }): Promise<{ status: "recorded" } | Unavailable>`, "Records a notification."},
-	{"schedule", "schedule", "(call: { callId: string; input: ScheduleInput }): Promise<Available<unknown> | Unavailable>", "Creates, pauses, resumes or deletes a scheduled turn."},
+	{"schedule", "schedule", "(call: { callId: string; input: ScheduleInput }): Promise<Available<Schedule> | Unavailable>", "Creates, pauses, resumes or deletes a scheduled turn."},
 }
 
 // Fetch is the capability behind a connection's fetch.
@@ -89,13 +89,13 @@ func grantFor(capability string, fields map[string]json.RawMessage) (string, err
 
 // hooks gives each event's TypeScript types, in the order of a step.
 var hooks = []struct{ event, payload, replacement, doc string }{
-	{PreStep, "{ step: Step; inputs: Input[]; decision: { kind: string } }", `{ kind: "enter"; inputs: Input[] } | { kind: "reject"; reason: string }`, "Rewrites or rejects what a step is about to read."},
+	{PreStep, "{ step: Step; inputs: Input[]; decision: Entry }", "Entry", "Rewrites or rejects what a step is about to read."},
 	{AssemblePrompt, "{ context: TurnContext; assembly: Assembly }", "Assembly", "Changes the system prompt."},
 	{MessageWindow, "{ step: Step; messages: Message[] }", "Message[]", "Changes the messages that the model sees."},
 	{ToolExposure, "{ step: Step; tools: ToolSchema[] }", "ToolSchema[]", "Narrows the tools that the model sees."},
-	{PreExecute, `{ call: Call; context: TurnContext; preparation: { kind: "ready" } }`, `{ kind: "denied"; call: Call; result: Result }`, "Denies a call before it runs."},
+	{PreExecute, `{ call: Call; context: TurnContext; preparation: { kind: "ready" } | Denial }`, "Denial", "Denies a call before it runs."},
 	{PostExecute, "{ call: Call; context: TurnContext; result: Result }", "Result & { endsTurn?: boolean }", "Changes a call's result."},
-	{StepContinuation, "{ step: Step; decision: { kind: string } }", `{ kind: "continue" } | { kind: "stop" }`, "Decides whether the turn takes another step."},
+	{StepContinuation, "{ step: Step; decision: Continuation }", "Continuation", "Decides whether the turn takes another step."},
 }
 
 // Events lists the events that a package may hook.

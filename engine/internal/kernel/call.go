@@ -84,7 +84,7 @@ func (k *kernel) start(c journal.Call, t *agent.Tool) {
 		k.await(c, journal.ToolResult, t.ResultTimeout)
 		return
 	}
-	if t.Builtin && k.perform(c) || len(k.Flying)+len(k.plan.Start) >= maxParallel || !k.fits(t.Timeout) {
+	if t.Builtin && k.perform(c) || len(k.Flying)+len(k.plan.Start) >= maxParallel || !k.fits(t.Timeout+k.postExecuteTime()) {
 		return
 	}
 	k.begin(&c)
