@@ -58,6 +58,17 @@ func (e *Engine) Stream(ctx context.Context, c Caller, ref Ref, cursor string) (
 	}, nil
 }
 
+// TurnCursor returns a cursor from which a stream has all of a turn's events, and
+// little that came before them.
+func (e *Engine) TurnCursor(ctx context.Context, c Caller, ref Ref, id string) (string, error) {
+	b, err := e.branch(ctx, c, ref)
+	if err = cmp.Or(err, CheckID("turn_id", id)); err != nil {
+		return "", err
+	}
+	from, _, err := get[uint64](ctx, e, claimKey(b.name, turnInput(id)))
+	return formatSeq(from), err
+}
+
 // position is a place in a stream: after an event and, if a streaming attempt was
 // open then, after some of its deltas.
 type position struct {
