@@ -7,6 +7,10 @@ Parameters:
     Type: String
     AllowedValues: [arm64, x86_64]
     Default: arm64
+  CorsOrigins:
+    Description: The sites whose pages may call the API, like https://app.example.com, with commas between them.
+    Type: String
+    Default: ""
   MaxRuns:
     Description: How many sessions can work at once. The rest wait in the queue.
     Type: Number
@@ -48,16 +52,20 @@ Resources:
       BuildMethod: go1.x
     Properties:
       CodeUri: functions/api
-      Timeout: 29 # API Gateway waits no longer
+      Timeout: 900 # the longest that API Gateway streams
+      Environment:
+        Variables:
+          TARRY_TRANSFER_MODE: RESPONSE_STREAM # must match the events', which a request does not show
+          TARRY_CORS_ORIGINS: !Ref CorsOrigins
       Policies:
         - !Ref EnginePolicy
       Events:
         Root:
           Type: Api
-          Properties: {RestApiId: !Ref Api, Path: /, Method: ANY}
+          Properties: {RestApiId: !Ref Api, Path: /, Method: ANY, ResponseTransferMode: RESPONSE_STREAM}
         Rest:
           Type: Api
-          Properties: {RestApiId: !Ref Api, Path: "/{proxy+}", Method: ANY}
+          Properties: {RestApiId: !Ref Api, Path: "/{proxy+}", Method: ANY, ResponseTransferMode: RESPONSE_STREAM, TimeoutInMillis: 900000}
 
   TurnFunction:
     Type: AWS::Serverless::Function
@@ -128,6 +136,7 @@ Resources:
       Environment:
         Variables:
           TARRY_LEASE: 30s
+          TARRY_PUBLIC_URL: !Sub https://${Api}.execute-api.${AWS::Region}.${AWS::URLSuffix}/live
           TARRY_SECRET_PREFIX: !Sub ${AWS::StackName}/
       Policies:
         - !Ref EnginePolicy
@@ -138,6 +147,11 @@ Resources:
             - Effect: Allow
               Action: [secretsmanager:GetSecretValue]
               Resource: !Sub arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:${AWS::StackName}/*
+            - Effect: Allow
+              Action: [lambda:InvokeFunction] # a function becomes a tool by its tag
+              Resource: !Sub arn:${AWS::Partition}:lambda:*:${AWS::AccountId}:function:*
+              Condition:
+                StringEquals: {"aws:ResourceTag/tarry-tool": !Ref "AWS::StackName"}
             - Effect: Allow
               Action: [bedrock:InvokeModelWithResponseStream, bedrock:ApplyGuardrail]
               # An inference profile may route to a model in any region.
@@ -167,9 +181,13 @@ Resources:
       Environment:
         Variables:
           TARRY_RUNS_DEAD_QUEUE: !Ref RunsDeadQueue
+          TARRY_SECRET_PREFIX: !Sub ${AWS::StackName}/
       Policies:
         - !Ref EnginePolicy
         - Statement:
+            - Effect: Allow
+              Action: [secretsmanager:GetSecretValue]
+              Resource: !Sub arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:${AWS::StackName}/*
             - Effect: Allow
               Action: [sqs:ReceiveMessage, sqs:ChangeMessageVisibility, sqs:DeleteMessage]
               Resource: !GetAtt RunsDeadQueue.Arn

@@ -4,6 +4,7 @@ package main
 
 import (
 	"log/slog"
+	"os"
 
 	"github.com/tarry-run/tarry/engine"
 	"github.com/tarry-run/tarry/functions/internal/wiring"
@@ -16,6 +17,12 @@ import (
 func main() {
 	wiring.Start(func(env *wiring.Env) any {
 		env.Packages = isolate.New(slog.Default()) // a push checks their health
-		return handler.API(httpapi.New(httpapi.Config{Engine: engine.New(env.Config), Keys: apikey.New(env.Store)}))
+		origins, err := httpapi.ParseOrigins(os.Getenv("TARRY_CORS_ORIGINS"))
+		env.Check("TARRY_CORS_ORIGINS", err)
+		api := handler.API(httpapi.New(httpapi.Config{Engine: engine.New(env.Config), Keys: apikey.New(env.Store), Origins: origins}))
+		if os.Getenv("TARRY_TRANSFER_MODE") == "RESPONSE_STREAM" {
+			return api.Stream
+		}
+		return api
 	})
 }

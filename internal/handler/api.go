@@ -21,26 +21,53 @@ import (
 // carries.
 const MaxPayload = 6 << 20
 
-// API returns the handler that serves next to a REST API, an HTTP API or a
-// Function URL. It answers in the payload format of the event.
-func API(next http.Handler) func(context.Context, json.RawMessage) (json.RawMessage, error) {
-	return func(ctx context.Context, event json.RawMessage) (json.RawMessage, error) {
-		r, encode, err := request(event)
-		if err != nil {
-			return nil, fmt.Errorf("not a REST API, HTTP API or Function URL event: %w", err)
-		}
-		w := &response{header: http.Header{}}
-		next.ServeHTTP(w, r.WithContext(ctx))
-		payload, err := marshal(encode(w))
-		if len(payload) <= MaxPayload {
-			return payload, err
-		}
-		// Lambda would replace the answer with a bare 502.
-		w = &response{header: http.Header{}}
-		Problem(w, http.StatusUnprocessableEntity, "response_too_large",
-			fmt.Sprintf("the answer takes %d bytes, and Lambda carries %d: ask for less, with ?limit=", len(payload), MaxPayload))
-		return marshal(encode(w))
+// Gateway is the api function. It serves an http.Handler to a REST API, an HTTP
+// API or a Function URL.
+type Gateway struct{ next http.Handler }
+
+// API returns the function that serves next.
+func API(next http.Handler) Gateway { return Gateway{next} }
+
+// Invoke answers whole, in the payload format of the event.
+func (g Gateway) Invoke(ctx context.Context, event []byte) ([]byte, error) {
+	r, rest, err := request(event)
+	if err != nil {
+		return nil, err
 	}
+	return g.whole(r.WithContext(ctx), rest)
+}
+
+// Stream is Invoke for a REST API whose integrations all stream. An event does
+// not say whether its own does, and each kind refuses the other's format. The
+// answer to a REST event is an *events.APIGatewayProxyStreamingResponse, which
+// must be closed; other events get Invoke's JSON.
+func (g Gateway) Stream(ctx context.Context, event json.RawMessage) (any, error) {
+	r, rest, err := request(event)
+	if err != nil {
+		return nil, err
+	}
+	if rest {
+		return stream(ctx, g.next, r)
+	}
+	return g.whole(r.WithContext(ctx), rest)
+}
+
+func (g Gateway) whole(r *http.Request, rest bool) (json.RawMessage, error) {
+	encode := (*response).v2
+	if rest {
+		encode = (*response).v1
+	}
+	w := &response{header: http.Header{}}
+	g.next.ServeHTTP(w, r)
+	payload, err := marshal(encode(w))
+	if len(payload) <= MaxPayload {
+		return payload, err
+	}
+	// Lambda would replace the answer with a bare 502.
+	w = &response{header: w.header}
+	Problem(w, http.StatusUnprocessableEntity, "response_too_large",
+		fmt.Sprintf("the answer takes %d bytes, and Lambda carries %d: ask for less, with ?limit=", len(payload), MaxPayload))
+	return marshal(encode(w))
 }
 
 // Problem writes an RFC 9457 document for a failure outside the API's routes.
@@ -51,25 +78,23 @@ func Problem(w http.ResponseWriter, status int, code, detail string) {
 	_ = json.NewEncoder(w).Encode(problem) // fails only if the client has left
 }
 
-// request returns the request in an event, and the encoder of its response.
-func request(event json.RawMessage) (*http.Request, func(*response) any, error) {
+// request returns the request in an event, and whether that is a REST API's.
+func request(event []byte) (r *http.Request, rest bool, err error) {
 	var v1 struct {
 		events.APIGatewayProxyRequest
 		Version string `json:"version"`
 	}
-	if err := json.Unmarshal(event, &v1); err != nil {
-		return nil, nil, err
-	}
-	if v1.Version != "2.0" {
-		r, err := fromV1(v1.APIGatewayProxyRequest)
-		return r, (*response).v1, err
-	}
 	var v2 events.APIGatewayV2HTTPRequest // a Function URL's event is a subset
-	if err := json.Unmarshal(event, &v2); err != nil {
-		return nil, nil, err
+	err = json.Unmarshal(event, &v1)
+	if rest = v1.Version != "2.0"; err == nil && rest {
+		r, err = fromV1(v1.APIGatewayProxyRequest)
+	} else if err = cmp.Or(err, json.Unmarshal(event, &v2)); err == nil {
+		r, err = fromV2(v2)
 	}
-	r, err := fromV2(v2)
-	return r, (*response).v2, err
+	if err != nil {
+		return nil, false, fmt.Errorf("not a REST API, HTTP API or Function URL event: %w", err)
+	}
+	return r, rest, nil
 }
 
 func fromV1(e events.APIGatewayProxyRequest) (*http.Request, error) {

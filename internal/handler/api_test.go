@@ -22,7 +22,7 @@ const (
 
 func serve(t *testing.T, event string, next http.HandlerFunc) answer {
 	t.Helper()
-	payload, err := handler.API(next)(t.Context(), []byte(event))
+	payload, err := handler.API(next).Invoke(t.Context(), []byte(event))
 	check(t, err)
 	return parse[answer](t, payload)
 }
@@ -91,7 +91,7 @@ func TestAnAnswerTooLargeForLambdaSaysSo(t *testing.T) {
 
 func TestAnEventThatIsNoRequestIsRefused(t *testing.T) {
 	for _, event := range []string{`[]`, `{"Records": []}`, `{"version": "2.0"}`, `{"httpMethod": "GET", "body": "!", "isBase64Encoded": true}`} {
-		if _, err := handler.API(http.NotFoundHandler())(t.Context(), []byte(event)); err == nil || !strings.Contains(err.Error(), "not a REST API") {
+		if _, err := handler.API(http.NotFoundHandler()).Invoke(t.Context(), []byte(event)); err == nil || !strings.Contains(err.Error(), "not a REST API") {
 			t.Errorf("%s gave %v", event, err)
 		}
 	}

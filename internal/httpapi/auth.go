@@ -80,8 +80,8 @@ func (s *server) refuseForeign(r *http.Request) *problem {
 		return refuse(http.StatusForbidden, "foreign_host",
 			"without --auth the API answers only as localhost or a loopback address, not as %q", r.Host)
 	}
-	if origin := r.Header.Get("Origin"); origin != "" && !strings.EqualFold(origin, "http://"+r.Host) {
-		return refuse(http.StatusForbidden, "foreign_origin", "without --auth the API does not answer pages from %q", origin)
+	if origin := r.Header.Get("Origin"); origin != "" && !s.listed(origin) && !strings.EqualFold(origin, "http://"+r.Host) {
+		return refuse(http.StatusForbidden, "foreign_origin", "without --auth the API does not answer pages from %q, unless TARRY_CORS_ORIGINS lists it", origin)
 	}
 	return nil
 }

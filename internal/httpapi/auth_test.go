@@ -44,6 +44,8 @@ var scopes = map[string]apikey.Scope{
 	"GET /v1/agents/{agent}":                       apikey.Admin,
 	"PUT /v1/agents/{agent}":                       apikey.Admin,
 	"GET /v1/agents/{agent}/generations":           apikey.Admin,
+	"POST /v1/agents/{agent}/ai-sdk":               apikey.Turns,
+	"GET /v1/agents/{agent}/ai-sdk/{id}/stream":    apikey.Read,
 	"POST /v1/agents/{agent}/revert":               apikey.Admin,
 }
 
@@ -63,7 +65,7 @@ func TestEveryRouteNeedsItsScope(t *testing.T) {
 			a.with("Authorization", "Bearer wrong").want(request, 401, "invalid_key")
 			if !slices.Contains(allowed, need) {
 				caller.want(request, 403, "missing_scope")
-			} else if w := caller.do(request); !slices.Contains([]int{200, 400, 404}, w.Code) {
+			} else if w := caller.do(request); !slices.Contains([]int{200, 204, 400, 404}, w.Code) {
 				t.Errorf("%s with %s: %s", request, have, w.Body)
 			}
 		}
@@ -84,6 +86,7 @@ func TestOpenAPIDescribesEveryRoute(t *testing.T) {
 	}
 	must(t, json.Unmarshal([]byte(text), &doc))
 	delete(doc.Paths, "/healthz")
+	delete(doc.Paths, "/v1/callbacks/{token}")
 	described := 0
 	for path, operations := range doc.Paths {
 		for method, op := range operations {

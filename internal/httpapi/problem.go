@@ -79,9 +79,17 @@ func (s *server) explain(r *http.Request, err error) *problem {
 		}
 		return p
 	}
-	s.logFailure(r.Context(), r.Method+" "+r.URL.Path, err)
+	s.logFailure(r.Context(), loggable(r), err)
 	return refuse(http.StatusServiceUnavailable, "unavailable",
 		"the request may or may not have taken effect; send it again, with the same id if it has one").with("Retry-After", "1")
+}
+
+// loggable names a request. A callback's path is a credential, so it is left out.
+func loggable(r *http.Request) string {
+	if r.PathValue("token") != "" {
+		return r.Pattern
+	}
+	return r.Method + " " + r.URL.Path
 }
 
 func (s *server) logFailure(ctx context.Context, request string, err error) {

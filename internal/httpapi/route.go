@@ -27,6 +27,9 @@ type route struct {
 	pattern string // "METHOD /path"
 	summary string
 	status  int // of success; default 200
+	// live, if set, answers in place of the handler when a request accepts an
+	// event stream. It has written nothing if it returns an error.
+	live func(http.ResponseWriter, *http.Request, engine.Caller) error
 }
 
 func (r route) operation() huma.Operation {
@@ -70,11 +73,16 @@ func handle[P, Out any](s *server, scope apikey.Scope, r route, run func(context
 	op.Middlewares = huma.Middlewares{func(ctx huma.Context, next func(huma.Context)) {
 		request, w := humago.Unwrap(ctx)
 		caller, err := s.authorize(request, scope)
+		switch {
+		case err != nil:
+		case r.live != nil && acceptsStream(request):
+			err = r.live(w, request, caller)
+		default:
+			next(huma.WithValue(ctx, authorizedKey{}, authorized{caller, request}))
+		}
 		if err != nil {
 			s.explain(request, err).write(w)
-			return
 		}
-		next(huma.WithValue(ctx, authorizedKey{}, authorized{caller, request}))
 	}}
 	huma.Register(s.api, op, func(ctx context.Context, params *P) (*response[Out], error) {
 		a := authorizedIn(ctx)
@@ -100,10 +108,20 @@ func handleBody[P, Body, Out any](s *server, scope apikey.Scope, r route, run fu
 		}
 		return run(ctx, c, params, body)
 	})
+	describeBody[Body](s, r)
+}
 
-	// Described only now: huma consumes any body that it knows of at registration.
-	item := s.api.OpenAPI().Paths[r.operation().Path]
-	op := map[string]*huma.Operation{http.MethodPost: item.Post, http.MethodPut: item.Put}[r.operation().Method]
+// described returns the operation of a route that has been added.
+func (s *server) described(r route) *huma.Operation {
+	op := r.operation()
+	item := s.api.OpenAPI().Paths[op.Path]
+	return map[string]*huma.Operation{http.MethodGet: item.Get, http.MethodPost: item.Post, http.MethodPut: item.Put}[op.Method]
+}
+
+// describeBody must follow a route's registration: huma consumes any body that
+// it knows of then.
+func describeBody[Body any](s *server, r route) {
+	op := s.described(r)
 	schemas := s.api.OpenAPI().Components.Schemas
 	schema := schemas.Schema(reflect.TypeFor[Body](), true, "")
 	op.RequestBody = &huma.RequestBody{

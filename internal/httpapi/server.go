@@ -19,6 +19,7 @@ import (
 	"github.com/tarry-run/tarry/engine"
 	"github.com/tarry-run/tarry/engine/ledger"
 	"github.com/tarry-run/tarry/internal/apikey"
+	"github.com/tarry-run/tarry/internal/console"
 )
 
 // Config is what the API serves.
@@ -26,8 +27,11 @@ type Config struct {
 	Engine *engine.Engine
 	Keys   *apikey.Keys
 	// Open lets a request with no key do anything, as tenant "default". It is
-	// for a listener on loopback, and refuses every other host and origin.
+	// for a listener on loopback, and refuses other hosts and unlisted origins.
 	Open bool
+	// Origins are the sites whose pages may call the API, as ParseOrigins
+	// returns them.
+	Origins []string
 	// Logger defaults to slog.Default.
 	Logger *slog.Logger
 }
@@ -45,11 +49,14 @@ func New(c Config) http.Handler {
 	s.api = humago.New(s.mux, huma.Config{OpenAPI: document(), Formats: huma.DefaultFormats})
 
 	s.sessionRoutes()
+	s.eventRoutes()
 	s.turnRoutes()
 	s.branchRoutes()
 	s.scheduleRoutes()
 	s.approvalRoutes()
 	s.agentRoutes()
+	s.chatRoutes()
+	s.callbackRoutes()
 	s.publicRoutes()
 	return s
 }
@@ -76,8 +83,11 @@ func schemaName(t reflect.Type, hint string) string {
 	return name
 }
 
-// publicRoutes are the only ones that need no key.
+// publicRoutes need no key, and hold no data.
 func (s *server) publicRoutes() {
+	s.mux.Handle("GET /{$}", console.Handler())
+	s.mux.Handle("GET /console/", console.Handler())
+
 	type health struct {
 		Status string `json:"status"`
 	}
@@ -105,6 +115,9 @@ func (s *server) publicRoutes() {
 func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Cache-Control", "no-store")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
+	if s.share(w, r) {
+		return
+	}
 	if p := cmp.Or(s.refuseForeign(r), s.refuseUnrouted(r)); p != nil {
 		p.write(w)
 		return

@@ -58,10 +58,4 @@ func (s *server) sessionRoutes() {
 		func(ctx context.Context, c engine.Caller, p *BranchParams) (ledger.State, error) {
 			return s.Engine.Ledger(ctx, c, p.ref())
 		})
-
-	handle(s, apikey.Read,
-		route{id: "listEvents", pattern: "GET /v1/sessions/{id}/events", summary: "List what happened; after also takes an event's seq"},
-		func(ctx context.Context, c engine.Caller, p *branchPage) (engine.List[engine.Event], error) {
-			return s.Engine.Events(ctx, c, p.ref(), p.page())
-		})
 }

@@ -10,16 +10,15 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"time"
 
 	"github.com/aws/aws-lambda-go/events"
 
 	"github.com/tarry-run/tarry/internal/handler"
 )
 
-type apiFunction = func(context.Context, json.RawMessage) (json.RawMessage, error)
-
 // Handler serves the API as API Gateway does: each request becomes a REST
-// event for the api function.
+// event for the api function, whose answer is streamed.
 func (s *Stack) Handler() http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, handler.MaxPayload))
@@ -51,19 +50,29 @@ func (s *Stack) proxy(w http.ResponseWriter, r *http.Request, body []byte) error
 	if err != nil {
 		return err
 	}
-	payload, err := s.api(r.Context(), event)
+	answer, err := s.api.Stream(r.Context(), event)
 	if err != nil {
 		return err
 	}
-	var response events.APIGatewayProxyResponse
-	if err := json.Unmarshal(payload, &response); err != nil {
-		return err
-	}
-	if body, err = handler.DecodeBody(response.Body, response.IsBase64Encoded); err != nil {
-		return err
-	}
+	response := answer.(*events.APIGatewayProxyStreamingResponse)
+	defer response.Close()
 	maps.Copy(w.Header(), response.MultiValueHeaders)
 	w.WriteHeader(response.StatusCode)
-	_, _ = w.Write(body) // fails only if the client has left
+
+	// A client that has stopped reading must not hold up a shutdown.
+	control := http.NewResponseController(w)
+	defer context.AfterFunc(r.Context(), func() { _ = control.SetWriteDeadline(time.Now().Add(time.Second)) })()
+	_, _ = io.Copy(flushing{w, control}, response.Body) // the status has gone, so a failure can only cut the body short
 	return nil
+}
+
+// flushing sends each write on at once.
+type flushing struct {
+	w       io.Writer
+	control *http.ResponseController
+}
+
+func (f flushing) Write(p []byte) (int, error) {
+	n, err := f.w.Write(p)
+	return n, errors.Join(err, f.control.Flush())
 }

@@ -9,8 +9,10 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/url"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/tarry-run/tarry/dynamo"
@@ -49,14 +51,15 @@ type Config struct {
 	Options []engine.Option
 }
 
-// Stack is a deployment. Secrets are its process's environment variables.
+// Stack is a deployment. Its secrets, and TARRY_CORS_ORIGINS, are its process's
+// environment variables.
 type Stack struct {
 	Engine *engine.Engine
 	Store  store.Store
 	Queues queue.Set
 
 	handlers handler.Handlers
-	api      apiFunction
+	api      handler.Gateway
 	packages *isolate.Pool
 	bucket   string
 	close    func() error
@@ -68,8 +71,14 @@ func Open(ctx context.Context, c Config) (*Stack, error) {
 	if lease < time.Second {
 		return nil, fmt.Errorf("the lease is %s: it must be a second or more", lease)
 	}
+	if u, err := url.Parse(c.PublicURL); c.PublicURL != "" && (err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || strings.ContainsAny(c.PublicURL, "?# ")) {
+		return nil, fmt.Errorf("the public URL is %q: it must be like https://example.com or http://127.0.0.1:8787, with no query", c.PublicURL)
+	}
+	origins, err := httpapi.ParseOrigins(os.Getenv("TARRY_CORS_ORIGINS"))
+	if err != nil {
+		return nil, fmt.Errorf("TARRY_CORS_ORIGINS: %w", err)
+	}
 	s := &Stack{packages: isolate.New(log), close: func() error { return nil }}
-	var err error
 	if c.AWS {
 		err = s.openAWS(ctx, cmp.Or(c.Prefix, "tarry"))
 	} else {
@@ -80,7 +89,7 @@ func Open(ctx context.Context, c Config) (*Stack, error) {
 	}
 	s.Engine = worker.NewEngine(engine.Config{Store: s.Store, Queues: s.Queues, Secret: secrets.FromEnv, Bucket: s.bucket, PublicURL: c.PublicURL, Packages: s.packages, Logger: log}, c.Options...)
 	s.handlers = handler.Handlers{Engine: s.Engine, Queues: s.Queues, Lease: lease, Logger: log}
-	s.api = handler.API(httpapi.New(httpapi.Config{Engine: s.Engine, Keys: apikey.New(s.Store), Open: !c.Auth, Logger: log}))
+	s.api = handler.API(httpapi.New(httpapi.Config{Engine: s.Engine, Keys: apikey.New(s.Store), Open: !c.Auth, Origins: origins, Logger: log}))
 	return s, nil
 }
 

@@ -72,6 +72,13 @@ func (e *Env) Text(name string) string {
 	return value
 }
 
+// Check notes err, if there is one, as the fault of a variable.
+func (e *Env) Check(name string, err error) {
+	if err != nil {
+		e.faults = append(e.faults, fmt.Errorf("the environment variable %s: %w", name, err))
+	}
+}
+
 // Queue returns the queue whose URL is in a variable.
 func (e *Env) Queue(name string) queue.Queue {
 	return sqsqueue.New(e.AWS, e.Text(name))

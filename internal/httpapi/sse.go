@@ -1,0 +1,115 @@
+package httpapi
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+)
+
+const (
+	streamType = "text/event-stream"
+	// heartbeat keeps proxies from closing a quiet stream.
+	heartbeat = 15 * time.Second
+	// deadlineMargin is the time left to end a stream before its invocation ends.
+	deadlineMargin = 2 * time.Second
+)
+
+func acceptsStream(r *http.Request) bool {
+	return strings.Contains(strings.ToLower(strings.Join(r.Header.Values("Accept"), ",")), streamType)
+}
+
+// describeStream notes that a route can answer with an event stream.
+func (s *server) describeStream(r route) {
+	ok := s.described(r).Responses["200"]
+	if ok.Content == nil {
+		ok.Content = map[string]*huma.MediaType{}
+	}
+	ok.Content[streamType] = &huma.MediaType{Schema: &huma.Schema{Type: huma.TypeString}}
+}
+
+// sse writes server-sent events.
+type sse struct {
+	// held is set behind a gateway that sends nothing on until the answer ends.
+	held bool
+
+	mu      sync.Mutex
+	w       http.ResponseWriter
+	written int
+	failure error
+}
+
+// serveStream answers with the events that write sends. The context that write
+// is given ends after limit, or sooner if the invocation would.
+func serveStream(ctx context.Context, w http.ResponseWriter, limit time.Duration, write func(context.Context, *sse)) {
+	w.Header().Set("Content-Type", streamType)
+	w.Header().Set("X-Accel-Buffering", "no")
+	_, _ = io.WriteString(w, ": open\n\n") // a failure shows in the next write
+	out := &sse{w: w, held: http.NewResponseController(w).Flush() != nil}
+	if out.held {
+		limit = min(limit, maxWait)
+	}
+	if deadline, ok := ctx.Deadline(); ok {
+		limit = min(limit, time.Until(deadline)-deadlineMargin)
+	}
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	var beating sync.WaitGroup
+	defer beating.Wait()
+	defer cancel()
+	beating.Go(func() {
+		for beat := time.Tick(heartbeat); ; {
+			select {
+			case <-beat:
+				if out.write(": waiting\n\n") != nil {
+					cancel()
+				}
+			case <-ctx.Done():
+				return
+			}
+		}
+	})
+	write(ctx, out)
+}
+
+// send writes an event whose data is v as JSON, which has no line breaks. fields
+// are the lines before it.
+func (s *sse) send(fields string, v any) error {
+	data, err := json.Marshal(v)
+	if err != nil {
+		return err
+	}
+	return s.write(fmt.Sprintf("%sdata: %s\n\n", fields, data))
+}
+
+func (s *sse) write(frame string) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	n, err := io.WriteString(s.w, frame)
+	if err == nil && !s.held {
+		err = http.NewResponseController(s.w).Flush()
+	}
+	s.written, s.failure = s.written+n, cmp.Or(s.failure, err)
+	return err
+}
+
+// full reports whether a held answer should end, to stay within what Lambda
+// carries.
+func (s *sse) full() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.held && s.written > 1<<20
+}
+
+// left reports whether the client has gone.
+func (s *sse) left() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.failure != nil
+}
