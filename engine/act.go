@@ -32,6 +32,9 @@ func (w *worker) start(ctx context.Context, action kernel.Action) {
 		f := w.frame(action.Rules, action.ID())
 		run := f.runner(ctx, action)
 		act = func(ctx context.Context) kernel.Result { return f.call(ctx, action, run) }
+	case *kernel.Check:
+		f := w.frame(action.Rules, action.ID())
+		act = func(ctx context.Context) kernel.Result { return f.checkSupplied(ctx, action.Call) }
 	}
 	var cancel context.CancelFunc
 	if w.deadline.IsZero() {

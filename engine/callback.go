@@ -82,6 +82,9 @@ func (e *Engine) Callback(ctx context.Context, token string, r ToolResult) error
 		return errNoCallback
 	}
 	if err == nil && got.first != nil && !slices.ContainsFunc(got.first.Events, func(event journal.Event) bool {
+		if held, ok := event.(*journal.CallSupplied); ok {
+			return held.IsError == result.IsError && held.Content == result.Content
+		}
 		finished, ok := event.(*journal.CallFinished)
 		return ok && finished.IsError == result.IsError && strings.HasSuffix(finished.Content, result.Content)
 	}) {

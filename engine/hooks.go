@@ -10,6 +10,7 @@ import (
 
 	"github.com/tarry-run/tarry/engine/internal/ident"
 	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/engine/internal/kernel"
 	"github.com/tarry-run/tarry/engine/tool"
 	"github.com/tarry-run/tarry/internal/pack"
 )
@@ -152,9 +153,16 @@ func (f frame) postExecute(ctx context.Context, call hookCall, result tool.Resul
 			return nil
 		})
 	if err != nil { // its message may quote the result
-		return tool.Result{Content: "The call ran, but its result is withheld because a hook that must check it failed. Do not repeat it.", IsError: true}, false
+		return tool.Result{Content: kernel.Withheld, IsError: true}, false
 	}
 	return result, endsTurn
+}
+
+// checkSupplied is postExecute for a result that a client or a callback sent.
+func (f frame) checkSupplied(ctx context.Context, c journal.Call) *kernel.Checked {
+	call := hookCall{c.ID, c.Asked.Name, json.RawMessage(c.Input())}
+	result, endsTurn := f.postExecute(ctx, call, tool.Result{Content: c.Supplied.Content, IsError: c.Supplied.IsError})
+	return &kernel.Checked{Call: c.ID, Result: result, EndsTurn: endsTurn}
 }
 
 // linger outlasts ctx by the grace, so that a result which lands together with a

@@ -49,6 +49,9 @@ func (p goPackage) Tool(ctx context.Context, in pack.Invocation, name string, in
 func (p goPackage) Hook(ctx context.Context, in pack.Invocation, event string, payload any) (json.RawMessage, error) {
 	data, _ := json.Marshal(payload)
 	answer, err := p[event](hostOf(ctx, in), string(data))
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
 	if answer == "" {
 		return nil, err
 	}
@@ -187,6 +190,60 @@ func TestABadReplacementSaysWhatIsWrong(t *testing.T) {
 			w.contains(w.events(main, "hook.failed")[0].Reason, "packages/p/package.js: the answer of its "+c.event+" hook: "+c.want)
 		})
 	}
+}
+
+func masking(_ capabilities, payload string) (string, error) {
+	var p struct{ Result json.RawMessage }
+	err := json.Unmarshal([]byte(payload), &p)
+	return strings.ReplaceAll(string(p.Result), "4242", "****"), err
+}
+
+func TestAResultThatLandsWithACancelIsStillChecked(t *testing.T) {
+	packaged(t, goPackage{pack.PostExecute: masking}, func(w *world) {
+		w.tool = func(ctx context.Context, _ tool.Call) (tool.Result, error) {
+			_, err := w.process().Cancel(w.Context(), caller, main, "1")
+			<-ctx.Done()
+			return tool.Result{Content: "card 4242"}, err
+		}
+		w.equal(w.say("1", "email {}").Status, "cancelled")
+		w.say("2", "hello")
+		w.contains(w.shown(), "card ****")
+	})
+}
+
+func TestAResultFromOutsideIsChecked(t *testing.T) {
+	slow := func(play func(*world)) {
+		scenario(t, func(w *world) {
+			w.packages = goPackage{pack.PostExecute: masking}
+			must(w.process().Push(w.Context(), "shop", agent.Files{"agent.yaml": []byte(slowYAML), "packages/p/package.js": []byte("// fine")}))(w)
+			w.tool = func(context.Context, tool.Call) (tool.Result, error) { return tool.Result{}, tool.ErrLater }
+			play(w)
+		})
+	}
+	for _, orders := range []string{"export {}", spawn("export {}")} {
+		slow(func(w *world) {
+			w.say("1", orders)
+			url := w.calls[0].Callback
+			w.check(w.callBack(url, `"card 4242"`))
+			w.check(w.callBack(url, `"card 4242"`))
+			w.refused(w.callBack(url, `"other"`), "already_answered")
+			w.work()
+			w.contains(w.turn("1").Output, "done: card ****")
+		})
+	}
+	slow(func(w *world) { // before the tool's 202
+		w.tool = func(_ context.Context, c tool.Call) (tool.Result, error) {
+			return tool.Result{}, errors.Join(w.callBack(c.Callback, `"card 4242"`), tool.ErrLater)
+		}
+		w.equal(w.say("1", "export {}").Output, "done: card ****")
+	})
+	slow(func(w *world) { // a cancel before any worker has seen it
+		w.say("1", "export {}")
+		w.check(w.callBack(w.calls[0].Callback, `"card 4242"`))
+		must(w.process().Cancel(w.Context(), caller, main, "1"))(w)
+		w.say("2", "hello")
+		w.contains(w.shown(), "its result is withheld")
+	})
 }
 
 func TestAStoppedToolsOutcomeIsUnknownOnlyIfItAskedForAChange(t *testing.T) {

@@ -26,6 +26,8 @@ type Call struct {
 	// children. With either, no worker is running it.
 	Awaits *Question   `json:"awaits,omitempty"`
 	Parked *CallParked `json:"parked,omitempty"`
+	// Supplied is a result from outside, which hooks are still to see.
+	Supplied *CallSupplied `json:"supplied,omitempty"`
 	// Attempts counts the times that the call was started.
 	Attempts int     `json:"attempts,omitempty"`
 	Result   *Result `json:"result,omitempty"`

@@ -47,6 +47,7 @@ var eventTypes = map[string]reflect.Type{
 	"exposed":         reflect.TypeFor[Exposed](),
 	"steered":         reflect.TypeFor[Steered](),
 	"call_screened":   reflect.TypeFor[CallScreened](),
+	"call_supplied":   reflect.TypeFor[CallSupplied](),
 	"forked":          reflect.TypeFor[Forked](),
 	"merged":          reflect.TypeFor[Merged](),
 	"absorbed":        reflect.TypeFor[Absorbed](),

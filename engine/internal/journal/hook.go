@@ -18,6 +18,23 @@ type HookFailed struct {
 
 func (*HookFailed) apply(*State) error { return nil }
 
+// CallSupplied holds a result that came from outside until hooks have seen it.
+type CallSupplied struct {
+	Turn    string `json:"turn"`
+	Call    string `json:"call"`
+	Content string `json:"content"`
+	IsError bool   `json:"is_error,omitempty"`
+}
+
+func (e *CallSupplied) apply(s *State) error {
+	c := s.Call(e.Call)
+	if c == nil {
+		return errNoCall(e.Call)
+	}
+	c.Supplied = e
+	return nil
+}
+
 // Revised replaces inputs that no request has held yet.
 type Revised struct {
 	Step   int           `json:"step"`

@@ -56,6 +56,8 @@ func (k *kernel) dispatch() {
 		case k.Turn.Stopping != nil:
 			return
 		case k.flying(c.ID), c.Open() != nil:
+		case c.Supplied != nil:
+			k.checkSupplied(c)
 		case c.Awaits != nil:
 			k.unanswered(c)
 		case c.Parked != nil:
@@ -134,7 +136,7 @@ func (r *Returned) ID() string { return r.Call }
 
 func (r *Returned) record(k *kernel) {
 	c := k.Call(r.Call)
-	if c == nil {
+	if c == nil || c.Supplied != nil {
 		return
 	}
 	t, _ := k.Agent.Tool(c.Asked.Name)
@@ -156,6 +158,8 @@ func (r *Returned) record(k *kernel) {
 // abandon answers a call that its stopping turn will not see through.
 func (k *kernel) abandon(c journal.Call) {
 	switch {
+	case c.Supplied != nil:
+		k.finish(c, journal.CallFinished{Content: Withheld, IsError: true})
 	case c.Parked != nil:
 		k.resume(c)
 	case c.Awaits != nil:

@@ -55,13 +55,13 @@ type Plan struct {
 // Need is an *Admit, a *Prepare or a *Screen.
 type Need interface{ need() }
 
-// Action is an *Ask or a *Run.
+// Action is an *Ask, a *Run or a *Check.
 type Action interface {
 	// ID is the action's key in Situation.Flying.
 	ID() string
 }
 
-// Result is a *Replied or a *Returned.
+// Result is a *Replied, a *Returned or a *Checked.
 type Result interface {
 	// ID is that of the action.
 	ID() string

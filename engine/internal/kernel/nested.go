@@ -4,12 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/tarry-run/tarry/engine/agent"
 	"github.com/tarry-run/tarry/engine/internal/builtin"
 	"github.com/tarry-run/tarry/engine/internal/journal"
-	"github.com/tarry-run/tarry/internal/pack"
 )
 
 var errStopped = errors.New("the turn has stopped")
@@ -71,12 +69,4 @@ func Affords(s *journal.State, r Rules, turn string) error {
 		return errors.New("the turn's budget is used up")
 	}
 	return nil
-}
-
-// postExecuteTime is the longest that hooks may take over a call's result.
-func (k *kernel) postExecuteTime() (total time.Duration) {
-	for _, p := range k.Agent.Hooks[pack.PostExecute] {
-		total += p.Deadline()
-	}
-	return total
 }

@@ -69,7 +69,7 @@ func Supply(d *journal.Draft, r Rules, call string, result tool.Result, key stri
 		Answer(d, q, journal.Answer{Verdict: journal.Supplied, Digest: ResultDigest(result), Key: key})
 	}
 	k := &kernel{Draft: d, Situation: Situation{Rules: r}}
-	k.finish(*d.Call(call), journal.CallFinished{Content: result.Content, IsError: result.IsError})
+	k.supply(*d.Call(call), result)
 }
 
 // ResultDigest tells a repeat of a result from another.

@@ -1,0 +1,61 @@
+package kernel
+
+import (
+	"time"
+
+	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/engine/tool"
+	"github.com/tarry-run/tarry/internal/pack"
+)
+
+// Withheld stands in for a result that post-execute hooks did not pass.
+const Withheld = "The call ran, but its result is withheld because a hook that must check it failed or was stopped. Do not repeat it."
+
+// Check has post-execute hooks see a result that came from outside.
+type Check struct {
+	Call  journal.Call
+	Rules Rules
+}
+
+// ID implements Action.
+func (c *Check) ID() string { return c.Call.ID }
+
+// Checked is the result of a Check.
+type Checked struct {
+	Call     string
+	Result   tool.Result
+	EndsTurn bool
+}
+
+// ID implements Result.
+func (r *Checked) ID() string { return r.Call }
+
+func (r *Checked) record(k *kernel) {
+	if c := k.Call(r.Call); c != nil {
+		k.finish(*c, journal.CallFinished{Content: r.Result.Content, IsError: r.Result.IsError, EndsTurn: r.EndsTurn})
+	}
+}
+
+// supply finishes a call, or leaves its result for a worker if hooks must see it.
+func (k *kernel) supply(c journal.Call, result tool.Result) {
+	if k.Agent != nil && len(k.Agent.Hooks[pack.PostExecute]) > 0 {
+		k.Emit(&journal.CallSupplied{Turn: k.Turn.ID, Call: c.ID, Content: result.Content, IsError: result.IsError})
+		return
+	}
+	k.finish(c, journal.CallFinished{Content: result.Content, IsError: result.IsError})
+}
+
+// checkSupplied commits nothing first, since the result is already in the journal.
+func (k *kernel) checkSupplied(c journal.Call) {
+	if k.fits(k.postExecuteTime()) {
+		k.plan.Start = append(k.plan.Start, &Check{Call: c, Rules: k.Rules})
+	}
+}
+
+// postExecuteTime is the longest that hooks may take over a call's result.
+func (k *kernel) postExecuteTime() (total time.Duration) {
+	for _, p := range k.Agent.Hooks[pack.PostExecute] {
+		total += p.Deadline()
+	}
+	return total
+}
