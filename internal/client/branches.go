@@ -15,9 +15,7 @@ func (c *Client) Branches(ctx context.Context, session string) ([]engine.Branch,
 
 // Fork makes a branch. It is tried only once, as a repeat would find the name taken.
 func (c *Client) Fork(ctx context.Context, session string, req engine.ForkRequest) (engine.Branch, error) {
-	var b engine.Branch
-	err := c.Do(ctx, http.MethodPost, sessionPath(session, "branches"), req, &b)
-	return b, err
+	return once[engine.Branch](ctx, c, http.MethodPost, sessionPath(session, "branches"), req)
 }
 
 // Merge freezes a branch, and gives its outcome to another, or to main for "".

@@ -79,18 +79,9 @@ func (c *Client) Do(ctx context.Context, method, path string, body, out any) err
 			return fmt.Errorf("encode the request: %w", err)
 		}
 	}
-	req, err := http.NewRequestWithContext(ctx, method, c.base+path, &payload)
+	req, err := c.request(ctx, method, path, &payload)
 	if err != nil {
 		return err
-	}
-	if c.branch != "" {
-		query := req.URL.Query()
-		query.Set("branch", c.branch)
-		req.URL.RawQuery = query.Encode()
-	}
-	req.Header.Set("Content-Type", "application/json")
-	if c.key != "" {
-		req.Header.Set("Authorization", "Bearer "+c.key)
 	}
 	resp, err := c.http.Do(req)
 	if err != nil {
@@ -107,6 +98,23 @@ func (c *Client) Do(ctx context.Context, method, path string, body, out any) err
 		return fmt.Errorf("the answer from %s is not that of Tarry's API", c.base)
 	}
 	return nil
+}
+
+func (c *Client) request(ctx context.Context, method, path string, body io.Reader) (*http.Request, error) {
+	req, err := http.NewRequestWithContext(ctx, method, c.base+path, body)
+	if err != nil {
+		return nil, err
+	}
+	if c.branch != "" {
+		query := req.URL.Query()
+		query.Set("branch", c.branch)
+		req.URL.RawQuery = query.Encode()
+	}
+	req.Header.Set("Content-Type", "application/json")
+	if c.key != "" {
+		req.Header.Set("Authorization", "Bearer "+c.key)
+	}
+	return req, nil
 }
 
 func (c *Client) unreachable(ctx context.Context, err error) error {
@@ -140,11 +148,16 @@ func passing(err error) bool {
 	return errors.Is(err, ErrUnreachable)
 }
 
+// once makes a request that is not safe to repeat.
+func once[T any](ctx context.Context, c *Client, method, path string, body any) (out T, err error) {
+	err = c.Do(ctx, method, path, body, &out)
+	return out, err
+}
+
 // call makes a request that is safe to repeat.
 func call[T any](ctx context.Context, c *Client, method, path string, body any) (T, error) {
 	for attempt := 1; ; attempt++ {
-		var out T
-		err := c.Do(ctx, method, path, body, &out)
+		out, err := once[T](ctx, c, method, path, body)
 		if !passing(err) || attempt == attempts {
 			return out, err
 		}

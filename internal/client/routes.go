@@ -3,31 +3,27 @@ package client
 import (
 	"context"
 	"crypto/rand"
-	"fmt"
 	"net/http"
 	"net/url"
 	"slices"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/tarry-run/tarry/engine"
-	"github.com/tarry-run/tarry/engine/agent"
 )
 
 // NewTurnID returns a random id for a turn.
 func NewTurnID() string { return "turn_" + strings.ToLower(rand.Text()) }
 
-// Push makes files the current generation of an agent.
-func (c *Client) Push(ctx context.Context, name string, files agent.Files) (engine.Generation, error) {
-	texts := map[string]string{}
-	for path, data := range files {
-		if !utf8.Valid(data) {
-			return engine.Generation{}, fmt.Errorf("%s is not UTF-8 text", path)
-		}
-		texts[path] = string(data)
-	}
-	return call[engine.Generation](ctx, c, http.MethodPut, "/v1/agents/"+segment(name), map[string]any{"files": texts})
+// Session returns a session, with its current turn.
+func (c *Client) Session(ctx context.Context, id string) (engine.Session, error) {
+	return call[engine.Session](ctx, c, http.MethodGet, "/v1/sessions/"+segment(id), nil)
+}
+
+// Delete deletes a session. It is tried only once, as a repeat could meet a new
+// session with the same id.
+func (c *Client) Delete(ctx context.Context, id string) error {
+	return c.Do(ctx, http.MethodDelete, "/v1/sessions/"+segment(id), nil, nil)
 }
 
 // Sessions returns every session.
@@ -54,10 +50,13 @@ func (c *Client) Turn(ctx context.Context, session, id string) (engine.Turn, err
 	return call[engine.Turn](ctx, c, http.MethodGet, sessionPath(session, "turns/"+segment(id)), nil)
 }
 
-// NeedsPerson reports whether a turn is held up by an approval or a question,
-// and not just by its children or its model.
+// FromOutside reports whether w is ended by a person or a tool, and not by a
+// child or a model.
+func FromOutside(w engine.Wait) bool { return w.Tool != "" }
+
+// NeedsPerson reports whether a turn is held up by such a wait.
 func NeedsPerson(turn engine.Turn) bool {
-	return turn.Status == "waiting" && slices.ContainsFunc(turn.WaitingOn, func(w engine.Wait) bool { return w.Tool != "" })
+	return turn.Status == "waiting" && slices.ContainsFunc(turn.WaitingOn, FromOutside)
 }
 
 // Wait returns a turn once it has ended or is waiting on a person.
@@ -112,6 +111,20 @@ func (c *Client) Turns(ctx context.Context, session string) ([]engine.Turn, erro
 	return list[engine.Turn](ctx, c, sessionPath(session, "turns"), url.Values{})
 }
 
+// LastTurn returns the turn that was sent last, or nil.
+func (c *Client) LastTurn(ctx context.Context, session string) (last *engine.Turn, err error) {
+	err = each(ctx, c, sessionPath(session, "turns"), url.Values{}, func(t engine.Turn) error {
+		last = &t
+		return nil
+	})
+	return last, err
+}
+
+// Retry returns a new turn that takes up a failed one. A repeat gives the same turn.
+func (c *Client) Retry(ctx context.Context, session, id string) (engine.Turn, error) {
+	return call[engine.Turn](ctx, c, http.MethodPost, sessionPath(session, "turns/"+segment(id)+"/retry"), nil)
+}
+
 // Cancel cancels a turn, or the current one if id is empty. That is tried only
 // once, as a repeat could meet the next turn.
 func (c *Client) Cancel(ctx context.Context, session, id string) (engine.Turn, error) {
@@ -119,9 +132,7 @@ func (c *Client) Cancel(ctx context.Context, session, id string) (engine.Turn, e
 	if id != "" {
 		return call[engine.Turn](ctx, c, http.MethodPost, path, map[string]string{"turn_id": id})
 	}
-	var turn engine.Turn
-	err := c.Do(ctx, http.MethodPost, path, nil, &turn)
-	return turn, err
+	return once[engine.Turn](ctx, c, http.MethodPost, path, nil)
 }
 
 // Messages returns a session's conversation.
@@ -131,11 +142,19 @@ func (c *Client) Messages(ctx context.Context, session string) ([]engine.Message
 
 // Events returns a session's events after the given seq, or all of them for 0.
 func (c *Client) Events(ctx context.Context, session string, after uint64) ([]engine.Event, error) {
-	query := url.Values{}
-	if after > 0 {
-		query.Set("after", strconv.FormatUint(after, 10))
+	return list[engine.Event](ctx, c, sessionPath(session, "events"), afterSeq(after))
+}
+
+// EachEvent visits what Events returns, and holds only a page at a time.
+func (c *Client) EachEvent(ctx context.Context, session string, after uint64, visit func(engine.Event) error) error {
+	return each(ctx, c, sessionPath(session, "events"), afterSeq(after), visit)
+}
+
+func afterSeq(seq uint64) url.Values {
+	if seq == 0 {
+		return url.Values{}
 	}
-	return list[engine.Event](ctx, c, sessionPath(session, "events"), query)
+	return url.Values{"after": {strconv.FormatUint(seq, 10)}}
 }
 
 // Approvals returns every approval that f selects.
@@ -157,21 +176,6 @@ func (c *Client) Decide(ctx context.Context, id string, d engine.Decision) (engi
 func (c *Client) Supply(ctx context.Context, session string, r engine.ToolResult) error {
 	_, err := call[struct{}](ctx, c, http.MethodPost, sessionPath(session, "tool-results"), r)
 	return err
-}
-
-func list[T any](ctx context.Context, c *Client, path string, query url.Values) ([]T, error) {
-	all := []T{}
-	for {
-		page, err := call[engine.List[T]](ctx, c, http.MethodGet, path+"?"+query.Encode(), nil)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, page.Data...)
-		if page.Next == nil {
-			return all, nil
-		}
-		query.Set("after", *page.Next)
-	}
 }
 
 func sessionPath(session, rest string) string { return "/v1/sessions/" + segment(session) + "/" + rest }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -68,21 +69,52 @@ func readAgents(dir string) ([]folder, error) {
 	return folders, nil
 }
 
-// pushFunc is the Push of an engine or of a client.
+// readFolders reads the agents that a command's arguments name.
+func readFolders(dirs []string) (folders []folder, err error) {
+	if len(dirs) == 0 {
+		if _, err := os.Stat(defaultAgents); errors.Is(err, fs.ErrNotExist) {
+			return nil, fmt.Errorf(`there is no folder %q here; name your agents' folder, or make one with "tarry init"`, defaultAgents)
+		}
+		dirs = []string{defaultAgents}
+	}
+	for _, dir := range dirs {
+		found, err := readAgents(dir)
+		if err != nil {
+			return nil, err
+		}
+		if len(found) == 0 {
+			return nil, fmt.Errorf("%s has no agent.yaml, and no folders", dir)
+		}
+		folders = append(folders, found...)
+	}
+	return folders, nil
+}
+
+// pushFunc is the Push of an engine or of a client, or an engine's Check.
 type pushFunc func(ctx context.Context, name string, files agent.Files) (engine.Generation, error)
 
-// pushFolder pushes f, and says why if it could not.
-func (a *app) pushFolder(ctx context.Context, push pushFunc, f folder) (g engine.Generation, err error) {
-	if err = f.err; err == nil {
-		g, err = push(ctx, f.name, f.files)
+func (f folder) submit(ctx context.Context, push pushFunc) (engine.Generation, error) {
+	if f.err != nil {
+		return engine.Generation{}, f.err
 	}
-	if err != nil && ctx.Err() == nil && !errors.Is(err, client.ErrUnreachable) {
+	return push(ctx, f.name, f.files)
+}
+
+// pushFolder pushes f, and says why if it could not.
+func (a *app) pushFolder(ctx context.Context, push pushFunc, f folder) (engine.Generation, error) {
+	g, err := f.submit(ctx, push)
+	if err == nil {
+		a.noteLeftOut(f)
+	} else if ctx.Err() == nil && !errors.Is(err, client.ErrUnreachable) {
 		a.notef("Agent %s was not pushed: %s%s", termtext.Line(f.name), termtext.Block(err.Error()), hint(err))
 	}
-	if paths := f.files.LeftOut(); err == nil && len(paths) > 0 {
+	return g, err
+}
+
+func (a *app) noteLeftOut(f folder) {
+	if paths := f.files.LeftOut(); len(paths) > 0 {
 		a.notef("Agent %s: left out for not being UTF-8 text: %s", termtext.Line(f.name), termtext.Line(firstFew(paths)))
 	}
-	return g, err
 }
 
 func firstFew(paths []string) string {
@@ -104,19 +136,9 @@ func (a *app) push() *cobra.Command {
 		Example: "  tarry push agents/support\n  tarry push --url https://API_ID.execute-api.REGION.amazonaws.com/STAGE",
 	}
 	return a.remote(cmd, func(ctx context.Context, c *client.Client, dirs []string) error {
-		if len(dirs) == 0 {
-			dirs = []string{defaultAgents}
-		}
-		var folders []folder
-		for _, dir := range dirs {
-			found, err := readAgents(dir)
-			if err != nil {
-				return err
-			}
-			if len(found) == 0 {
-				return fmt.Errorf("%s has no agent.yaml, and no folders", dir)
-			}
-			folders = append(folders, found...)
+		folders, err := readFolders(dirs)
+		if err != nil {
+			return err
 		}
 		pushed := []engine.Generation{}
 		for _, f := range folders {
@@ -128,7 +150,7 @@ func (a *app) push() *cobra.Command {
 				pushed = append(pushed, g)
 			}
 		}
-		err := a.result(pushed, func() {
+		err = a.result(pushed, func() {
 			for _, g := range pushed {
 				a.printf("%s", pushedLine(g))
 			}

@@ -25,10 +25,11 @@ func branchArgument(name string) string {
 
 func (a *app) branches() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "branch",
-		Short: "List, fork and merge a session's branches",
-		Args:  cobra.NoArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		Use:     "branch",
+		Short:   "List, fork and merge a session's branches",
+		Example: "  tarry branch fork order-17 voucher\n  tarry send order-17 \"Offer a voucher\" --branch voucher\n  tarry branch merge order-17 voucher",
+		Args:    cobra.NoArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	cmd.AddCommand(a.listBranches(), a.fork(), a.merge())
 	return cmd
@@ -86,7 +87,7 @@ func (a *app) fork() *cobra.Command {
 
 func (a *app) merge() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "merge SESSION NAME",
+		Use:     "merge SESSION BRANCH",
 		Short:   "Freeze an idle branch, and give its last answer to another as context",
 		Example: "  tarry branch merge order-17 retry",
 		Args:    cobra.ExactArgs(2),

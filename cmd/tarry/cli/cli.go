@@ -5,15 +5,16 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
 	"slices"
-	"syscall"
+	"sync/atomic"
 
+	"github.com/mattn/go-isatty"
 	"github.com/spf13/cobra"
 
 	"github.com/tarry-run/tarry/engine"
@@ -28,12 +29,10 @@ const (
 )
 
 // Main runs the command that the process's arguments name, and exits. The
-// options extend the engine of "dev" and "invoke".
+// options extend the engine of "dev", "invoke" and "check".
 func Main(opts ...engine.Option) {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop) // a second signal ends the process at once
-	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, getenv: os.Getenv, options: opts}
-	os.Exit(a.run(ctx, os.Args[1:]))
+	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, terminal: isatty.IsTerminal(os.Stdin.Fd()), getenv: os.Getenv, options: opts}
+	os.Exit(a.run(a.untilSignal(), os.Args[1:]))
 }
 
 // app is one run of the command. Results go to stdout, and all else to stderr.
@@ -42,6 +41,9 @@ type app struct {
 	stdout, stderr io.Writer
 	getenv         func(string) string
 	options        []engine.Option
+	// terminal is set if a person is typing stdin.
+	terminal    bool
+	onInterrupt atomic.Pointer[func()]
 
 	// Flags that several commands share.
 	url    string
@@ -54,34 +56,68 @@ type app struct {
 	writeErr error
 }
 
-func (a *app) run(ctx context.Context, args []string) (exitCode int) {
+func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
-		Use:   "tarry",
-		Short: "Tarry runs LLM agents that survive crashes and wait for people",
-		Example: `  tarry dev
-  tarry send order-17 "Refund order 17" --agent support
-  tarry approvals`,
+		Use: "tarry",
+		Long: `Tarry runs LLM agents that survive crashes and wait for people.
+
+The exit code is 0 for success, which includes a turn that is waiting for someone, 1 for a failure,
+2 for a mistake in the command line and 130 after an interrupt.`,
+		Example: `  tarry init    # write a first agent
+  tarry dev     # serve it, with a console for the browser
+  tarry chat    # in another terminal: talk to it`,
+		Version:       release(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(a.dev(), a.invoke(), a.keys(),
-		a.push(), a.send(), a.cancel(), a.sessions(), a.branches(), a.approvals(), a.approve(), a.deny(), a.answer())
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title})
+		for _, cmd := range commands {
+			cmd.GroupID = title
+			root.AddCommand(cmd)
+		}
+	}
+	group("Build agents:", a.initAgent(), a.dev(), a.check(), a.push(), a.agents(), a.generations(), a.revert())
+	group("Talk to them:", a.chat(), a.send(), a.approvals(), a.approve(), a.deny(), a.answer(), a.cancel(), a.retry())
+	group("Look into sessions:", a.sessions(), a.show(), a.export(), a.branches())
+	group("Operate:", a.keys(), a.redrive(), a.invoke())
+	root.AddCommand(a.version())
+	a.addCompletion(root)
+	return root
+}
+
+func (a *app) run(ctx context.Context, args []string) (exitCode int) {
+	root := a.root()
 	root.SetArgs(args)
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
 
 	cmd, err := root.ExecuteContextC(ctx)
-	switch err = errors.Join(err, a.writeErr); {
+	_, misused := errors.AsType[usageError](err)
+	switch err = cmp.Or(err, a.writeErr); {
 	case err == nil:
 		return 0
-	case !a.started:
+	case ctx.Err() != nil, errors.Is(err, errInterrupted):
+		return exitInterrupted
+	case !a.started || misused:
 		a.notef("tarry: %s\nUsage: %s\nSee \"%s --help\".", termtext.Block(err.Error()), cmd.UseLine(), cmd.CommandPath())
 		return exitUsage
-	case ctx.Err() != nil:
-		return exitInterrupted
 	}
 	a.notef("tarry: %s%s", termtext.Block(err.Error()), hint(err))
 	return exitFailed
+}
+
+// usageError is a mistake in the command line that a command's body finds.
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+// argument returns an optional argument.
+func argument(args []string, i int, otherwise string) string {
+	if i < len(args) {
+		return args[i]
+	}
+	return otherwise
 }
 
 // action adapts the body of a command. An error from before it is one of usage.
@@ -101,7 +137,7 @@ func refuseEmpty(cmd *cobra.Command, args []string) error {
 	if i := slices.Index(args, ""); i >= 0 {
 		return fmt.Errorf("argument %d is empty", i+1)
 	}
-	for _, name := range []string{"addr", "agent", "agents", "branch", "data", "from", "id", "into", "only-agents", "session", "stack", "turn", "url", "user", "when-busy"} {
+	for _, name := range []string{"addr", "agent", "agents", "branch", "data", "from", "id", "into", "only-agents", "public-url", "session", "stack", "turn", "url", "user", "when-busy"} {
 		if f := cmd.Flag(name); f != nil && f.Changed && (f.Value.String() == "" || f.Value.String() == "[]") {
 			return fmt.Errorf("--%s is empty; give it a value, or leave it out", name)
 		}

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"encoding/json"
 	"regexp"
 	"strings"
 	"testing"
@@ -29,8 +28,7 @@ func TestApproveDenyAndCancel(t *testing.T) {
 	u.run("cancel a --turn t1", 1, "had already completed")
 
 	u.run("approvals --status all --session a", 0, "is approved", "edited")
-	var sessions []engine.Session
-	must(t, json.Unmarshal([]byte(u.run("sessions --json", 0)), &sessions))
+	sessions := decode[[]engine.Session](u, "sessions", 0)
 	if paid := u.shop.Refunds(); len(sessions) != 3 || len(paid) != 1 {
 		t.Errorf("sessions %v, refunds %v", sessions, paid)
 	}
@@ -44,10 +42,7 @@ func TestRemember(t *testing.T) {
 	u.run("approve "+u.askRefund("b")+` --remember --input '{"order":"17","amount":60}'`, 0, "is not remembered")
 }
 
-func TestAChildsQuestionsAreShownAndAnswered(t *testing.T) {
-	u := newUser(t)
-	u.writeAgent("desk", `{subagents: [clerk], model: {provider: scripted, script: [{steps: [{call: {tool: spawn_agent, input: {agent: clerk, task: Go}}}]}]}}`)
-	u.writeAgent("clerk", `
+const clerk = `
 builtins: [ask_user]
 tools: [{name: locate, client: true, read_only: true}]
 model:
@@ -55,7 +50,12 @@ model:
   script:
     - steps:
         - call: {tool: ask_user, input: {question: "Which lamp?", options: [Walnut, Brass]}}
-        - call: {tool: locate, input: {lamp: "{{result}}"}}`)
+        - call: {tool: locate, input: {lamp: "{{result}}"}}`
+
+func TestAChildsQuestionsAreShownAndAnswered(t *testing.T) {
+	u := newUser(t)
+	u.writeAgent("desk", `{subagents: [clerk], model: {provider: scripted, script: [{steps: [{call: {tool: spawn_agent, input: {agent: clerk, task: Go}}}]}]}}`)
+	u.writeAgent("clerk", clerk)
 	u.dev()
 	callID := regexp.MustCompile(`call_\w+`).FindString
 	question := callID(u.run("send s Hi --agent desk", 0, "desk > clerk", "Which lamp?", "Brass", "tarry answer s call_"))
@@ -130,6 +130,12 @@ func TestMistakesAreExplained(t *testing.T) {
 	u := newUser(t)
 	for command, want := range map[string]string{
 		"aprove":                     "approve",
+		"sessions --url localhost:1": "should look like",
+		"dev --lease 1ms":            "at least 1s",
+		"dev --public-url tunnel":    "should look like",
+		"init ../elsewhere":          "--agents says where",
+		"redrive --discard":          "needs the ids",
+		"sessions delet s":           "delet",
 		"keys crate":                 "crate",
 		"keys create":                "scopes",
 		"send s":                     "tarry send SESSION TEXT",
@@ -144,11 +150,9 @@ func TestMistakesAreExplained(t *testing.T) {
 		u.run(command, exitUsage, want)
 	}
 	for command, want := range map[string]string{
-		"cancel s":                   `Start a server with "tarry dev"`,
-		"sessions --url localhost:1": "should look like",
-		"dev --lease 1ms":            "at least 1s",
-		"keys list":                  "--data",
-		"push missing":               "missing",
+		"cancel s":     `Start a server with "tarry dev"`,
+		"keys list":    "--data",
+		"push missing": "missing",
 	} {
 		u.run(command, exitFailed, want)
 	}

@@ -2,13 +2,14 @@ package cli
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net"
 	"net/http"
-	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -38,10 +39,14 @@ Agents are pushed at the start, and whenever their files change.`,
 	addr := cmd.Flags().String("addr", defaultAddr, "where to listen; port 0 picks a free one")
 	cmd.Flags().DurationVar(&l.config.Lease, "lease", 30*time.Second, "how long a dead worker's turn waits to be taken over")
 	cmd.Flags().BoolVar(&l.config.Auth, "auth", false, "require API keys on loopback too")
+	cmd.Flags().StringVar(&l.config.PublicURL, "public-url", "", "where tools reach this server, to post results that come later (default its own address)")
 
 	cmd.RunE = a.action(func(ctx context.Context, _ []string) error {
 		if l.config.Lease < minLease {
-			return fmt.Errorf("--lease is %s, and must be at least %s", l.config.Lease, minLease)
+			return usagef("--lease is %s, and must be at least %s", l.config.Lease, minLease)
+		}
+		if err := checkURL("--public-url", cmp.Or(l.config.PublicURL, defaultURL)); err != nil {
+			return err
 		}
 		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", *addr)
 		if err != nil {
@@ -49,13 +54,24 @@ Agents are pushed at the start, and whenever their files change.`,
 		}
 		defer listener.Close()
 		l.config.Auth = l.config.Auth || !onLoopback(listener.Addr())
+		url := ownURL(listener.Addr())
+		l.config.PublicURL = strings.TrimRight(cmp.Or(l.config.PublicURL, url), "/")
 		if err := l.open(ctx); err != nil {
 			return err
 		}
-		l.banner("http://" + listener.Addr().String())
+		l.banner(url)
 		return errors.Join(l.serve(ctx, listener), l.stack.Close())
 	})
 	return cmd
+}
+
+// ownURL is how this machine reaches addr. One that means every interface cannot
+// be put in a link.
+func ownURL(addr net.Addr) string {
+	if tcp, ok := addr.(*net.TCPAddr); ok && tcp.IP.IsUnspecified() {
+		return fmt.Sprintf("http://127.0.0.1:%d", tcp.Port)
+	}
+	return "http://" + addr.String()
 }
 
 func onLoopback(addr net.Addr) bool {
@@ -78,7 +94,10 @@ func (l *local) banner(url string) {
 	if url != defaultURL || l.getenv("TARRY_URL") != "" {
 		l.url = url
 	}
-	try := "write " + filepath.Join(l.agentsDir, "NAME", "agent.yaml")
+	try := "tarry init"
+	if l.agentsDir != defaultAgents {
+		try += " --agents " + shellWord(l.agentsDir)
+	}
 	switch {
 	case slices.Contains(l.served, "support"):
 		try = `tarry send order-17 "Refund order 17" --agent support` + l.urlFlag()
@@ -86,14 +105,15 @@ func (l *local) banner(url string) {
 			try += "\n          with its tools running: go run ./examples/shop"
 		}
 	case len(l.served) > 0:
-		try = `tarry send my-session "Hello" --agent ` + l.served[0] + l.urlFlag()
+		try = "tarry chat --agent " + l.served[0] + l.urlFlag()
 	}
 	l.printf(`Tarry is listening on %s
+  console %s/
   data    %s
   agents  %s, pushed again on every change
   keys    %s
   try     %s
-Ctrl-C stops it. Unfinished turns go on at the next start.`, url, data, l.agentsDir, keys, try)
+Ctrl-C stops it. Unfinished turns go on at the next start.`, url, url, data, l.agentsDir, keys, try)
 }
 
 // serve runs until ctx ends, which is a success, or until a part fails.

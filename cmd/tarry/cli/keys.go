@@ -3,25 +3,18 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
-	"os"
 	"strings"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
 	"github.com/spf13/cobra"
 
-	"github.com/tarry-run/tarry/dynamo"
-	"github.com/tarry-run/tarry/engine/store"
 	"github.com/tarry-run/tarry/internal/apikey"
-	"github.com/tarry-run/tarry/internal/awsconfig"
-	"github.com/tarry-run/tarry/internal/stack"
 )
 
 func (a *app) keys() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "keys",
-		Short: "Create, list and revoke API keys, straight on the store",
+		Use:     "keys",
+		Short:   "Create, list and revoke API keys, straight on the store",
+		Example: "  tarry keys create --scopes admin\n  tarry keys list --stack tarry",
 		// Without these two, cobra would take a misspelt subcommand for a success.
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
@@ -103,50 +96,14 @@ func (a *app) revokeKey() *cobra.Command {
 
 // onKeys has cmd work on the keys of the store that its flags name.
 func (a *app) onKeys(cmd *cobra.Command, run func(ctx context.Context, keys *apikey.Keys, args []string) error) *cobra.Command {
-	var config stack.Config
-	storeFlags(cmd, &config)
-	deployed := cmd.Flags().String("stack", "", "the `name` of a deployed CloudFormation stack")
-	cmd.MarkFlagsMutuallyExclusive("stack", "data", "aws")
-	a.jsonFlag(cmd)
-
+	where := a.placeFlags(cmd)
+	where.create = cmd.Name() == "create"
 	cmd.RunE = a.action(func(ctx context.Context, args []string) error {
-		if *deployed != "" {
-			s, err := deployedStore(ctx, *deployed)
-			if err != nil {
-				return err
-			}
-			return run(ctx, apikey.New(s), args)
-		}
-		if _, err := os.Stat(config.DataDir); err != nil && !config.AWS && cmd.Name() != "create" {
-			return fmt.Errorf("%w; name the store with --data, --aws or --stack", err)
-		}
-		s, err := stack.Open(ctx, config)
+		s, done, err := where.store(ctx)
 		if err != nil {
 			return err
 		}
-		return errors.Join(run(ctx, apikey.New(s.Store), args), s.Close())
+		return errors.Join(run(ctx, apikey.New(s), args), done())
 	})
 	return cmd
-}
-
-// deployedStore finds a stack's store through its outputs.
-func deployedStore(ctx context.Context, name string) (store.Store, error) {
-	cfg, err := awsconfig.Load(ctx)
-	if err != nil {
-		return nil, err
-	}
-	described, err := cloudformation.NewFromConfig(cfg).DescribeStacks(ctx, &cloudformation.DescribeStacksInput{StackName: &name})
-	if err != nil {
-		return nil, fmt.Errorf("read stack %s: %w", name, err)
-	}
-	outputs := map[string]string{}
-	for _, s := range described.Stacks {
-		for _, output := range s.Outputs {
-			outputs[aws.ToString(output.OutputKey)] = aws.ToString(output.OutputValue)
-		}
-	}
-	if outputs["TableName"] == "" || outputs["BucketName"] == "" {
-		return nil, fmt.Errorf("stack %s lacks the outputs TableName and BucketName: it is not Tarry's, or has not finished deploying", name)
-	}
-	return dynamo.New(cfg, outputs["TableName"], outputs["BucketName"]), nil
 }

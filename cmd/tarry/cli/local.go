@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"log/slog"
 	"slices"
 	"time"
 
@@ -25,6 +24,7 @@ type local struct {
 	*app
 	config    stack.Config
 	agentsDir string
+	verbose   bool
 
 	stack *stack.Stack
 	// seen holds each folder as it was last pushed or refused.
@@ -37,6 +37,7 @@ func (a *app) local(cmd *cobra.Command) *local {
 	l := &local{app: a, seen: map[string]folder{}}
 	storeFlags(cmd, &l.config)
 	cmd.Flags().StringVar(&l.agentsDir, "agents", defaultAgents, "the `folder` of agents")
+	cmd.Flags().BoolVarP(&l.verbose, "verbose", "v", false, "log each model reply and tool call too, with every id")
 	return l
 }
 
@@ -52,7 +53,7 @@ func (l *local) open(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	l.config.Logger = slog.New(slog.NewTextHandler(l.stderr, nil))
+	l.config.Logger = l.logger(l.verbose)
 	l.config.Options = l.options
 	if l.stack, err = stack.Open(ctx, l.config); err != nil {
 		return err

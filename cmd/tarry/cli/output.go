@@ -25,15 +25,20 @@ func (a *app) result(v any, forPeople func()) error {
 		forPeople()
 		return nil
 	}
+	return a.printJSON(v, "  ")
+}
+
+// printJSON prints v, on one line if indent is empty.
+func (a *app) printJSON(v any, indent string) error {
 	var data bytes.Buffer
 	encoder := json.NewEncoder(&data)
 	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
+	encoder.SetIndent("", indent)
 	if err := encoder.Encode(v); err != nil {
 		return err
 	}
 	a.printf("%s", termtext.JSON(bytes.TrimSpace(data.Bytes())))
-	return nil
+	return a.writeErr
 }
 
 // table prints a list with a row for each item. The header's columns are

@@ -40,16 +40,28 @@ func (a *app) answer() *cobra.Command {
 	})
 }
 
-// printQuestion shows a call to ask_user or to a client tool.
+// asked is the input of ask_user.
+type asked struct {
+	Question string
+	Options  []string
+}
+
+func askedBy(w engine.Wait) (q asked) {
+	_ = json.Unmarshal(w.Input, &q) // it has passed the tool's schema
+	return q
+}
+
+// printQuestion shows a call whose result comes from outside.
 func (a *app) printQuestion(session string, w engine.Wait) {
-	a.printf("Call %s is waiting for an answer", w.ID)
+	awaited := "an answer"
+	if w.Kind == "callback" {
+		awaited = "its tool to post the result"
+	}
+	a.printf("Call %s is waiting for %s", w.ID, awaited)
 	a.field("session", session)
 	a.field("path", agentPath(w.Path))
-	var asked struct {
-		Question string
-		Options  []string
-	}
-	if w.Kind == "input" && json.Unmarshal(w.Input, &asked) == nil {
+	if w.Kind == "input" {
+		asked := askedBy(w)
 		a.field("question", termtext.Line(asked.Question))
 		for _, option := range asked.Options {
 			a.field("option", termtext.Line(option))
@@ -60,5 +72,7 @@ func (a *app) printQuestion(session string, w engine.Wait) {
 	if w.ExpiresAt != nil {
 		a.field("expires", localTime(*w.ExpiresAt))
 	}
-	a.field("answer", "tarry answer "+shellWord(session)+" "+shellWord(w.ID)+" TEXT --wait"+a.urlFlag())
+	if w.Kind != "callback" {
+		a.field("answer", "tarry answer "+shellWord(session)+" "+shellWord(w.ID)+" TEXT --wait"+a.urlFlag())
+	}
 }

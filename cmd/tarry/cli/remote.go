@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"net/url"
 	"strings"
 
@@ -22,13 +21,28 @@ func (a *app) remote(cmd *cobra.Command, run func(ctx context.Context, c *client
 	cmd.Flags().StringVar(&a.url, "url", "", "the API's address (default $TARRY_URL, or "+defaultURL+"); its key is $TARRY_API_KEY")
 	a.jsonFlag(cmd)
 	cmd.RunE = a.action(func(ctx context.Context, args []string) error {
-		base := strings.TrimSpace(cmp.Or(a.url, a.getenv("TARRY_URL"), defaultURL))
-		if u, err := url.Parse(base); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
-			return fmt.Errorf("the API's address %q should look like %s", base, defaultURL)
+		c, err := a.client()
+		if err != nil {
+			return err
 		}
-		return run(ctx, client.New(base, strings.TrimSpace(a.getenv("TARRY_API_KEY"))).OnBranch(a.branch), args)
+		return run(ctx, c, args)
 	})
 	return cmd
+}
+
+func (a *app) client() (*client.Client, error) {
+	base := strings.TrimSpace(cmp.Or(a.url, a.getenv("TARRY_URL"), defaultURL))
+	if err := checkURL("the API's address", base); err != nil {
+		return nil, err
+	}
+	return client.New(base, strings.TrimSpace(a.getenv("TARRY_API_KEY"))).OnBranch(a.branch), nil
+}
+
+func checkURL(what, text string) error {
+	if u, err := url.Parse(text); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" || strings.ContainsAny(text, "?#") {
+		return usagef("%s %q should look like %s", what, text, defaultURL)
+	}
+	return nil
 }
 
 // urlFlag is what a suggested command needs to reach the same server.

@@ -19,6 +19,9 @@ import (
 	"github.com/tarry-run/tarry/internal/termtext"
 )
 
+// maxInput is the API's limit on an input.
+const maxInput = 4 << 20
+
 func (a *app) send() *cobra.Command {
 	var req engine.TurnRequest
 	var noWait bool
@@ -63,12 +66,19 @@ func (a *app) send() *cobra.Command {
 // input returns text, or standard input for "-", as a JSON string.
 func (a *app) input(text string) (json.RawMessage, error) {
 	if text == "-" {
-		data, err := io.ReadAll(a.stdin)
+		data, err := io.ReadAll(io.LimitReader(a.stdin, maxInput+1))
 		if err != nil {
 			return nil, fmt.Errorf("read standard input: %w", err)
 		}
+		if len(data) > maxInput {
+			return nil, fmt.Errorf("standard input is over the limit of %d MiB", maxInput>>20)
+		}
 		text = strings.TrimPrefix(string(data), "\uFEFF")
 	}
+	return jsonText(text)
+}
+
+func jsonText(text string) (json.RawMessage, error) {
 	if !utf8.ValidString(text) {
 		return nil, errors.New("the message is not UTF-8 text")
 	}
@@ -121,7 +131,7 @@ func (a *app) followAsker(ctx context.Context, c *client.Client, session, id str
 
 // printWaits shows the waits that a person can end, and how.
 func (a *app) printWaits(ctx context.Context, c *client.Client, session string, waits []engine.Wait) error {
-	for i, wait := range slices.DeleteFunc(slices.Clone(waits), func(w engine.Wait) bool { return w.Tool == "" }) {
+	for i, wait := range slices.DeleteFunc(slices.Clone(waits), func(w engine.Wait) bool { return !client.FromOutside(w) }) {
 		if i > 0 {
 			a.printf("")
 		}
@@ -150,13 +160,18 @@ func (a *app) report(ctx context.Context, c *client.Client, turn engine.Turn) er
 			a.printf("Turn %s is %s.", turn.ID, turn.Status)
 		}
 	})
+	return cmp.Or(a.unanswered(turn), err)
+}
+
+// unanswered returns an error if turn ended with no answer.
+func (a *app) unanswered(turn engine.Turn) error {
 	switch {
 	case turn.Status == "cancelled":
 		return fmt.Errorf("turn %s was cancelled", turn.ID)
 	case turn.Error != nil:
-		return fmt.Errorf("turn %s failed (%s): %s", turn.ID, turn.Error.Code, turn.Error.Message)
+		return fmt.Errorf("turn %s failed (%s): %s\n%s", turn.ID, turn.Error.Code, termtext.Line(turn.Error.Message), a.retryHint(turn))
 	}
-	return err
+	return nil
 }
 
 func (a *app) cancel() *cobra.Command {
@@ -183,24 +198,6 @@ func (a *app) cancel() *cobra.Command {
 			} else {
 				a.printf("Turn %s is being cancelled.", turn.ID)
 			}
-		})
-	})
-}
-
-func (a *app) sessions() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:     "sessions",
-		Short:   "List sessions",
-		Example: "  tarry sessions\n  tarry sessions --json",
-		Args:    cobra.NoArgs,
-	}
-	return a.remote(cmd, func(ctx context.Context, c *client.Client, _ []string) error {
-		sessions, err := c.Sessions(ctx)
-		if err != nil {
-			return err
-		}
-		return table(a, sessions, "There are no sessions.", "SESSION\tAGENT\tUSER\tCREATED", func(s engine.Session) []string {
-			return []string{s.ID, s.Agent, s.User, localTime(s.CreatedAt)}
 		})
 	})
 }

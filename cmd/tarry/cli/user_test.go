@@ -1,8 +1,9 @@
 package cli
 
 import (
-	"bufio"
+	"encoding/json"
 	"io"
+	"maps"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
@@ -10,15 +11,17 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tarry-run/tarry/engine"
 	"github.com/tarry-run/tarry/internal/shop"
 )
 
 // user types commands in a folder that has the example agents.
 type user struct {
-	t     *testing.T
-	env   map[string]string
-	stdin string
-	shop  shop.Shop
+	t       *testing.T
+	env     map[string]string
+	stdin   string
+	shop    shop.Shop
+	options []engine.Option
 	// repository is the way back to the sample events.
 	repository string
 }
@@ -58,49 +61,38 @@ func (u *user) write(path, text string) {
 	must(u.t, os.Rename("draft", path))
 }
 
-// dev starts "tarry dev". await reads its output up to a line with some text.
+// dev starts "tarry dev". await returns the rest of the next line with some text.
 func (u *user) dev(flags ...string) (await func(text string) string) {
-	r, w, err := os.Pipe()
-	must(u.t, err)
-	exited := make(chan int, 1)
-	go func() {
-		a := &app{stdout: w, stderr: w, getenv: func(string) string { return "" }}
-		exited <- a.run(u.t.Context(), append([]string{"dev", "--addr", "127.0.0.1:0"}, flags...))
-		_ = w.Close()
-	}()
-	u.t.Cleanup(func() {
-		rest, _ := io.ReadAll(r)
-		if code := <-exited; code != 0 {
-			u.t.Errorf("dev exited with %d: %s", code, rest)
-		}
-		must(u.t, r.Close())
-	})
-	lines := bufio.NewScanner(r)
+	p := u.start("dev --addr 127.0.0.1:0 " + strings.Join(flags, " "))
+	u.t.Cleanup(func() { p.exits(0) })
 	await = func(text string) string {
-		for lines.Scan() {
-			if _, after, found := strings.Cut(lines.Text(), text); found {
-				return after
-			}
-			u.t.Log(lines.Text())
-		}
-		u.t.Fatalf("dev ended without saying %q", text)
-		return ""
+		p.await(text)
+		return p.await("\n")
 	}
 	u.env["TARRY_URL"] = await("listening on ")
 	return await
 }
 
-// run checks a command's exit code and that it prints each part, and returns
-// its standard output. Single quotes hold an argument together.
-func (u *user) run(command string, code int, parts ...string) string {
-	u.t.Helper()
+func (u *user) app(stdin io.Reader, stdout, stderr io.Writer) *app {
+	env := maps.Clone(u.env)
+	return &app{stdin: stdin, stdout: stdout, stderr: stderr, options: u.options, getenv: func(name string) string { return env[name] }}
+}
+
+// words splits a command. Single quotes hold an argument together.
+func words(command string) []string {
 	args := regexp.MustCompile(`'[^']*'|\S+`).FindAllString(command, -1)
 	for i := range args {
 		args[i] = strings.Trim(args[i], "'")
 	}
+	return args
+}
+
+// run checks a command's exit code and that it prints each part, and returns
+// its standard output.
+func (u *user) run(command string, code int, parts ...string) string {
+	u.t.Helper()
 	var stdout, stderr strings.Builder
-	a := &app{stdin: strings.NewReader(u.stdin), stdout: &stdout, stderr: &stderr, getenv: func(name string) string { return u.env[name] }}
-	got := a.run(u.t.Context(), args)
+	got := u.app(strings.NewReader(u.stdin), &stdout, &stderr).run(u.t.Context(), words(command))
 	all := stdout.String() + stderr.String()
 	if got != code {
 		u.t.Fatalf("tarry %s exited with %d, want %d:\n%s", command, got, code, all)
@@ -118,4 +110,22 @@ func (u *user) askRefund(session string) string {
 	u.t.Helper()
 	out := u.run("send "+session+" 'Refund order 17' --agent support --id t1", 0, "is pending", "support > billing", `refund {"order":"17","amount":120}`)
 	return regexp.MustCompile(`apr_\w+`).FindString(out)
+}
+
+// decode runs a command with --json.
+func decode[T any](u *user, command string, code int) (v T) {
+	u.t.Helper()
+	must(u.t, json.Unmarshal([]byte(u.run(command+" --json", code)), &v))
+	return v
+}
+
+// decodeLines reads JSON lines.
+func decodeLines[T any](t *testing.T, text string) (all []T) {
+	t.Helper()
+	for line := range strings.Lines(text) {
+		var v T
+		must(t, json.Unmarshal([]byte(line), &v))
+		all = append(all, v)
+	}
+	return all
 }

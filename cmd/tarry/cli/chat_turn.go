@@ -1,0 +1,151 @@
+package cli
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/tarry-run/tarry/engine"
+	"github.com/tarry-run/tarry/internal/client"
+	"github.com/tarry-run/tarry/internal/termtext"
+)
+
+// The pauses before asking whether a question can be answered yet.
+const (
+	firstLook   = 25 * time.Millisecond
+	slowestLook = time.Second
+)
+
+// follow shows the session's events until turn ends. Meanwhile it puts each
+// approval and question to the user, even those of a turn ahead of this one.
+func (ch *chat) follow(ctx context.Context, turn engine.Turn) error {
+	interrupted := make(chan struct{})
+	defer ch.catchInterrupt(func() { close(interrupted) })()
+	feed, stop := ch.watch(ctx)
+	defer stop()
+
+	var asking *question
+	var cancelled bool
+	for pause := firstLook; ; {
+		// A script's next line waits for a question or for the end of the turn.
+		var lines <-chan line
+		if asking != nil || ch.terminal {
+			lines = ch.lines
+		}
+		var look <-chan time.Time
+		if asking == nil && len(ch.open) > 0 && !cancelled {
+			look = time.After(pause)
+		}
+		var err error
+		select {
+		case e := <-feed.events:
+			pause = firstLook
+			if asking, err = ch.showEvent(e, turn, asking); err == nil && endOf(turn, e) {
+				return ch.ended(*e.Turn, cancelled)
+			}
+		case <-look:
+			pause = min(2*pause, slowestLook)
+			asking, err = ch.nextQuestion(ctx)
+		case typed := <-lines:
+			if asking == nil {
+				err = ch.keep(typed)
+			} else {
+				asking, err = ch.reply(ctx, asking, typed)
+			}
+		case <-interrupted:
+			interrupted, asking, cancelled = nil, nil, true
+			ch.screen.note("Cancelling the turn. Ctrl-C again leaves at once.")
+			_, err = ch.client.Cancel(ctx, ch.session, turn.ID)
+		case cause := <-feed.lost:
+			ch.screen.note("Reconnecting: %s", termtext.Line(cause.Error()))
+			ch.ask(asking)
+		case err = <-feed.failed:
+		}
+		if err != nil {
+			for _, text := range ch.early {
+				ch.screen.note("Not sent: %s", termtext.Line(text))
+			}
+			ch.screen.note("To come back to this turn: tarry chat %s%s%s", shellWord(ch.session), branchArgument(turn.Branch), ch.urlFlag())
+			return err
+		}
+	}
+}
+
+// keep holds a line for the next message. A "yes" that was typed before an
+// approval was shown must not decide it.
+func (ch *chat) keep(typed line) error {
+	if strings.TrimSpace(typed.text) != "" {
+		ch.early = append(ch.early, typed.text)
+		ch.screen.entered("", typed.text)
+		ch.screen.note("That will be sent when this turn has ended.")
+	}
+	return typed.err
+}
+
+// feed is a session's stream, as channels.
+type feed struct {
+	events       chan engine.Event
+	lost, failed chan error
+}
+
+func (ch *chat) watch(ctx context.Context) (f feed, stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	f = feed{make(chan engine.Event), make(chan error), make(chan error, 1)}
+	cursor := ch.cursor()
+	var watching sync.WaitGroup
+	watching.Go(func() {
+		f.failed <- ch.client.Watch(ctx, ch.session, cursor, client.Watcher{
+			Event: func(e engine.Event) { offer(ctx, f.events, e) },
+			Lost:  func(err error) { offer(ctx, f.lost, err) },
+		})
+	})
+	return f, func() {
+		cancel()
+		watching.Wait()
+	}
+}
+
+// offer sends v, unless ctx ends first.
+func offer[T any](ctx context.Context, to chan<- T, v T) bool {
+	select {
+	case to <- v:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// showEvent shows e, and returns the question if it is still to be answered.
+func (ch *chat) showEvent(e engine.Event, turn engine.Turn, asking *question) (*question, error) {
+	ch.track(e)
+	if e.Type == "turn.started" && e.TurnID != turn.ID && e.Message != nil {
+		ch.screen.note("From elsewhere: %s", excerpt(e.Message.Content))
+	}
+	if err := ch.screen.event(e); err != nil || asking == nil {
+		return nil, err
+	}
+	if !ch.open[asking.ID] {
+		ch.screen.note("That is no longer waiting for you.")
+		return nil, nil
+	}
+	if !ch.screen.prompting {
+		ch.ask(asking) // the event was written over the prompt
+	}
+	return asking, nil
+}
+
+func endOf(turn engine.Turn, e engine.Event) bool {
+	return e.TurnID == turn.ID && slices.Contains([]string{"turn.completed", "turn.failed", "turn.cancelled"}, e.Type)
+}
+
+func (ch *chat) ended(turn engine.Turn, cancelled bool) error {
+	if cancelled && !ch.terminal {
+		return errInterrupted
+	}
+	if err := ch.unanswered(turn); err != nil {
+		return setback{err}
+	}
+	return nil
+}

@@ -1,0 +1,63 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tarry-run/tarry/engine"
+	"github.com/tarry-run/tarry/internal/client"
+)
+
+func (a *app) agents() *cobra.Command {
+	cmd := &cobra.Command{Use: "agents", Short: "List the pushed agents", Example: "  tarry agents", Args: cobra.NoArgs}
+	return a.remote(cmd, func(ctx context.Context, c *client.Client, _ []string) error {
+		agents, err := c.Agents(ctx)
+		if err != nil {
+			return err
+		}
+		return table(a, agents, "There are no agents.", "AGENT\tGENERATION\tPUSHED\tDESCRIPTION", func(g engine.Generation) []string {
+			return []string{g.Agent, g.ID, localTime(g.PushedAt), excerpt(g.Description)}
+		})
+	})
+}
+
+func (a *app) generations() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "generations AGENT",
+		Short:   "List an agent's generations, newest first",
+		Example: "  tarry generations support",
+		Args:    cobra.ExactArgs(1),
+	}
+	return a.remote(cmd, func(ctx context.Context, c *client.Client, args []string) error {
+		generations, err := c.Generations(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		return table(a, generations, "There are no generations.", "GENERATION\tCURRENT\tPUSHED\tDESCRIPTION", func(g engine.Generation) []string {
+			current := ""
+			if g.Current {
+				current = "yes"
+			}
+			return []string{g.ID, current, localTime(g.PushedAt), excerpt(g.Description)}
+		})
+	})
+}
+
+func (a *app) revert() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "revert AGENT [GENERATION]",
+		Short: "Go back to an agent's previous generation, or to the one named",
+		Long: `Make an earlier generation current. Turns that have started keep the one that they started with.
+"tarry generations AGENT" lists the generations.`,
+		Example: "  tarry revert support\n  tarry revert support gen_123",
+		Args:    cobra.RangeArgs(1, 2),
+	}
+	return a.remote(cmd, func(ctx context.Context, c *client.Client, args []string) error {
+		g, err := c.Revert(ctx, args[0], argument(args, 1, ""))
+		if err != nil {
+			return err
+		}
+		return a.result(g, func() { a.printf("%s", pushedLine(g)) })
+	})
+}

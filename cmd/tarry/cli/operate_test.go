@@ -1,0 +1,64 @@
+package cli
+
+import (
+	"encoding/json"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"github.com/tarry-run/tarry/internal/handler"
+)
+
+func TestDeadLettersAreListedSentBackAndDiscarded(t *testing.T) {
+	u := newUser(t)
+	record := func(id, body string) map[string]any {
+		return map[string]any{"messageId": id, "body": body, "attributes": map[string]string{"MessageGroupId": id}}
+	}
+	event, err := json.Marshal(map[string]any{"Records": []any{
+		record("early", `{"session_id": "s", "agent": "greeter", "input": "Hi"}`), record("garbled", "{\u009b2J"),
+	}})
+	must(t, err)
+	u.write("event.json", string(event))
+	u.run("invoke turn event.json", 0, "WARN message refused")
+
+	u.run("redrive --list", 0, "Letter early is dead", "greeter", "Letter garbled is dead", "{2J")
+	u.run("redrive --discard garbled nothing", exitFailed, "Letter garbled is discarded", `no dead letter "nothing"`)
+	u.writeAgent("greeter", `model: {provider: scripted}`)
+	u.dev()
+	if sent := decode[[]handler.Letter](u, "redrive", 0); len(sent) != 1 || sent[0].Outcome != handler.SendBack {
+		t.Errorf("redrive did %+v", sent)
+	}
+	u.run("send s Hi --agent greeter --id early", 0, "Hi")
+	u.run("redrive", 0, "no dead letters")
+}
+
+func TestAToolPostsItsResultToTheAddressOfDev(t *testing.T) {
+	callbacks := make(chan string, 1)
+	slow := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		callbacks <- r.Header.Get("Tarry-Callback")
+		w.WriteHeader(http.StatusAccepted)
+	}))
+	defer slow.Close()
+	u := newUser(t)
+	u.writeAgent("courier", `
+tools: [{name: ship, http: {url: "`+slow.URL+`"}, read_only: true}]
+model: {provider: scripted, script: [{steps: [{call: {tool: ship}}]}]}`)
+	u.dev()
+	u.run("send s Go --agent courier", 0, "waiting for its tool to post the result")
+	chat := u.start("chat s")
+	chat.await("Talking to courier")
+	callback := <-callbacks
+	if !strings.HasPrefix(callback, u.env["TARRY_URL"]+"/") {
+		t.Fatalf("the tool was told to call %q", callback)
+	}
+	resp, err := http.Post(callback, "application/json", strings.NewReader(`{"content": "Shipped"}`))
+	must(t, err)
+	defer resp.Body.Close()
+	if body, _ := io.ReadAll(resp.Body); resp.StatusCode >= http.StatusMultipleChoices {
+		t.Fatalf("the callback was refused: %s", body)
+	}
+	chat.await("Shipped")
+	chat.exits(0)
+}

@@ -1,0 +1,44 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tarry-run/tarry/engine"
+	"github.com/tarry-run/tarry/internal/client"
+)
+
+func (a *app) sessions() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "sessions",
+		Short:   "List sessions, or delete one",
+		Example: "  tarry sessions\n  tarry sessions delete order-17",
+		Args:    cobra.NoArgs,
+	}
+	cmd.AddCommand(a.deleteSession())
+	return a.remote(cmd, func(ctx context.Context, c *client.Client, _ []string) error {
+		sessions, err := c.Sessions(ctx)
+		if err != nil {
+			return err
+		}
+		return table(a, sessions, "There are no sessions.", "SESSION\tAGENT\tUSER\tPARENT\tCREATED", func(s engine.Session) []string {
+			return []string{s.ID, s.Agent, s.User, s.ParentSessionID, localTime(s.CreatedAt)}
+		})
+	})
+}
+
+func (a *app) deleteSession() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "delete SESSION",
+		Short:   "Delete a session for good, with its branches, sub-agents and approvals",
+		Example: "  tarry export order-17 > order-17.jsonl && tarry sessions delete order-17",
+		Args:    cobra.ExactArgs(1),
+	}
+	return a.remote(cmd, func(ctx context.Context, c *client.Client, args []string) error {
+		if err := c.Delete(ctx, args[0]); err != nil {
+			return err
+		}
+		return a.result(map[string]string{"deleted": args[0]}, func() { a.printf("Session %s is deleted.", args[0]) })
+	})
+}

@@ -1,0 +1,46 @@
+package client
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"unicode/utf8"
+
+	"github.com/tarry-run/tarry/engine"
+	"github.com/tarry-run/tarry/engine/agent"
+)
+
+// Push makes files the current generation of an agent.
+func (c *Client) Push(ctx context.Context, name string, files agent.Files) (engine.Generation, error) {
+	texts := map[string]string{}
+	for path, data := range files {
+		if !utf8.Valid(data) {
+			return engine.Generation{}, fmt.Errorf("%s is not UTF-8 text", path)
+		}
+		texts[path] = string(data)
+	}
+	return call[engine.Generation](ctx, c, http.MethodPut, agentPath(name), map[string]any{"files": texts})
+}
+
+// Agents returns the current generation of every agent.
+func (c *Client) Agents(ctx context.Context) ([]engine.Generation, error) {
+	return list[engine.Generation](ctx, c, "/v1/agents", url.Values{})
+}
+
+// Generations returns an agent's generations, newest first.
+func (c *Client) Generations(ctx context.Context, name string) ([]engine.Generation, error) {
+	return list[engine.Generation](ctx, c, agentPath(name)+"/generations", url.Values{})
+}
+
+// Revert makes a generation current, or the one before the current if id is
+// empty. That is tried only once, as a repeat would go back further.
+func (c *Client) Revert(ctx context.Context, name, id string) (engine.Generation, error) {
+	path := agentPath(name) + "/revert"
+	if id != "" {
+		return call[engine.Generation](ctx, c, http.MethodPost, path, map[string]string{"generation": id})
+	}
+	return once[engine.Generation](ctx, c, http.MethodPost, path, nil)
+}
+
+func agentPath(name string) string { return "/v1/agents/" + segment(name) }
