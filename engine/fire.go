@@ -55,10 +55,23 @@ func (e *Engine) sendScheduled(ctx context.Context, s journal.Session, row sched
 		return err
 	}
 	for _, name := range []string{row.Branch, journal.Main} {
-		_, err = e.send(ctx, branch{s, s.Journal(name)}, q, "")
+		err = e.sendInsured(ctx, branch{s, s.Journal(name)}, q)
 		if refusal, ok := errors.AsType[*Error](err); !ok || refusal.Code != "branch_merged" {
 			break
 		}
 	}
 	return err
+}
+
+// sendInsured sends a turn that nobody may send again: if the sweep dies before
+// the wake and the schedule is then deleted or paused, a timer wakes the branch.
+func (e *Engine) sendInsured(ctx context.Context, b branch, q journal.TurnQueued) error {
+	timer := choreKey(b.name, q.Turn)
+	if err := e.schedule(ctx, timer, time.Now().Add(2*retryAfter), chore{Wake: &b.name}); err != nil {
+		return err
+	}
+	if _, err := e.send(ctx, b, q, ""); err != nil {
+		return err
+	}
+	return e.remove(ctx, timer, store.Any)
 }

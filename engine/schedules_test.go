@@ -72,6 +72,20 @@ func TestAScheduleFiresOnceWhereverItsWritersDie(t *testing.T) {
 	}
 }
 
+func TestAScheduledTurnRunsIfItsWakeIsLostAndItsScheduleDeleted(t *testing.T) {
+	serviced(t, func(w *world, ann user) {
+		ann.schedule("k", "create", "in 1m", "")
+		time.Sleep(time.Minute)
+		runs := w.queues.Runs
+		w.queues.Runs = brokenQueue{runs}
+		w.equal(w.process().Sweep(w.Context()) != nil, true)
+		w.queues.Runs = runs
+		w.check(ann.engine.DeleteSchedule(w.Context(), caller, "s", "n"))
+		w.later(5 * time.Minute)
+		w.equal(ann.fired(), "[0101T0001]")
+	})
+}
+
 func TestADailyScheduleFiresOnceOnBothDaylightSavingDays(t *testing.T) {
 	for eve, want := range map[string]string{
 		"2000-03-25": "[0325T0130 0326T0130 0327T0030]",
