@@ -36,7 +36,8 @@ lint-python:
 lint-js: .tools/js/installed
 	$(JS_TOOLS)/tsc -p internal/isolate/wrapper
 	$(JS_TOOLS)/tsc -p examples/packages
-	NODE_PATH=.tools/js/node_modules $(JS_TOOLS)/eslint --config tests/js/eslint.config.cjs internal/isolate/wrapper examples/packages packages
+	$(JS_TOOLS)/tsc -p internal/console
+	NODE_PATH=.tools/js/node_modules $(JS_TOOLS)/eslint --config tests/js/eslint.config.cjs internal/isolate/wrapper examples/packages internal/console/static tests/console
 
 .tools/js/installed: tests/js/package.json tests/js/package-lock.json
 	mkdir -p $(@D) && cp $^ $(@D)
