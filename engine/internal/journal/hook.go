@@ -43,10 +43,10 @@ type Revised struct {
 }
 
 func (e *Revised) apply(s *State) error {
-	if s.Turn == nil {
-		return errNoTurn
+	if s.Turn != nil {
+		s.Turn.Revised = e.Step
 	}
-	s.Turn.Revised, s.Window.Items = e.Step, e.Of(s.Window.Items)
+	s.Window.Vetted, s.Window.Items = s.Seq, e.Of(s.Window.Items)
 	return nil
 }
 

@@ -65,7 +65,7 @@ func (e *StepStarted) apply(s *State) error {
 	r := &s.Turn.Request
 	r.Open, r.Attempts, r.Deferred = true, e.Attempt, nil
 	s.Turn.State, r.Mode, r.View = e.State, e.Mode, e.View
-	r.Cut, r.Reconciled = e.Cut, e.Cut.Count == 0
+	r.Cut, r.Reconciled, s.Window.Vetted = e.Cut, e.Cut.Count == 0, s.Seq
 	next, err := s.Window.Ledger.Apply(e.Ledger)
 	s.Window.setLedger(next)
 	return err

@@ -23,6 +23,9 @@ type Window struct {
 	// Summary stands for the messages that compaction took out.
 	Summary string `json:"summary,omitempty"`
 	Tasks   string `json:"tasks,omitempty"`
+	// Vetted is where a step last began or a hook last revised its inputs. A later
+	// input has been before neither the model nor a pre-step hook.
+	Vetted uint64 `json:"vetted,omitempty"`
 	// Paged is set once a result has been shown in part.
 	Paged bool `json:"paged,omitempty"`
 	// Refusals counts the rollbacks since the last reply or compaction.

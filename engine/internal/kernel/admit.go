@@ -124,6 +124,7 @@ func (k *kernel) admit(q *journal.TurnQueued) bool {
 		if a.Pinned != nil {
 			k.Emit(a.Pinned)
 		}
+		k.dropUnvetted()
 		k.Emit(&journal.TurnStarted{Admitted: input, Generation: a.Agent.Generation, State: a.State, Mode: a.Mode})
 		for _, warning := range a.Warnings {
 			k.Emit(&journal.Warned{Turn: q.Turn, Message: text(warning)})

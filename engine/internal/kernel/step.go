@@ -55,6 +55,8 @@ func (k *kernel) step() {
 	case k.overspent(), !k.fits(ModelTimeout):
 	case r.Reconciled || r.Cut.Count > 0:
 		k.askModel(journal.StepStarted{State: t.State, Mode: r.Mode, View: r.View, Cut: r.Cut}) // a retry takes in nothing new
+	case k.vets() && (r.Compacted || r.Overflows > 0):
+		k.openStep() // the step's hooks have run, so a steer waits for the next
 	case k.admit(steer(k.State)):
 	default:
 		k.openStep()

@@ -11,12 +11,13 @@ import (
 	"github.com/tarry-run/tarry/engine/internal/journal"
 	"github.com/tarry-run/tarry/engine/ledger"
 	"github.com/tarry-run/tarry/engine/model"
+	"github.com/tarry-run/tarry/internal/pack"
 )
 
-// Inputs returns the running turn's user messages that the model has not answered.
+// Inputs returns the user messages that no step has taken in yet.
 func Inputs(s *journal.State) (inputs []ledger.Item) {
 	for _, item := range slices.Backward(s.Window.Items) {
-		if seq, err := strconv.ParseUint(item.ID, 10, 64); item.Message.Role != model.User || err == nil && seq < s.Turn.Input {
+		if seq, err := strconv.ParseUint(item.ID, 10, 64); item.Message.Role != model.User || err != nil || seq <= s.Window.Vetted {
 			break
 		}
 		if !strings.HasPrefix(item.Message.Text(), "<tarry-notice>") {
@@ -25,6 +26,21 @@ func Inputs(s *journal.State) (inputs []ledger.Item) {
 	}
 	slices.Reverse(inputs)
 	return inputs
+}
+
+// vets reports whether every input must pass a pre-step hook.
+func (k *kernel) vets() bool { return len(k.Agent.Hooks[pack.PreStep]) > 0 }
+
+// dropUnvetted takes out the inputs of a turn that stopped before its pre-step hooks
+// saw them, so that they do not pass for the next turn's.
+func (k *kernel) dropUnvetted() {
+	if inputs := Inputs(k.State); k.vets() && len(inputs) > 0 {
+		e := &journal.Revised{}
+		for _, item := range inputs {
+			e.Drop = append(e.Drop, item.ID)
+		}
+		k.Emit(e)
+	}
 }
 
 // CheckTranscript refuses messages that a provider would.
