@@ -9,6 +9,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -36,8 +37,13 @@ func isDefinition(name string) bool {
 	return strings.EqualFold(name, "agent.yaml") || strings.EqualFold(name, "agent.yml")
 }
 
-// readAgents reads dir, which is an agent's folder, its agent.yaml or a folder
-// of agents.
+func hasDefinition(dir string) bool {
+	entries, _ := os.ReadDir(dir) // a folder that cannot be read is reported as an agent
+	return slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return isDefinition(e.Name()) })
+}
+
+// readAgents reads dir, which is an agent's folder, its agent.yaml, a folder of
+// agents, or a project that has one named "agents".
 func readAgents(dir string) ([]folder, error) {
 	dir, err := filepath.Abs(dir) // so that "." has a name
 	if err != nil {
@@ -60,6 +66,9 @@ func readAgents(dir string) ([]folder, error) {
 		if info, err := os.Stat(path); err == nil && info.IsDir() && !strings.HasPrefix(entry.Name(), ".") {
 			paths = append(paths, path)
 		}
+	}
+	if nested := filepath.Join(dir, defaultAgents); slices.Contains(paths, nested) && !slices.ContainsFunc(paths, hasDefinition) {
+		return readAgents(nested)
 	}
 	folders := make([]folder, len(paths))
 	for i, path := range paths {

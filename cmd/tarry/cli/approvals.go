@@ -24,8 +24,16 @@ func (a *app) approvals() *cobra.Command {
 	cmd.Flags().StringVar(&filter.Status, "status", "pending", "pending, approved, denied, expired, cancelled or all")
 	cmd.Flags().StringVar(&filter.Session, "session", "", "only those of this session")
 	return a.remote(cmd, func(ctx context.Context, c *client.Client, _ []string) error {
-		if filter.Status == "all" {
+		if filter.Status = strings.ToLower(filter.Status); filter.Status == "all" {
 			filter.Status = ""
+		}
+		if filter.Session != "" {
+			// The list is empty for a misspelt session, and for a sub-agent's.
+			if s, err := c.Session(ctx, filter.Session); err != nil {
+				return err
+			} else if s.RootSessionID != s.ID {
+				return fmt.Errorf("a sub-agent's approvals are listed under its root: use --session %s", s.RootSessionID)
+			}
 		}
 		approvals, err := c.Approvals(ctx, filter)
 		if err != nil {
@@ -84,7 +92,7 @@ func (a *app) deny() *cobra.Command {
 
 func (a *app) decide(d *engine.Decision, short, example string) *cobra.Command {
 	var wait bool
-	cmd := &cobra.Command{Use: d.Decision + " APPROVAL", Short: short, Example: example, Args: cobra.ExactArgs(1)}
+	cmd := &cobra.Command{Use: d.Decision + " APPROVAL", Short: short, Example: example, Args: asUsed}
 	cmd.Flags().StringVar(&d.Reason, "reason", "", "why; the model is told")
 	cmd.Flags().StringVar(&d.DecidedBy, "by", "", "who decided, for the record")
 	cmd.Flags().BoolVar(&wait, "wait", false, `then follow the turn, as "tarry send" does`)

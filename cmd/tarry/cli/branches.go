@@ -28,15 +28,13 @@ func (a *app) branches() *cobra.Command {
 		Use:     "branch",
 		Short:   "List, fork and merge a session's branches",
 		Example: "  tarry branch fork order-17 voucher\n  tarry send order-17 \"Offer a voucher\" --branch voucher\n  tarry branch merge order-17 voucher",
-		Args:    cobra.NoArgs,
-		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	cmd.AddCommand(a.listBranches(), a.fork(), a.merge())
-	return cmd
+	return onlyGroups(cmd)
 }
 
 func (a *app) listBranches() *cobra.Command {
-	cmd := &cobra.Command{Use: "list SESSION", Short: "List a session's branches", Example: "  tarry branch list order-17", Args: cobra.ExactArgs(1)}
+	cmd := &cobra.Command{Use: "list SESSION", Short: "List a session's branches", Example: "  tarry branch list order-17", Args: asUsed}
 	return a.remote(cmd, func(ctx context.Context, c *client.Client, args []string) error {
 		branches, err := c.Branches(ctx, args[0])
 		if err != nil {
@@ -61,7 +59,7 @@ func (a *app) fork() *cobra.Command {
 		Use:     "fork SESSION NAME",
 		Short:   "Make a branch that has another's history",
 		Example: "  tarry branch fork order-17 retry\n  tarry branch fork order-17 earlier --from retry --at 12",
-		Args:    cobra.ExactArgs(2),
+		Args:    asUsed,
 	}
 	cmd.Flags().StringVar(&req.From, "from", "", "the branch to fork (default main)")
 	cmd.Flags().Func("at", "the `seq` of the last event to inherit (default the latest)", func(text string) error {
@@ -90,7 +88,7 @@ func (a *app) merge() *cobra.Command {
 		Use:     "merge SESSION BRANCH",
 		Short:   "Freeze an idle branch, and give its last answer to another as context",
 		Example: "  tarry branch merge order-17 retry",
-		Args:    cobra.ExactArgs(2),
+		Args:    asUsed,
 	}
 	into := cmd.Flags().String("into", "", "the branch that gets the answer (default main)")
 	return a.remote(cmd, func(ctx context.Context, c *client.Client, args []string) error {

@@ -15,7 +15,10 @@ func TestInitMakesAWorkingAgent(t *testing.T) {
 	u.run("init", 0, "tarry dev", "tarry chat --agent support")
 	u.run("init", exitFailed, "exists, and was left as it is")
 	u.run("check", 0, "Agent support is valid")
-	u.dev()
+	u.run("check .", 0, "Agent support is valid")
+	if try := u.dev()("try "); !strings.Contains(try, "tarry chat --agent support") {
+		t.Errorf("dev suggests %q", try)
+	}
 	u.stdin = "Refund order 17\ny\nRefund order 99\n"
 	u.run("chat", 0, "I have refunded $120 for order 17.", "There is no order 99")
 }

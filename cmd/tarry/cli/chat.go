@@ -47,7 +47,7 @@ Piped in, each line is a message, or the answer to the approval or question that
 		Example: `  tarry chat --agent support
   tarry chat order-17
   printf 'Refund order 17\ny\n' | tarry chat --agent support`,
-		Args: cobra.MaximumNArgs(1),
+		Args: asUsed,
 	}
 	cmd.Flags().StringVar(&ch.fields.Agent, "agent", "", "create the session with this agent, if it is new (default the only one)")
 	cmd.Flags().StringVar(&ch.fields.User, "user", "", "the session's end user")

@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
 	"sync/atomic"
 
 	"github.com/mattn/go-isatty"
@@ -83,14 +82,15 @@ The exit code is 0 for success, which includes a turn that is waiting for someon
 	group("Operate:", a.keys(), a.redrive(), a.invoke())
 	root.AddCommand(a.version())
 	a.addCompletion(root)
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+	addBuiltins(root)
 	return root
 }
 
 func (a *app) run(ctx context.Context, args []string) (exitCode int) {
 	root := a.root()
 	root.SetArgs(args)
-	root.SetOut(a.stdout)
-	root.SetErr(a.stderr)
 
 	cmd, err := root.ExecuteContextC(ctx)
 	_, misused := errors.AsType[usageError](err)
@@ -107,19 +107,6 @@ func (a *app) run(ctx context.Context, args []string) (exitCode int) {
 	return exitFailed
 }
 
-// usageError is a mistake in the command line that a command's body finds.
-type usageError struct{ error }
-
-func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
-
-// argument returns an optional argument.
-func argument(args []string, i int, otherwise string) string {
-	if i < len(args) {
-		return args[i]
-	}
-	return otherwise
-}
-
 // action adapts the body of a command. An error from before it is one of usage.
 func (a *app) action(run func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
@@ -129,20 +116,6 @@ func (a *app) action(run func(ctx context.Context, args []string) error) func(*c
 		a.started = true
 		return run(cmd.Context(), args)
 	}
-}
-
-// refuseEmpty catches an unset shell variable, which would otherwise select the
-// default: the current turn, every agent or another server.
-func refuseEmpty(cmd *cobra.Command, args []string) error {
-	if i := slices.Index(args, ""); i >= 0 {
-		return fmt.Errorf("argument %d is empty", i+1)
-	}
-	for _, name := range []string{"addr", "agent", "agents", "branch", "data", "from", "id", "into", "only-agents", "public-url", "session", "stack", "turn", "url", "user", "when-busy"} {
-		if f := cmd.Flag(name); f != nil && f.Changed && (f.Value.String() == "" || f.Value.String() == "[]") {
-			return fmt.Errorf("--%s is empty; give it a value, or leave it out", name)
-		}
-	}
-	return nil
 }
 
 // hint says what to do about err, where its message cannot.

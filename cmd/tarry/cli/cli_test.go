@@ -27,7 +27,8 @@ func TestApproveDenyAndCancel(t *testing.T) {
 	u.run("send c 'Refund order 17' --id t1", 1, "t1 was cancelled")
 	u.run("cancel a --turn t1", 1, "had already completed")
 
-	u.run("approvals --status all --session a", 0, "is approved", "edited")
+	u.run("approvals --session A", 1, `no session "A"`)
+	u.run("approvals --status All --session a", 0, "is approved", "edited")
 	sessions := decode[[]engine.Session](u, "sessions", 0)
 	if paid := u.shop.Refunds(); len(sessions) != 3 || len(paid) != 1 {
 		t.Errorf("sessions %v, refunds %v", sessions, paid)
@@ -138,6 +139,10 @@ func TestMistakesAreExplained(t *testing.T) {
 		"sessions delet s":           "delet",
 		"keys crate":                 "crate",
 		"keys create":                "scopes",
+		"send s Refund order 17":     "put TEXT in quotes",
+		"revert":                     "AGENT is missing",
+		"help aprove":                "approve",
+		"completion bsh":             "bsh",
 		"send s":                     "tarry send SESSION TEXT",
 		"approve ''":                 "argument 1 is empty",
 		"approve apr_1 --input ''":   "--input",

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -15,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/tarry-run/tarry/engine/agent"
 	"github.com/tarry-run/tarry/internal/shop"
 )
 
@@ -98,14 +98,15 @@ func (l *local) banner(url string) {
 	if l.agentsDir != defaultAgents {
 		try += " --agents " + shellWord(l.agentsDir)
 	}
-	switch {
-	case slices.Contains(l.served, "support"):
-		try = `tarry send order-17 "Refund order 17" --agent support` + l.urlFlag()
-		if bytes.Contains(l.seen["support"].files["agent.yaml"], []byte(shop.Addr)) {
-			try += "\n          with its tools running: go run ./examples/shop"
+	if len(l.served) > 0 {
+		name := l.served[0]
+		if slices.Contains(l.served, starterName) {
+			name = starterName
 		}
-	case len(l.served) > 0:
-		try = "tarry chat --agent " + l.served[0] + l.urlFlag()
+		try = "tarry chat --agent " + name + l.urlFlag()
+	}
+	if slices.ContainsFunc(l.served, l.callsExampleShop) {
+		try += "\n          with its tools running: go run ./examples/shop"
 	}
 	l.printf(`Tarry is listening on %s
   console %s/
@@ -114,6 +115,11 @@ func (l *local) banner(url string) {
   keys    %s
   try     %s
 Ctrl-C stops it. Unfinished turns go on at the next start.`, url, url, data, l.agentsDir, keys, try)
+}
+
+func (l *local) callsExampleShop(name string) bool {
+	a, err := agent.Load(name, l.seen[name].files)
+	return err == nil && slices.ContainsFunc(a.Tools, func(t agent.Tool) bool { return t.HTTP != nil && strings.Contains(t.HTTP.URL, shop.Addr) })
 }
 
 // serve runs until ctx ends, which is a success, or until a part fails.

@@ -25,7 +25,7 @@ func (a *app) export() *cobra.Command {
 their events, and then the same for each sub-agent. A fork has only the events that it did not inherit.`,
 		Example: `  tarry export order-17 > order-17.jsonl
   tarry export order-17 | jq 'select(.kind == "event") | .data.message // empty'`,
-		Args: cobra.ExactArgs(1),
+		Args: asUsed,
 	}
 	return a.remote(cmd, func(ctx context.Context, c *client.Client, args []string) error {
 		return a.exportSession(ctx, c, args[0])

@@ -27,7 +27,7 @@ func (a *app) generations() *cobra.Command {
 		Use:     "generations AGENT",
 		Short:   "List an agent's generations, newest first",
 		Example: "  tarry generations support",
-		Args:    cobra.ExactArgs(1),
+		Args:    asUsed,
 	}
 	return a.remote(cmd, func(ctx context.Context, c *client.Client, args []string) error {
 		generations, err := c.Generations(ctx, args[0])
@@ -51,7 +51,7 @@ func (a *app) revert() *cobra.Command {
 		Long: `Make an earlier generation current. Turns that have started keep the one that they started with.
 "tarry generations AGENT" lists the generations.`,
 		Example: "  tarry revert support\n  tarry revert support gen_123",
-		Args:    cobra.RangeArgs(1, 2),
+		Args:    asUsed,
 	}
 	return a.remote(cmd, func(ctx context.Context, c *client.Client, args []string) error {
 		g, err := c.Revert(ctx, args[0], argument(args, 1, ""))

@@ -30,7 +30,9 @@ func TestEveryCommandHasExamplesThatParse(t *testing.T) {
 			}
 		}
 		for _, sub := range cmd.Commands() {
-			visit(sub)
+			if cmd.Name() != "completion" { // cobra documents each shell
+				visit(sub)
+			}
 		}
 	}
 	visit(new(app).root())

@@ -28,7 +28,7 @@ func (a *app) initAgent() *cobra.Command {
 Its model is a script and its tools are JavaScript, so it needs no key and no other server.
 A folder that exists is never changed.`,
 		Example: "  tarry init\n  tarry init returns --agents shop/agents",
-		Args:    cobra.MaximumNArgs(1),
+		Args:    asUsed,
 	}
 	parent := cmd.Flags().String("agents", defaultAgents, "the `folder` of agents")
 	a.jsonFlag(cmd)

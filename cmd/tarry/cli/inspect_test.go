@@ -17,6 +17,7 @@ func TestShowDrawsTheTreeAndItsWaits(t *testing.T) {
 	u.run("show s", 0, "support (s): waiting", "└─ billing (", "waits for approval "+approval+" (refund)", "tarry approve "+approval)
 	child := decode[node](u, "show s", 0).Children[0].ID
 	u.run("show "+child, 0, "billing ("+child+"): waiting", "tarry approve "+approval)
+	u.run("approvals --session "+child, exitFailed, "use --session s")
 	u.run("approve "+approval+" --wait", 0)
 	u.run("show s", 0, "support (s): completed", "said: ", "refunded $120")
 	u.run("show nobody", exitFailed, "nobody")
@@ -45,7 +46,7 @@ func TestExportHoldsEachEventOfEachBranchAndChildOnce(t *testing.T) {
 		t.Errorf("exported %q, want %q", outline, want)
 	}
 
-	u.run("sessions", 0, "support", "billing")
+	u.run("sessions", 0, "support")
 	u.run("sessions delete s", 0, "is deleted")
 	u.run("export s", exitFailed, `"s"`)
 }

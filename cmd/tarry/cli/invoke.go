@@ -21,7 +21,7 @@ func (a *app) invoke() *cobra.Command {
 		Long: `Run one handler (api, turn, approval, run or sweep) on one event, and print its response.
 Nothing else runs: what the handler queues waits for "tarry dev" on the same data.`,
 		Example: "  tarry invoke turn events/turn.json\n  tarry invoke sweep events/sweep.json --data /tmp/tarry",
-		Args:    cobra.ExactArgs(2),
+		Args:    asUsed,
 	}
 	l := a.local(cmd)
 	cmd.RunE = a.action(func(ctx context.Context, args []string) error {

@@ -15,12 +15,9 @@ func (a *app) keys() *cobra.Command {
 		Use:     "keys",
 		Short:   "Create, list and revoke API keys, straight on the store",
 		Example: "  tarry keys create --scopes admin\n  tarry keys list --stack tarry",
-		// Without these two, cobra would take a misspelt subcommand for a success.
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	cmd.AddCommand(a.createKey(), a.listKeys(), a.revokeKey())
-	return cmd
+	return onlyGroups(cmd)
 }
 
 func (a *app) createKey() *cobra.Command {
@@ -83,7 +80,7 @@ func (a *app) revokeKey() *cobra.Command {
 		Use:     "revoke ID",
 		Short:   "Revoke a key, given its id or the key itself",
 		Example: "  tarry keys revoke k3v7q2m5x4ab --stack tarry",
-		Args:    cobra.ExactArgs(1),
+		Args:    asUsed,
 	}
 	return a.onKeys(cmd, func(ctx context.Context, keys *apikey.Keys, args []string) error {
 		key, err := keys.Revoke(ctx, args[0])

@@ -19,7 +19,7 @@ func (a *app) answer() *cobra.Command {
 		Short: "Answer an agent's question, or give a client tool its result",
 		Example: `  tarry answer order-17 call_123 "The blue one" --wait
   tarry answer order-17 call_456 - < result.json`,
-		Args: cobra.ExactArgs(3),
+		Args: asUsed,
 	}
 	cmd.Flags().BoolVar(&result.IsError, "error", false, "tell the model that the call failed")
 	cmd.Flags().BoolVar(&wait, "wait", false, `then follow the turn, as "tarry send" does`)

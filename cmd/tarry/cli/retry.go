@@ -15,7 +15,7 @@ func (a *app) retry() *cobra.Command {
 		Use:     "retry SESSION [TURN]",
 		Short:   `Try a failed turn again, by default the last, and follow it as "tarry send" does`,
 		Example: "  tarry retry order-17\n  tarry retry order-17 msg-1 --no-wait",
-		Args:    cobra.RangeArgs(1, 2),
+		Args:    asUsed,
 	}
 	a.branchFlag(cmd)
 	noWait := cmd.Flags().Bool("no-wait", false, "return as soon as the new turn is accepted")

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -22,18 +23,21 @@ func (a *app) sessions() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return table(a, sessions, "There are no sessions.", "SESSION\tAGENT\tUSER\tPARENT\tCREATED", func(s engine.Session) []string {
-			return []string{s.ID, s.Agent, s.User, s.ParentSessionID, localTime(s.CreatedAt)}
+		slices.SortStableFunc(sessions, oldestFirst)
+		return table(a, sessions, "There are no sessions.", "SESSION\tAGENT\tUSER\tCREATED", func(s engine.Session) []string {
+			return []string{s.ID, s.Agent, s.User, localTime(s.CreatedAt)}
 		})
 	})
 }
+
+func oldestFirst(a, b engine.Session) int { return a.CreatedAt.Compare(b.CreatedAt) }
 
 func (a *app) deleteSession() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "delete SESSION",
 		Short:   "Delete a session for good, with its branches, sub-agents and approvals",
 		Example: "  tarry export order-17 > order-17.jsonl && tarry sessions delete order-17",
-		Args:    cobra.ExactArgs(1),
+		Args:    asUsed,
 	}
 	return a.remote(cmd, func(ctx context.Context, c *client.Client, args []string) error {
 		if err := c.Delete(ctx, args[0]); err != nil {

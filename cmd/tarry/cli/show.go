@@ -28,7 +28,7 @@ func (a *app) show() *cobra.Command {
 		Use:     "show SESSION",
 		Short:   "Draw a session's tree of sub-agents, and what it is waiting on",
 		Example: "  tarry show order-17\n  tarry show order-17 --branch retry --json",
-		Args:    cobra.ExactArgs(1),
+		Args:    asUsed,
 	}
 	a.branchFlag(cmd)
 	return a.remote(cmd, func(ctx context.Context, c *client.Client, args []string) error {
@@ -65,7 +65,7 @@ func readTree(ctx context.Context, c *client.Client, id string) (n node, err err
 	if err != nil {
 		return n, err
 	}
-	slices.SortStableFunc(children, func(a, b engine.Session) int { return a.CreatedAt.Compare(b.CreatedAt) })
+	slices.SortStableFunc(children, oldestFirst)
 	n.Children = make([]node, len(children))
 	for i, child := range children {
 		if n.Children[i], err = readTree(ctx, c.OnBranch(""), child.ID); err != nil {

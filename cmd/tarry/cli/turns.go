@@ -32,7 +32,7 @@ func (a *app) send() *cobra.Command {
   tarry send order-17 "Thank you"
   tarry send order-17 "Make it a voucher" --when-busy interrupt
   tarry send order-18 - --agent support --no-wait < complaint.txt`,
-		Args: cobra.ExactArgs(2),
+		Args: asUsed,
 	}
 	cmd.Flags().StringVar(&req.Agent, "agent", "", "create the session with this agent, if it is new")
 	cmd.Flags().StringVar(&req.User, "user", "", "the session's end user")
@@ -45,7 +45,7 @@ func (a *app) send() *cobra.Command {
 		if req.Input, err = a.input(args[1]); err != nil {
 			return err
 		}
-		req.ID = cmp.Or(req.ID, client.NewTurnID())
+		req.ID, req.WhenBusy = cmp.Or(req.ID, client.NewTurnID()), strings.ToLower(req.WhenBusy)
 		turn, err := c.Send(ctx, args[0], req)
 		p, refused := errors.AsType[*client.Problem](err)
 		switch {
@@ -180,7 +180,7 @@ func (a *app) cancel() *cobra.Command {
 		Use:     "cancel SESSION",
 		Short:   "Cancel a session's current turn",
 		Example: "  tarry cancel order-17\n  tarry cancel order-17 --turn msg-2",
-		Args:    cobra.ExactArgs(1),
+		Args:    asUsed,
 	}
 	cmd.Flags().StringVar(&id, "turn", "", "cancel this turn in place of the current one")
 	a.branchFlag(cmd)
