@@ -2,6 +2,7 @@ package agent
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -46,8 +47,14 @@ func ReadDir(dir string) (Files, error) {
 	r := folderReader{files: Files{}}
 	err = r.file(os.DirFS(dir), name, name)
 	for _, entry := range entries {
-		if _, ok := collectionNamed(entry.Name()); ok && err == nil {
+		c, ok := collectionNamed(entry.Name())
+		if ok && err == nil {
 			err = r.collection(dir, entry.Name())
+		}
+		if c == packageFolders && err == nil {
+			loose, _ := fs.Glob(os.DirFS(dir), entry.Name()+"/*") // the patterns are well formed
+			within, _ := fs.Glob(os.DirFS(dir), entry.Name()+"/*/*")
+			err = checkPackagePaths(append(loose, within...))
 		}
 	}
 	if err == nil {
@@ -124,7 +131,7 @@ func (files Files) canonical() (Files, error) {
 			return nil, fmt.Errorf("%s: %w", path, err)
 		}
 	}
-	return out, out.checkEntryFiles()
+	return out, cmp.Or(out.checkEntryFiles(), checkPackagePaths(paths))
 }
 
 func checkPath(path string) error {

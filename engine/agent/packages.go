@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -29,6 +30,24 @@ func (files Files) packages() (all []pack.Package) {
 	}
 	slices.SortFunc(all, func(a, b pack.Package) int { return strings.Compare(a.ID, b.ID) })
 	return all
+}
+
+var scriptPath = regexp.MustCompile(`(?i)^packages/([^/]+/)?[^/]+\.[cm]?[jt]s$`)
+
+// checkPackagePaths refuses a script that belongs to no package. To skip it would
+// leave an agent running without the hooks that were meant to guard it.
+func checkPackagePaths(paths []string) error {
+	for _, name := range paths {
+		found := scriptPath.FindStringSubmatch(name)
+		if found == nil || strings.HasSuffix(name, ".d.ts") || slices.ContainsFunc(strings.Split(name, "/"), litter.MatchString) {
+			continue
+		}
+		entry := path.Join(path.Dir(name), packageFolders.entry)
+		if found[1] == "" || !slices.ContainsFunc(paths, func(p string) bool { return strings.EqualFold(p, entry) }) {
+			return fmt.Errorf("%s would not be loaded: a package is the file packages/NAME/package.js; rename it, or move it out of packages/", name)
+		}
+	}
+	return nil
 }
 
 func (a *Agent) readPackages(f field) {

@@ -157,6 +157,19 @@ func TestABrokenSkillNamesItsFileLineAndCause(t *testing.T) {
 	}
 }
 
+func TestAMisplacedPackageIsRefused(t *testing.T) {
+	for _, path := range []string{"packages/guard.js", "packages/package.js", "packages/guard/index.mjs", "Packages/guard/package.ts"} {
+		_, err := texts{path: "1"}.load()
+		wantError(t, err, path+" would not be loaded")
+		_, err = agent.ReadDir(texts{path: "1"}.onDisk(t))
+		wantError(t, err, path+" would not be loaded")
+	}
+	beside := texts{"packages/p/Package.js": "1", "packages/p/source.ts": "", "packages/tarry.d.ts": "", "packages/.eslintrc.js": ""}
+	beside.mustLoad(t)
+	_, err := agent.ReadDir(beside.onDisk(t))
+	check(t, err)
+}
+
 func TestReadDirSkipsLitterAndLeavesOutBinaries(t *testing.T) {
 	files := texts{
 		"skills/returns/skill.md": returns, "skills/returns/a/b.txt": "b", "packages/p/package.js": "1",
