@@ -29,6 +29,7 @@ func TestHealthNamesTheFault(t *testing.T) {
 	}
 	for _, c := range [][2]string{
 		{"", "exports neither tools nor hooks"},
+		{"export default {hooks: {}}", "export them by name"},
 		{"\nexport const = 1", "package demo: packages/demo/package.js:2:14: SyntaxError"},
 		{"\n\nnull.x", "package demo: packages/demo/package.js:3:5: TypeError"},
 		{`import "node:fs"`, "imports nothing"},

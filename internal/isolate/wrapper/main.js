@@ -41,7 +41,8 @@ function checkEnvelope() {
 async function load() {
   const module = await import(request.file);
   const { tools = [], hooks = {}, execute } = module;
-  demand("tools" in module || "hooks" in module, "it exports neither tools nor hooks");
+  const hint = "default" in module ? ': export them by name, as in "export const tools", and not as the default' : "";
+  demand("tools" in module || "hooks" in module, `it exports neither tools nor hooks${hint}`);
   demand(Array.isArray(tools), "tools must be an array");
   demand(tools.length === 0 || typeof execute === "function", "it exports tools, and so needs a function named execute");
   demand(isObject(hooks) && [Object.prototype, null].includes(Object.getPrototypeOf(hooks)), "hooks must be a plain object");
