@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tarry-run/tarry/engine"
@@ -19,31 +20,42 @@ const (
 	approvalTimeout = 3 * time.Minute
 	unknownOutcome  = "Outcome unknown"
 	toolError       = "out of stock"
+	// price is in dollars for a million tokens.
+	price = 4
 )
 
 // The built-in tools.
 const tasks, readResult = "tasks", "read_result"
 
-// agentHead is what the root and its sub-agents have in common.
-func (w *world) agentHead(instructions string) string {
-	head := fmt.Sprintf("model: {provider: simulated, context_window: %d}\ninstructions: %s", w.agent.window, instructions) + agentTools
-	if !w.agent.forest.grows() {
-		return head + "\nbuiltins: [tasks]"
+// agentFiles makes an agent of what the workloads have asked for. The root and its
+// sub-agents differ only in their instructions and in rest.
+func (w *world) agentFiles(instructions, rest string) agent.Files {
+	a := &w.agent
+	files := agent.Files{"agent.yaml": fmt.Appendf(nil,
+		"model: {provider: simulated, context_window: %d, price: {input: %d, output: 0}}\ninstructions: %s%s%s\nbuiltins: [%s]%s%s",
+		a.window, price, instructions, agentTools, a.tools, strings.Join(append([]string{tasks}, a.builtins...), ", "), a.shared, rest)}
+	for name, text := range a.files {
+		files[name] = []byte(strings.ReplaceAll(text, "$INSTRUCTIONS", instructions))
 	}
-	return head + `
-  - {name: sign, client: true, result_timeout: 2m}
-builtins: [tasks, ask_user]
-subagents: [deputy, runner]`
+	return files
 }
 
-func (w *world) agentFiles(instructions string) agent.Files {
-	text, allowed := w.agentHead(instructions), "label, mail"
-	if f := w.agent.forest; f.grows() {
-		text += fmt.Sprintf("\nlimits: {pending_approvals: %d, tokens: %d, depth: %d}", f.pending, f.tokens, maxDepth)
-		allowed += ", sign"
+func (w *world) push(name string, files agent.Files) {
+	_, err := engine.New(engine.Config{Store: w.store, Packages: w.agent.config.Packages}).Push(unbounded, name, files)
+	w.must(err)
+}
+
+// pushAgents comes after the workloads that add to the agent. It then changes the
+// instructions while sessions are under way.
+func pushAgents(w *world) {
+	edition := func(n int) {
+		w.say("operator", "pushes edition %d", n)
+		w.push(agentName, w.agentFiles(fmt.Sprint("Edition ", n), w.agent.own+w.rootPolicy()))
 	}
-	text += fmt.Sprintf("\npolicy: {allow: [%s], ask: [refund], deny: [wipe], approval_timeout: %s}", allowed, approvalTimeout)
-	return agent.Files{"agent.yaml": []byte(text)}
+	edition(1)
+	for i := range pick(w, 0, 0, 1, 2) {
+		w.after(w.upTo(pick(w, 2*time.Second, time.Minute)), func() { edition(i + 2) })
+	}
 }
 
 const agentTools = `
@@ -55,7 +67,7 @@ tools:
   - {name: resize, go: true, idempotent: true}
   - {name: wipe, go: true}`
 
-// tools is what the checks take agentTools to mean.
+// tools is what the checks take the tools that end in runTool to be.
 var tools = map[string]struct{ readOnly, idempotent bool }{
 	"look":   {readOnly: true, idempotent: true},
 	"label":  {idempotent: true},
@@ -63,28 +75,44 @@ var tools = map[string]struct{ readOnly, idempotent bool }{
 	"refund": {},
 	"resize": {idempotent: true},
 	"wipe":   {},
-}
 
-// gated and forbidden are what the checks take the policies to mean. The root's
-// default, which gates resize, is not inherited.
-func (l *life) gated(name string) bool {
-	return name == "refund" || name == "resize" && l.parent == nil || name == "label" && l.under(deputy)
-}
-
-func (l *life) forbidden(name string) bool {
-	return name == "wipe" || name == "resize" && l.under(deputy)
+	export: {}, render: {idempotent: true},
+	mcpSearch: {readOnly: true, idempotent: true}, mcpEdit: {},
 }
 
 // agentLog is how a seed sets up its agent, and what the model and the tools have seen.
 type agentLog struct {
-	window      int
-	hasSource   bool
-	forest      forest
-	lacksRunner bool
-	extensions  []engine.Option
+	window int
+	// tools and shared are YAML for every agent, and own for the root alone.
+	tools, shared, own string
+	builtins, allowed  []string
+	files              map[string]string
+	config             engine.Config
+	options            []engine.Option
+	// habits may each add calls to a reply.
+	habits []func(prompt string, call func(name, input string))
+
+	forest                          forest
+	budget                          budget
+	lacksRunner, wrapped, whenRules bool
+	packages                        *packages
+	library                         *library
 
 	requests []*modelRequest
 	runs     []*toolRun
+}
+
+// habit has the model call one of some tools, in about this share of its early replies.
+func (w *world) habit(share float64, names ...string) {
+	w.agent.habits = append(w.agent.habits, func(prompt string, call func(name, input string)) {
+		if w.chance(share) {
+			call(pick(w, names...), w.arguments(prompt))
+		}
+	})
+}
+
+func (w *world) arguments(prompt string) string {
+	return fmt.Sprintf(`{"for":%q,"n":%d}`, prompt, w.rng.Uint32())
 }
 
 // toolRun is one start of a tool.
@@ -92,6 +120,8 @@ type toolRun struct {
 	tool.Call
 	at     time.Time
 	result string // empty until it has finished
+	// posted are the results that it has sent to its callback URL.
+	posted []string
 }
 
 func (w *world) agentOptions() []engine.Option {
@@ -99,10 +129,7 @@ func (w *world) agentOptions() []engine.Option {
 	for name := range tools {
 		options = append(options, engine.WithTool(tool.Tool{Name: name, Run: w.runTool}))
 	}
-	if w.agent.hasSource {
-		options = append(options, engine.WithContext(w.source))
-	}
-	return append(options, w.agent.extensions...)
+	return append(options, w.agent.options...)
 }
 
 // bulk is enough to send a commit to a blob, and to bring on a snapshot.
@@ -115,11 +142,17 @@ var bulk = func() string {
 // runTool passes the gate twice, so that a crash can come before, inside or
 // after the call.
 func (w *world) runTool(ctx context.Context, call tool.Call) (tool.Result, error) {
+	return w.runWith(ctx, call, func(*toolRun) {})
+}
+
+// runWith is runTool, and calls begun on the scheduler's goroutine.
+func (w *world) runWith(ctx context.Context, call tool.Call, begun func(*toolRun)) (tool.Result, error) {
 	run, name := &toolRun{Call: call}, call.Name+" "+call.ID
 	finish := &op{kind: acts, name: "finish " + name}
 	err := w.gate(ctx, &op{kind: acts, name: "begin " + name, effect: func() error {
 		run.at = time.Now()
 		w.agent.runs = append(w.agent.runs, run)
+		begun(run)
 		finish.takes = w.upTo(pick(w, 50*time.Millisecond, 50*time.Millisecond, 4*time.Second))
 		if w.strikes(toolHangs, 5) {
 			finish.takes = w.upTo(time.Minute)
@@ -139,7 +172,7 @@ func (w *world) runTool(ctx context.Context, call tool.Call) (tool.Result, error
 		switch {
 		case w.chance(0.1):
 			run.result = toolError
-		case w.chance(0.004):
+		case w.chance(0.002):
 			run.result += bulk
 		case w.chance(0.15):
 			run.result += bulk[:pick(w, 600, 3000)]

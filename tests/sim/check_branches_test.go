@@ -41,7 +41,6 @@ func linkForks(h *history) {
 // of its work, and to ask a person before it repeats a call that was open there.
 // That its requests extend its source's is for checkPrefixes.
 func checkForks(w *world, h *history) {
-	calls := w.calls(h)
 	for _, l := range h.lives {
 		if l.source == nil {
 			continue
@@ -62,7 +61,7 @@ func checkForks(w *world, h *history) {
 			}
 		}
 		open := w.openCalls(ours)
-		for _, c := range calls {
+		for _, c := range h.calls {
 			same := func(old engine.ToolCall) bool { return old.Name == c.Name && string(old.Input) == string(c.Input) }
 			if c.life != l || tools[c.Name].readOnly || len(c.runs) == 0 || !slices.ContainsFunc(open, same) {
 				continue

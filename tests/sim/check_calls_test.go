@@ -17,14 +17,31 @@ type call struct {
 	approval *engine.Event // the one that resolved it
 	result   engine.Event
 	runs     []*toolRun
+	// nested is set if a package asked for it, and not the model.
+	nested bool
 }
 
 func (c *call) unknown() bool {
 	return c.result.Message != nil && strings.Contains(c.result.Message.Content, unknownOutcome)
 }
 
-// calls lists every call that a model was recorded asking for, of the tools that the simulator runs.
-func (w *world) calls(h *history) (calls []*call) {
+// returned reports whether the call's result is one that its tool returned.
+func (c *call) returned() bool {
+	return slices.ContainsFunc(c.runs, func(run *toolRun) bool { return run.result != "" && c.endedWith(run.result) })
+}
+
+// posted reports whether it is one that its tool sent to the callback URL.
+func (c *call) posted() bool {
+	return slices.ContainsFunc(c.runs, func(run *toolRun) bool { return slices.ContainsFunc(run.posted, c.endedWith) })
+}
+
+func (c *call) endedWith(text string) bool {
+	return c.result.Message != nil && strings.HasSuffix(c.result.Message.Content, text)
+}
+
+// listCalls lists every call that a model or a package was recorded asking for, of
+// the tools that the simulator runs.
+func (w *world) listCalls(h *history) (calls []*call) {
 	byID := map[string]*call{}
 	for _, l := range h.lives {
 		for _, e := range l.events {
@@ -41,9 +58,13 @@ func (w *world) calls(h *history) (calls []*call) {
 						calls = append(calls, byID[asked.ID])
 					}
 				}
-			case "call.started":
+			case "call.started", "nested_call.started":
+				if byID[e.Call.ID] == nil {
+					byID[e.Call.ID] = &call{ToolCall: *e.Call, life: l, askedAt: e.Seq, nested: true}
+					calls = append(calls, byID[e.Call.ID])
+				}
 				byID[e.Call.ID].intents = append(byID[e.Call.ID].intents, e)
-			case "call.completed":
+			case "call.completed", "nested_call.completed":
 				byID[e.Call.ID].result = e
 			case "approval.resolved":
 				if byID[e.Approval.CallID].approval != nil {
@@ -65,7 +86,7 @@ func (w *world) calls(h *history) (calls []*call) {
 
 // checkCalls holds each call to what its tool allows, and its result to the truth.
 func checkCalls(w *world, h *history) {
-	for _, c := range w.calls(h) {
+	for _, c := range h.calls {
 		if len(c.runs) > 1 {
 			w.reached["call repeated"]++
 		}
@@ -84,9 +105,10 @@ func checkCalls(w *world, h *history) {
 }
 
 func checkResult(w *world, c *call, m *engine.Message) {
-	returned := slices.ContainsFunc(c.runs, func(run *toolRun) bool { return run.result != "" && strings.HasSuffix(m.Content, run.result) })
 	switch {
-	case returned:
+	case c.returned(), c.posted():
+	case w.withheld(m) && len(c.runs) > 0:
+		w.reached["result withheld"]++
 	case c.unknown():
 		w.reached["outcome unknown"]++
 		if strings.Contains(m.Content, "its worker stopped") && w.struckOnly(harmless...) {

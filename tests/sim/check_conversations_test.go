@@ -17,7 +17,9 @@ func checkConversations(w *world, h *history) {
 	for _, l := range h.lives {
 		whole := true
 		for _, e := range l.past() {
-			whole = whole && e.Type != "compaction.completed" && e.Type != "window.rolled_back"
+			// A fork may fall between a refusal and its rollback.
+			refused := e.Type == "step.completed" && e.Message.Content == declined
+			whole = whole && e.Type != "compaction.completed" && e.Type != "window.rolled_back" && !refused && !w.agent.packages.mayDrop(e)
 			r := l.requests[e.Seq]
 			if r == nil {
 				continue
@@ -28,7 +30,7 @@ func checkConversations(w *world, h *history) {
 				err = faithful(slices.DeleteFunc(slices.Clone(r.Messages), fromHost), kept, whole, l.input(e.TurnID))
 			}
 			if err != nil {
-				w.failf("the conversation", "%s #%d: %v: %.2000s", l.name, e.Seq, err, r)
+				w.failf("the conversation", "%s #%d: %v: %.2000s", l.journal, e.Seq, err, r)
 			}
 			if slices.ContainsFunc(r.Messages, isAbridged) {
 				w.reached["result abridged"]++
@@ -42,13 +44,13 @@ func faithful(sent []model.Message, kept []engine.Message, whole bool, input str
 		return fmt.Errorf("it has %d of %d messages", len(sent), len(kept))
 	}
 	if !slices.ContainsFunc(sent, func(m model.Message) bool {
-		return m.Role == model.User && (m.Text() == input || strings.HasPrefix(m.Text(), input+stamp))
+		return m.Role == model.User && (unrevised(m.Text()) == input || strings.HasPrefix(m.Text(), input+stamp))
 	}) {
 		return errors.New("it lacks the turn's input")
 	}
 	for n, m := range sent {
 		i := slices.IndexFunc(kept, func(k engine.Message) bool {
-			return string(m.Role) == k.Role && (m.Text() == k.Content || isAbridged(m)) && m.IsError == k.IsError && len(m.Calls) == len(k.ToolCalls)
+			return string(m.Role) == k.Role && (unrevised(m.Text()) == k.Content || isAbridged(m)) && m.IsError == k.IsError && len(m.Calls) == len(k.ToolCalls)
 		})
 		if i < 0 {
 			return fmt.Errorf("message %d is not in the transcript, or is out of order", n)

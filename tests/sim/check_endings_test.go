@@ -62,7 +62,7 @@ func (w *world) explains(t *turn, end engine.Turn) bool {
 	case end.Status == "cancelled":
 		return t.cancelled || t.session.deleted
 	case end.Error == nil:
-		return end.Status == "completed" && end.Output != ""
+		return end.Status == "completed" && (end.Output != "" || w.agent.packages.halted(end.SessionID, end.ID))
 	case end.Error.Code == "model_unavailable":
 		return !w.struckOnly(modelBusy)
 	case end.Error.Code == "step_crashed", end.Error.Code == "stalled":
@@ -70,9 +70,13 @@ func (w *world) explains(t *turn, end engine.Turn) bool {
 	case end.Error.Code == "circuit_open":
 		return true // checkEndings has seen its streak
 	case end.Error.Code == "turn_refused", end.Error.Code == "middleware_failed":
-		return w.reached[end.Error.Code] > 0 || w.agent.extensions != nil && !w.struckOnly(harmless...)
+		return w.reached[end.Error.Code] > 0 || w.agent.wrapped && !w.struckOnly(harmless...)
 	case end.Error.Code == "token_limit":
-		return w.agent.forest.grows() && w.agent.forest.tokens < ampleTokens
+		return w.agent.budget.tokens < ampleTokens
+	case end.Error.Code == "cost_limit":
+		return w.agent.budget.dollars > 0
+	case end.Error.Code == "hook_failed":
+		return w.reached[string(hookFails)] > 0 || w.agent.packages != nil && !w.struckOnly(harmless...)
 	case end.Error.Code == "output_invalid":
 		return t.schema != nil
 	}
@@ -88,7 +92,7 @@ var causes = map[string]fault{
 // harmless are the faults that cost no worker its life, its lease or its results.
 var harmless = []fault{
 	replyLost, falseConflict, sentAgain, ackLost, indexLags, modelBusy, modelDown, toolReplyLost, toolHangs,
-	modelOverflows, modelRejects, modelRefuses, sourceFails,
+	modelOverflows, modelRejects, modelRefuses, sourceFails, hookFails, serverDown, receiverDown,
 }
 
 // checkAnnouncements requires one notification id for each ending and each change
@@ -104,6 +108,9 @@ func checkAnnouncements(w *world, h *history) {
 	}
 	said := map[string]string{}
 	for _, n := range w.notifications {
+		if n.Type == "notification" {
+			continue // for tellUsers
+		}
 		if n.Request != nil {
 			continue // it is dropped if the question closes first, so supplyResults checks it
 		}

@@ -10,10 +10,9 @@ import (
 // checkGates requires that what needs an approval ran only after one, with its
 // arguments, and that the approvals which people see are those of the journal.
 func checkGates(w *world, h *history) {
-	calls := w.calls(h)
-	for _, c := range calls {
+	for _, c := range h.calls {
 		t := tools[c.Name]
-		repeatsUnknown := !t.readOnly && slices.ContainsFunc(calls, func(old *call) bool {
+		repeatsUnknown := !t.readOnly && slices.ContainsFunc(h.calls, func(old *call) bool {
 			return old.life == c.life && old.unknown() && old.result.Seq < c.askedAt && old.Name == c.Name && string(old.Input) == string(c.Input)
 		})
 		want := c.Input
@@ -22,6 +21,11 @@ func checkGates(w *world, h *history) {
 			a = *c.approval.Approval
 			checkApproval(w, c, a)
 		}
+		bypass := c.life.root().mode == bypassMode
+		if bypass && a.ID != "" && a.Warning == "" {
+			w.failf("P3", "%s bypasses approvals, and asked for %s", c.life.name, a.ID)
+		}
+		large := w.whenAsks(c.Name, c.Input)
 		if len(a.EditedInput) > 0 {
 			w.reached["approval edited"]++
 			want = a.EditedInput
@@ -32,14 +36,18 @@ func checkGates(w *world, h *history) {
 			switch {
 			case string(run.Input) != string(want):
 				w.failf("P3", "%s %s ran with %s in place of %s", c.Name, c.ID, run.Input, want)
-			case repeatsUnknown && strings.HasPrefix(a.DecidedBy, rememberedFrom):
-				w.failf("P3", "%s %s may have run before, and no person was asked", c.Name, c.ID)
-			case c.life.forbidden(c.Name):
+			case (repeatsUnknown || large) && strings.HasPrefix(a.DecidedBy, rememberedFrom):
+				w.failf("P3", "%s %s may have run before or is large, and no person was asked", c.Name, c.ID)
+			case c.life.forbidden(c.Name), w.whenDenies(c.Name, run.Input):
 				w.failf("P3", "%s %s ran against the policy", c.Name, c.ID)
-			case a.ID == "" && !repeatsUnknown && c.granted():
+			case a.ID == "" && !repeatsUnknown && bypass:
+				w.reached["approval bypassed"]++
+			case a.ID == "" && !repeatsUnknown && !large && c.granted():
 				w.reached["grant used"]++
-			case (c.life.gated(c.Name) || repeatsUnknown || a.ID != "") && !approved:
+			case (c.life.gated(c.Name) || large || repeatsUnknown || a.ID != "") && !approved:
 				w.failf("P3", "%s %s ran, and its approval is %q", c.Name, c.ID, a.Status)
+			case large:
+				w.reached["approval by when"]++
 			}
 		}
 	}

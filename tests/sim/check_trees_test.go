@@ -4,25 +4,27 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/tarry-run/tarry/engine"
 )
 
-// permits reports whether a tool is under a child's ceiling.
+// permits reports whether a tool is under a session's ceiling.
 func (l *life) permits(name string) bool {
 	t, runs := tools[name]
-	writes := runs && !t.readOnly || name == clientTool
+	writes := runs && !t.readOnly || slices.Contains([]string{clientTool, batch, once, schedule, notify, memoryWrite}, name)
+	readOnly := l.root().mode == readOnlyMode || slices.ContainsFunc(l.descent(), func(a *life) bool { return a.born.ReadOnly })
 	switch {
 	case name == readResult:
 		return true
-	case l.forbidden(name), writes && slices.ContainsFunc(l.descent(), func(a *life) bool { return a.born.ReadOnly }):
+	case l.forbidden(name), writes && readOnly:
 		return false
 	}
 	return l.born.Tools == nil || slices.Contains(l.born.Tools, name) && !isDelegation(name)
 }
 
-// checkCeilings requires that a child starts nothing that its spawn or an
-// ancestor took from it, and troubles no reviewer with it.
+// checkCeilings requires that a session starts nothing that its mode, its spawn or
+// an ancestor took from it, and troubles no reviewer with it.
 func checkCeilings(w *world, h *history) {
 	for _, l := range h.lives {
 		depth := len(l.descent())
@@ -31,10 +33,9 @@ func checkCeilings(w *world, h *history) {
 		}
 		for _, e := range l.events {
 			switch {
-			case depth == 0:
-			case e.Type == "call.started" && !l.permits(e.Call.Name), e.Approval != nil && !l.permits(e.Approval.Tool):
+			case strings.HasSuffix(e.Type, "call.started") && !l.permits(e.Call.Name), e.Approval != nil && !l.permits(e.Approval.Tool):
 				w.failf("P6", "%s, at depth %d, has %s at #%d for a tool above its ceiling", l.name, depth, e.Type, e.Seq)
-			case e.Type == "call.completed" && !l.permits(e.Call.Name):
+			case e.Type == "call.completed" && depth > 0 && !l.permits(e.Call.Name):
 				w.reached["call over the ceiling"]++
 			}
 		}
@@ -94,11 +95,17 @@ func checkChildren(w *world, h *history) {
 func checkChildEnding(w *world, child *life, end engine.Turn, recalled bool) {
 	w.reached["child "+end.Status]++
 	// A question that finds its root stopping or deleted cancels the turn that asked.
-	doomed := slices.ContainsFunc(child.root().events, func(e engine.Event) bool { return e.Turn != nil && e.Turn.Status != "completed" })
+	root, asker := child, end.ID
+	for ; root.parent != nil; root = root.parent {
+		asker = root.askers[asker]
+	}
+	rootEnd := root.ending(asker).Turn
+	doomed := rootEnd != nil && rootEnd.Status != "completed"
 	explained := w.explains(&turn{cancelled: recalled || doomed, session: &session{}}, end)
 	if end.Error != nil {
 		w.reached["child "+end.Error.Code]++
-		explained = explained || end.Error.Code == "agent_not_found" && w.agent.lacksRunner && child.born.Agent == runner
+		explained = explained || end.Error.Code == "agent_not_found" && w.agent.lacksRunner && child.born.Agent == runner ||
+			end.Error.Code == "context_failed" && w.agent.library != nil && w.deleted(child) // it lost its authority first
 	}
 	if !explained {
 		w.failf("P4", "%s ended %s as %s for no reason: %+v", child.name, end.ID, end.Status, end.Error)
@@ -110,7 +117,7 @@ func question(e engine.Event) (id, status string) {
 	switch {
 	case e.Approval != nil:
 		return e.Approval.ID, e.Approval.Status
-	case e.Type == "input.requested":
+	case e.Request != nil && e.Reason == "":
 		return e.Request.ID, "pending"
 	case e.Request != nil:
 		return e.Request.ID, e.Reason
@@ -129,16 +136,20 @@ func checkRelays(w *world, h *history) {
 		}
 	}
 	for _, l := range h.lives {
-		events, open := slices.Concat(l.events, l.relayed), map[string]bool{}
+		events, open, forPeople := slices.Concat(l.events, l.relayed), map[string]bool{}, map[string]bool{}
 		slices.SortFunc(events, func(a, b engine.Event) int { return int(a.Seq) - int(b.Seq) })
 		for _, e := range events {
 			switch id, status := question(e); status {
 			case "":
 			case "pending":
-				if open[id] = true; l.parent == nil && w.agent.forest.grows() && len(open) > w.agent.forest.pending {
-					w.failf("P3", "%s has %d questions open at #%d", l.name, len(open), e.Seq)
+				if open[id] = true; e.Request == nil || e.Request.Kind != "callback" {
+					forPeople[id] = true
+				}
+				if l.parent == nil && w.agent.forest.grows() && len(forPeople) > w.agent.forest.pending {
+					w.failf("P3", "%s has %d questions open at #%d", l.name, len(forPeople), e.Seq)
 				}
 			case closed[id]:
+				delete(forPeople, id)
 				if delete(open, id); e.TurnID == "" {
 					w.reached["relayed "+status]++
 				}
@@ -148,30 +159,6 @@ func checkRelays(w *world, h *history) {
 		}
 		if len(open) > 0 && (l.parent != nil || !w.deleted(l)) {
 			w.failf("P4", "%s is left with the questions %v", l.name, open)
-		}
-	}
-}
-
-// checkUsage requires a turn's usage to be its own steps' and its children's, so
-// that a root's is its tree's, and no step to start once the budget is spent.
-func checkUsage(w *world, h *history) {
-	for _, l := range h.lives {
-		events, spent := slices.Concat(l.events, l.delegated), map[string]int{}
-		slices.SortFunc(events, func(a, b engine.Event) int { return int(a.Seq) - int(b.Seq) })
-		for _, e := range events {
-			switch f := w.agent.forest; {
-			case e.Usage != nil:
-				spent[e.TurnID] += e.Usage.Tokens()
-			case e.Type == "child.completed":
-				if end := h.child(e.Turn.SessionID).ending(e.Turn.ID).Turn; end != nil {
-					spent[e.TurnID] += end.Usage.Tokens()
-					w.reached["usage summed"]++
-				}
-			case e.Type == "step.started" && f.grows() && spent[e.TurnID] >= f.tokens:
-				w.failf("the budget", "%s started a step at #%d with %d of %d tokens spent", l.name, e.Seq, spent[e.TurnID], f.tokens)
-			case e.Turn != nil && e.Type != "child.started" && e.Turn.Usage.Tokens() != spent[e.TurnID]:
-				w.failf("the budget", "%s/%s shows %d tokens, and its tree spent %d", l.name, e.TurnID, e.Turn.Usage.Tokens(), spent[e.TurnID])
-			}
 		}
 	}
 }

@@ -31,12 +31,15 @@ const (
 	sourceFails    fault = "context source fails"
 	toolHangs      fault = "tool hangs"
 	toolReplyLost  fault = "tool reply lost"
+	hookFails      fault = "hook fails"
+	serverDown     fault = "MCP server down"
+	receiverDown   fault = "webhook receiver down"
 )
 
 var faultKinds = []fault{
 	crashBefore, crashAfter, failed, outage, replyLost, falseConflict, landsLate, pauseBefore, pauseAfter, sentAgain,
 	deliveredTwo, ackLost, wakesDie, shortDeadline, indexLags, modelBusy, modelDown, toolHangs, toolReplyLost,
-	modelOverflows, modelRejects, modelRefuses, sourceFails,
+	modelOverflows, modelRejects, modelRefuses, sourceFails, hookFails, serverDown, receiverDown,
 }
 
 // faults is a seed's weather. Each seed has only some kinds, since with all at

@@ -19,7 +19,7 @@ type archive struct {
 	sessions []store.Record
 	commits  []landed
 	// reopened are the journals of purged children that a parent has deleted
-	// again. Other checks fail if one of them then acts, or is not purged.
+	// again. They may hold only that: a start, a delete, and the end of its effect.
 	reopened []string
 }
 
@@ -46,9 +46,13 @@ const sessionSpace, childSpace, branchPrefix = "sessions/", "children/", "branch
 func (w *world) keepCommit(by *invocation, journal string, c store.Commit) {
 	switch a := &w.archive; {
 	case slices.Contains(a.reopened, journal):
+		if c.Seq != 1 && c.Seq != 3 {
+			w.failf("delete", "%s wrote %s, which was purged and may only be closed again", by.name, slot(journal, c.Seq))
+		}
 	case a.store.Append(unbounded, journal, c) == nil:
 		a.commits = append(a.commits, landed{journal, c.Seq, time.Now(), by})
 	case by.function == "run" && by.journal != journal && c.Seq == 1:
+		w.reached["journal reopened"]++
 		a.reopened = append(a.reopened, journal)
 	default:
 		w.failf("delete", "%s wrote %s after the journal was purged", by.name, slot(journal, c.Seq))
@@ -64,12 +68,16 @@ func (w *world) keepRecord(r store.Record) {
 	if (child || strings.HasPrefix(r.Space, sessionSpace)) && !slices.ContainsFunc(w.archive.sessions, known) {
 		w.archive.sessions = append(w.archive.sessions, r)
 	}
+	for _, see := range w.onPut {
+		see(r)
+	}
 }
 
 // history is what the API says has happened. It is read only when the world has
 // come to rest, since a read may wake a stranded branch and so hide it.
 type history struct {
 	lives []*life
+	calls []*call
 	// approvals has each approval as its last event left it.
 	approvals map[string]engine.Approval
 }
@@ -79,9 +87,11 @@ type life struct {
 	name                        string // tenant/session
 	id, tenant, branch, journal string
 	record                      store.Record
-	// events are its own. Those about its children are in delegated, and its
-	// descendants' questions in relayed.
-	events, delegated, relayed []engine.Event
+	// mode is the permission mode, of a root.
+	mode string
+	// Of all its events, those about its children are in delegated, its
+	// descendants' questions in relayed, and its own in events.
+	all, events, delegated, relayed []engine.Event
 	lineage
 	origin
 	messages []engine.Message
@@ -152,6 +162,7 @@ func (w *world) history() *history {
 	w.matchRequests(byJournal)
 	w.linkLives(h)
 	linkForks(h)
+	h.calls = w.listCalls(h)
 	return h
 }
 
@@ -163,7 +174,11 @@ func (w *world) readLife(h *history, e *engine.Engine, r store.Record, branch st
 	l := &life{
 		name: c.Tenant + "/" + r.ID,
 		id:   r.ID, tenant: tenant, branch: branch, record: r, requests: map[uint64]*modelRequest{},
+		all:      events,
 		messages: all(w, func(p engine.Page) (engine.List[engine.Message], error) { return e.Messages(unbounded, c, ref, p) }),
+	}
+	if s := w.session(tenant, r.ID); s != nil {
+		l.mode = s.mode
 	}
 	h.lives = append(h.lives, l)
 	if len(first) > 0 {

@@ -54,6 +54,16 @@ type invocationKey struct{}
 
 func invocationOf(ctx context.Context) *invocation { return ctx.Value(invocationKey{}).(*invocation) }
 
+// note has the scheduler call do, for a process that is still alive.
+func (w *world) note(ctx context.Context, key string, do func()) {
+	by := invocationOf(ctx)
+	w.mail.post(by, key, func() {
+		if !by.dead.Load() {
+			do()
+		}
+	})
+}
+
 func (w *world) deploy() {
 	w.gated = w.gateQueues()
 	w.lambda = lambda{
@@ -65,10 +75,7 @@ func (w *world) deploy() {
 			w.queues.Runs:      {"run", (*handler.Handlers).Run, 1, 15 * time.Minute, 15 * time.Minute},
 		},
 	}
-	w.agent.window, w.agent.hasSource = pick(w, 1200, 2000, 128000), w.chance(0.4)
-	w.chooseForest()
-	_, err := engine.New(engine.Config{Store: w.store}).Push(unbounded, agentName, w.agentFiles("Edition 1"))
-	w.must(err)
+	w.agent.window, w.agent.files = pick(w, 1200, 2000, 128000), map[string]string{}
 	w.after(w.upTo(time.Minute), w.tick)
 }
 
@@ -81,8 +88,9 @@ func (w *world) process(function string) *handler.Handlers {
 		return h
 	}
 	log := slog.New(logs{w})
-	e := engine.New(engine.Config{Store: w.lambda.store, Queues: w.gated, Logger: log}, w.agentOptions()...)
-	return &handler.Handlers{Engine: e, Queues: w.gated, Logger: log}
+	config := w.agent.config
+	config.Store, config.Queues, config.Logger = w.lambda.store, w.gated, log
+	return &handler.Handlers{Engine: engine.New(config, w.agentOptions()...), Queues: w.gated, Logger: log}
 }
 
 // invoke runs body in a process. The scheduler then calls done, with errCrashed

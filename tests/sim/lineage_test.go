@@ -10,13 +10,14 @@ type lineage struct {
 	parent *life
 	// born is the call that spawned it.
 	born order
-	// tasks has what each of its turns was asked to do.
-	tasks map[string]string
+	// tasks has what each of its turns was asked to do, and askers by which turn of its parent.
+	tasks, askers map[string]string
 }
 
-// order holds the arguments of a call about a child.
+// order holds the arguments of a call to a built-in tool.
 type order struct {
 	Agent, Task, ID, Message string
+	Name, Title, Fact        string
 	Tools                    []string
 	ReadOnly                 bool `json:"read_only"`
 }
@@ -47,10 +48,11 @@ func (w *world) linkLives(h *history) {
 				continue
 			}
 			if o, ok := spawns[e.Turn.ID]; ok {
-				child.lineage = lineage{l, o, map[string]string{e.Turn.ID: o.Task}}
+				child.lineage = lineage{l, o, map[string]string{e.Turn.ID: o.Task}, map[string]string{}}
 			} else {
 				child.tasks[e.Turn.ID] = messages[e.Turn.ID].Message
 			}
+			child.askers[e.Turn.ID] = e.TurnID
 		}
 	}
 }
@@ -85,6 +87,9 @@ func (l *life) under(agent string) bool {
 func (l *life) input(turn string) string {
 	if l.parent != nil {
 		return l.tasks[turn]
+	}
+	if name, _, ok := scheduled(turn); ok {
+		return reminder + name
 	}
 	return l.name + "/" + turn
 }

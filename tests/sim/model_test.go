@@ -12,6 +12,8 @@ import (
 	"github.com/tarry-run/tarry/engine/model"
 )
 
+const declined = "I would rather not."
+
 // modelRequest is a request that reached the model.
 type modelRequest struct {
 	model.Request
@@ -21,12 +23,18 @@ type modelRequest struct {
 	// commits is how many had landed by then.
 	commits int
 	turn    string // filled in from the history
+	// streamed is what has gone out in deltas, if it streams.
+	streams  bool
+	streamed string
 }
 
 func (r *modelRequest) String() string { return fmt.Sprintf("%q %+v", r.System, r.Messages) }
 
 func (w *world) complete(ctx context.Context, req model.Request) (reply model.Reply, err error) {
-	r := &modelRequest{Request: req, by: invocationOf(ctx)}
+	if req.System == packageSystem {
+		return w.answerPackage(ctx, req)
+	}
+	r := &modelRequest{Request: req, by: invocationOf(ctx), streams: req.Stream != nil}
 	r.Stream = nil // functions do not compare
 	takes, err := fetch(ctx, w, acts, "model is asked", func() (time.Duration, error) {
 		r.signature, r.commits = fmt.Sprint("signature ", len(w.agent.requests)), len(w.archive.commits)
@@ -35,6 +43,11 @@ func (w *world) complete(ctx context.Context, req model.Request) (reply model.Re
 	})
 	if err != nil {
 		return model.Reply{}, err
+	}
+	if req.Stream != nil {
+		if err := w.think(ctx, r, req.Stream); err != nil {
+			return model.Reply{}, err
+		}
 	}
 	err = w.gate(ctx, &op{kind: acts, name: "model replies", takes: takes, effect: func() (err error) {
 		reply, err = w.reply(r)
@@ -58,7 +71,7 @@ func (w *world) reply(r *modelRequest) (model.Reply, error) {
 	case w.strikes(modelRejects, 6):
 		return reply, &model.Error{Kind: model.Rejected, Message: string(modelRejects)}
 	case w.strikes(modelRefuses, 6):
-		reply.Stop, reply.Message.Parts = model.Refused, model.TextParts("I would rather not.")
+		reply.Stop, reply.Message.Parts = model.Refused, model.TextParts(declined)
 	case r.Summary:
 		reply.Message.Parts = model.TextParts(pick(w, "", "Much was said.", "Much was done.", "Little changed."))
 	default:
@@ -89,7 +102,7 @@ func (w *world) improvise(conversation []model.Message) model.Message {
 		switch {
 		case fromHost(m):
 		case m.Role == model.User:
-			prompt, steps = m.Text(), 0
+			prompt, steps = unrevised(m.Text()), 0
 		case m.Role == model.Assistant:
 			steps, last, unknown, unread = steps+1, m.Calls, nil, ""
 		default:
@@ -110,7 +123,10 @@ func (w *world) improvise(conversation []model.Message) model.Message {
 	case steps < 3 && w.chance(0.75/float64(steps*steps+1)):
 		for range pick(w, 1, 1, 2, 3) {
 			name := pick(w, "look", "look", "label", "label", "mail", "mail", "mail", "refund", "refund", "refund", "resize", "wipe")
-			call(name, fmt.Sprintf(`{"for":%q,"n":%d}`, prompt, w.rng.Uint32()))
+			call(name, w.arguments(prompt))
+		}
+		for _, habit := range w.agent.habits {
+			habit(prompt, call)
 		}
 		if w.chance(0.2) {
 			call(tasks, pick(w, `{"tasks":[]}`, `{"tasks":[{"title":"Pack"}]}`, `{"tasks":[{"title":"Pack","status":"completed"}]}`))

@@ -15,14 +15,15 @@ import (
 // workloads are what users do. Each schedules its actions, and registers with
 // finally what must be true of the answers that it got.
 var workloads = []func(*world){
-	sendTurns, varyContext, crowdTurns, wrapTurns, pushAgents, pushSubagents, reviewApprovals, supplyResults,
-	cancelTurns, readTurns, deleteSessions, forkSessions,
+	sendTurns, varyContext, crowdTurns, wrapTurns, growForest, varyPolicy, limitSpending,
+	answerLater, serveMCP, receiveWebhooks, addPackages, addSkills, setSchedules, tellUsers, rememberFacts,
+	pushAgents, pushSubagents, reviewApprovals, supplyResults, cancelTurns, readTurns, deleteSessions, forkSessions, streamTurns,
 }
 
 // checks hold whatever the workload.
 var checks = []func(*world, *history){
 	checkFence, checkBusy, checkEndings, checkAnnouncements, checkCalls, checkCeilings, checkGates, checkPrefixes, checkConversations,
-	checkChildren, checkRelays, checkUsage, checkForks, checkMerges,
+	checkChildren, checkRelays, checkForks, checkMerges,
 }
 
 const (
@@ -36,6 +37,7 @@ var (
 	oneSeed   = flag.Uint64("seed", 0, "run only this seed, and print its whole trace")
 	firstSeed = flag.Uint64("from", 1, "the first seed")
 	seedCount = flag.Uint64("seeds", 0, "how many seeds to run, in place of the quick few")
+	failures  = flag.Int("failures", 1, "stop after this many failing seeds")
 )
 
 func simulate(t *testing.T, seed uint64) (w *world) {
@@ -69,14 +71,17 @@ func TestSeeds(t *testing.T) {
 	if *oneSeed != 0 {
 		from, count, shown = *oneSeed, 1, 0
 	}
-	reached := map[string]int{}
+	reached, failed := map[string]int{}, 0
 	for i := range count {
 		w := simulate(t, from+i)
-		if w.failure != "" || *oneSeed != 0 {
+		if w.failure != "" && failed == 0 || *oneSeed != 0 {
 			t.Logf("trace:\n%s", w.trace.tail(shown))
 		}
 		if w.failure != "" {
-			t.Fatalf("seed %d broke %s\nreplay: go test ./tests/sim -run TestSeeds -seed %[1]d -v", from+i, w.failure)
+			t.Errorf("seed %d broke %s\nreplay: go test ./tests/sim -run TestSeeds -seed %[1]d -v", from+i, w.failure)
+			if failed++; failed == *failures {
+				return
+			}
 		}
 		for what, n := range w.reached {
 			reached[what] += n
@@ -114,6 +119,12 @@ var mustReach = []string{
 	"fork of a fork", "fork with an approval open", "fork with a child open", "fork repeats with approval",
 	"merge shown", "merge refused", "branch_merged", "turn.steered", "turn interrupted", "session_busy",
 	"turn_refused", "middleware_failed", "before uncommitted", "after repeated",
+	"turn overtaken", "approval bypassed", "approval by when", "edit refused", "child cost_limit", "budget shared",
+	"callback taken", "callback early", "callback lost", "callback timed out",
+	"tools pinned", "tools kept", "webhook repeated", "notified", "fact kept",
+	"nested call", "nested call repeated", "nested call refused", "hook not run again", "hook denied", "result withheld", "model.invoked",
+	"skill read", "authority held", "authority refused", "one-off fired", "cron fired",
+	"stream resumed", "delta.reset", "deltas whole",
 }
 
 func TestSeedReplaysExactly(t *testing.T) {

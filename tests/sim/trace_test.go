@@ -77,7 +77,11 @@ func (l logs) WithAttrs([]slog.Attr) slog.Handler     { return l }
 func (l logs) WithGroup(string) slog.Handler          { return l }
 
 func (l logs) Handle(ctx context.Context, r slog.Record) error {
-	inv, text := invocationOf(ctx), r.Message
+	inv, ok := ctx.Value(invocationKey{}).(*invocation)
+	if !ok {
+		return nil
+	}
+	text := r.Message
 	r.Attrs(func(a slog.Attr) bool {
 		if a.Key == "error" || a.Key == "reason" || a.Key == "value" {
 			text += ": " + a.Value.String()

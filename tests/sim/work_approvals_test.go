@@ -16,10 +16,9 @@ import (
 func (w *world) onApproval(hear func(*session, engine.Approval)) {
 	heard := map[string]bool{}
 	w.listeners = append(w.listeners, func(n engine.Notification) {
-		i := slices.IndexFunc(w.sessions, func(s *session) bool { return s.tenant == n.Tenant && s.id == n.SessionID })
 		if n.Type == "approval.requested" && !heard[n.ID] {
 			heard[n.ID] = true
-			hear(w.sessions[i], *n.Approval)
+			hear(w.session(n.Tenant, n.SessionID), *n.Approval)
 		}
 	})
 }
@@ -39,7 +38,7 @@ func reviewApprovals(w *world) {
 		delay := pick(w, 0, 0, w.upTo(time.Minute), time.Until(a.ExpiresAt)-100*time.Millisecond)
 		for range pick(w, 0, 1, 1, 1, 2, 2, 3) {
 			r := review{s, a, engine.Decision{Decision: pick(w, "approve", "approve", "deny"), DecidedBy: fmt.Sprint("reviewer", len(reviews))}}
-			if r.Decision.Decision == "approve" && w.chance(0.4) {
+			if _, editable := tools[a.Tool]; editable && r.Decision.Decision == "approve" && w.chance(0.4) {
 				r.Input = json.RawMessage(strings.Replace(string(a.Input), "}", fmt.Sprintf(`,"z":%d}`, len(reviews)), 1))
 			}
 			r.Remember = r.Decision.Decision == "approve" && w.chance(0.3)
@@ -113,6 +112,8 @@ func (w *world) checkTold(r review, refusal string, final engine.Approval) {
 	case refusal == "" && r.agrees(final):
 	case refusal == "already_decided" && !r.agrees(final):
 		w.reached["decision lost"]++
+	case refusal == "invalid_request" && w.whenDenies(r.asked.Tool, r.Input) && !r.agrees(final):
+		w.reached["edit refused"]++
 	case refusal == "approval_not_found" && r.session.deleted:
 	default:
 		w.failf("P3", "%s said %s %s and got the refusal %q, but the record is %s %s",

@@ -31,6 +31,9 @@ func (w *world) sent(l *life, id string) *turn {
 	if i := slices.IndexFunc(w.turns, func(t *turn) bool { return t.id == id && t.session.name() == l.name }); i >= 0 {
 		return w.turns[i]
 	}
+	if l.parent == nil {
+		return &turn{} // a schedule's
+	}
 	return &turn{whenBusy: "steer"}
 }
 

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/tarry-run/tarry/engine"
 	"github.com/tarry-run/tarry/engine/ledger"
@@ -16,6 +15,9 @@ import (
 
 // varyContext has turns set and remove a block, and ask for structured output.
 func varyContext(w *world) {
+	if w.chance(0.4) {
+		w.agent.options = append(w.agent.options, engine.WithContext(w.source))
+	}
 	for _, t := range w.turns {
 		switch {
 		case w.chance(0.4):
@@ -29,18 +31,6 @@ func varyContext(w *world) {
 		}
 		w.finally(func(h *history) { checkContextShown(w, h, t) })
 		w.finally(func(h *history) { checkOutput(w, h, t) })
-	}
-}
-
-// pushAgents changes the instructions while sessions are under way.
-func pushAgents(w *world) {
-	for i := range pick(w, 0, 0, 1, 2) {
-		files := w.agentFiles(fmt.Sprint("Edition ", i+2))
-		w.after(w.upTo(pick(w, 2*time.Second, time.Minute)), func() {
-			w.say("operator", "pushes edition %d", i+2)
-			_, err := engine.New(engine.Config{Store: w.store}).Push(unbounded, agentName, files)
-			w.must(err)
-		})
 	}
 }
 
@@ -100,7 +90,7 @@ func checkContextShown(w *world, h *history, t *turn) {
 
 func checkOutput(w *world, h *history, t *turn) {
 	for _, end := range h.endings(t) {
-		if end.JoinedTurnID != "" {
+		if end.JoinedTurnID != "" || w.agent.packages.halted(end.SessionID, end.ID) {
 			continue
 		}
 		var answer string

@@ -36,12 +36,13 @@ func wrapTurns(w *world) {
 		return
 	}
 	c := &chain{w: w}
-	w.agent.extensions = []engine.Option{
+	w.agent.wrapped = true
+	w.agent.options = append(w.agent.options,
 		engine.WithMiddleware(step.Middleware{Name: "stamper", Before: c.before, After: c.after}),
 		engine.WithGuard(func(_ context.Context, _ step.Context, call step.Call) step.Verdict {
 			return step.Verdict{Block: unlucky(call.Input)}
 		}),
-	}
+	)
 	w.finally(c.check)
 }
 
@@ -70,11 +71,8 @@ func (c *chain) before(ctx context.Context, t *step.Context) error {
 }
 
 func (c *chain) after(ctx context.Context, t step.Context, o step.Outcome) {
-	by := invocationOf(ctx)
-	c.w.mail.post(by, "after", func() {
-		if !by.dead.Load() {
-			c.afters = append(c.afters, hook{by, t.ID(), o.Status + o.Output + o.ErrorCode})
-		}
+	c.w.note(ctx, "after", func() {
+		c.afters = append(c.afters, hook{invocationOf(ctx), t.ID(), o.Status + o.Output + o.ErrorCode})
 	})
 	_ = c.w.gate(ctx, &op{kind: acts, name: "after " + t.ID(), effect: func() error { return nil }}) // a place to crash
 }

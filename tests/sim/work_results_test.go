@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -24,10 +23,9 @@ func supplyResults(w *world) {
 			return
 		}
 		heard[n.ID] = true
-		i := slices.IndexFunc(w.sessions, func(s *session) bool { return s.tenant == n.Tenant && s.id == n.SessionID })
 		delay := pick(w, 0, 0, w.upTo(time.Minute), time.Until(*n.Request.ExpiresAt)-100*time.Millisecond)
 		for range pick(w, 0, 1, 1, 2) {
-			w.after(max(delay, 0)+w.upTo(150*time.Millisecond), func() { w.supply(w.sessions[i], *n.Request) })
+			w.after(max(delay, 0)+w.upTo(150*time.Millisecond), func() { w.supply(w.session(n.Tenant, n.SessionID), *n.Request) })
 		}
 	})
 }
@@ -39,13 +37,16 @@ func (w *world) supply(s *session, asked engine.Wait) {
 		return struct{}{}, e.Supply(ctx, s.caller(), s.id, engine.ToolResult{CallID: asked.ID, Content: json.RawMessage(strconv.Quote(text))})
 	}, func(_ struct{}, refusal *engine.Error) {
 		w.finally(func(h *history) {
-			taken := slices.ContainsFunc(h.lives, func(l *life) bool {
-				return slices.ContainsFunc(l.events, func(e engine.Event) bool {
-					return e.Type == "call.completed" && e.Call.ID == asked.ID && e.Message != nil && strings.HasSuffix(e.Message.Content, text)
-				})
-			})
+			var taken, hidden bool
+			for _, l := range h.lives {
+				for _, e := range l.events {
+					if e.Type == "call.completed" && e.Call.ID == asked.ID {
+						taken, hidden = strings.HasSuffix(e.Message.Content, text), w.withheld(e.Message)
+					}
+				}
+			}
 			switch {
-			case refusal == nil && taken:
+			case refusal == nil && (taken || hidden):
 				w.reached["result "+asked.Tool]++
 			case refusal != nil && refusal.Code == "already_answered" && !taken:
 				w.reached["result lost"]++

@@ -6,16 +6,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tarry-run/tarry/engine/agent"
 	"github.com/tarry-run/tarry/engine/model"
 )
 
 const (
 	spawnAgent, waitAgents, messageAgent, cancelAgent = "spawn_agent", "wait_agents", "message_agent", "cancel_agent"
 
-	maxDepth = 4
-	// ampleTokens is a budget that no share of a tree can use up.
-	ampleTokens = 1 << 39
+	maxDepth          = 4
+	childInstructions = "Help out"
 	// descends is added to a task at each level, so the model knows its depth.
 	descends = " / "
 )
@@ -25,17 +23,21 @@ const deputy, runner = "deputy", "runner"
 
 // forest is how a seed's agents delegate. Its zero value means that they do not.
 type forest struct {
-	// pending and tokens are the root's limits.
-	pending, tokens int
+	// pending is the root's limit.
+	pending int
 	// spawns is how many more the model will ask for, which bounds a seed's work.
 	spawns int
 }
 
 func (f forest) grows() bool { return f.pending > 0 }
 
-func (w *world) chooseForest() {
-	if w.chance(0.3) {
-		w.agent.forest = forest{pending: pick(w, 1, 2, 64), tokens: pick(w, ampleTokens, ampleTokens, 2500, 12000), spawns: pick(w, 3, 6, 9)}
+// growForest lets some seeds' agents delegate.
+func growForest(w *world) {
+	if a := &w.agent; w.chance(0.3) {
+		a.forest = forest{pending: pick(w, 1, 2, 64), spawns: pick(w, 3, 6, 9)}
+		a.tools += "\n  - {name: sign, client: true, result_timeout: 2m}"
+		a.shared += "\nsubagents: [deputy, runner]"
+		a.builtins, a.allowed = append(a.builtins, askUser), append(a.allowed, clientTool)
 	}
 }
 
@@ -45,9 +47,7 @@ func pushSubagents(w *world) {
 		return
 	}
 	push := func(name, rules string) {
-		text := w.agentHead("Help out") + fmt.Sprintf("\nlimits: {tokens: %d}\npolicy: {default: allow%s}", ampleTokens, rules)
-		_, err := w.observer().Push(unbounded, name, agent.Files{"agent.yaml": []byte(text)})
-		w.must(err)
+		w.push(name, w.agentFiles(childInstructions, fmt.Sprintf("\nlimits: {tokens: %d}\npolicy: {default: allow%s}", ampleTokens, rules)))
 	}
 	push(deputy, ", ask: [label], deny: [resize]")
 	if w.agent.lacksRunner = w.chance(0.1); !w.agent.lacksRunner {

@@ -12,13 +12,23 @@ import (
 )
 
 type session struct {
-	tenant, id string
+	tenant, id, mode string
 	// deleted is set if anyone will ask for that.
 	deleted bool
 }
 
-func (s *session) name() string          { return s.tenant + "/" + s.id }
-func (s *session) caller() engine.Caller { return engine.Caller{Tenant: s.tenant} }
+func (s *session) name() string { return s.tenant + "/" + s.id }
+func (s *session) caller() engine.Caller {
+	return engine.Caller{Tenant: s.tenant, Admin: s.mode == bypassMode}
+}
+
+// session returns a root session, and nil for any other.
+func (w *world) session(tenant, id string) *session {
+	if i := slices.IndexFunc(w.sessions, func(s *session) bool { return s.tenant == tenant && s.id == id }); i >= 0 {
+		return w.sessions[i]
+	}
+	return nil
+}
 
 type turn struct {
 	session *session
@@ -31,6 +41,7 @@ type turn struct {
 	at time.Duration
 	// cancelled is set if anyone will ask for that.
 	cancelled bool
+	stream    bool
 	// context and schema go with the input, and cart is the text of the block in context.
 	context, schema json.RawMessage
 	cart            string
@@ -75,6 +86,12 @@ func (w *world) sendByQueue(t *turn) {
 	if t.whenBusy != "" {
 		body["when_busy"] = t.whenBusy
 	}
+	if s.mode != "" {
+		body["permission_mode"] = s.mode
+	}
+	if t.stream {
+		body["stream"] = true
+	}
 	if t.context != nil {
 		body["context"] = t.context
 	}
@@ -87,6 +104,7 @@ func (w *world) sendByQueue(t *turn) {
 func (w *world) sendByAPI(t *turn) {
 	req := engine.TurnRequest{ID: t.id, Input: json.RawMessage(strconv.Quote(t.name())), SessionFields: engine.SessionFields{Agent: agentName}}
 	req.Context, req.OutputSchema, req.WhenBusy = t.context, t.schema, t.whenBusy
+	req.PermissionMode, req.Stream = t.session.mode, t.stream
 	request(w, "send "+t.name(), func(ctx context.Context, e *engine.Engine) (engine.Turn, error) {
 		return e.Send(ctx, t.session.caller(), t.ref(), req)
 	}, func(view engine.Turn, refusal *engine.Error) {

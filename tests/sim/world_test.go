@@ -13,6 +13,7 @@ import (
 
 	"github.com/tarry-run/tarry/engine"
 	"github.com/tarry-run/tarry/engine/queue"
+	"github.com/tarry-run/tarry/engine/store"
 	"github.com/tarry-run/tarry/internal/memory"
 )
 
@@ -40,7 +41,9 @@ type world struct {
 	// notifications are those sent so far, and listeners hear of each.
 	notifications []engine.Notification
 	listeners     []func(engine.Notification)
-	final         []func(*history)
+	// onPut hear of each record that lands.
+	onPut []func(store.Record)
+	final []func(*history)
 
 	trace   trace
 	reached map[string]int
