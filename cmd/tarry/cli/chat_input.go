@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -26,6 +27,7 @@ func readLines(ctx context.Context, stdin io.Reader) <-chan line {
 	go func() {
 		lines := bufio.NewScanner(stdin)
 		lines.Buffer(nil, maxInput)
+		lines.Split(anyLineEnd())
 		for lines.Scan() {
 			if !offer(ctx, out, line{text: strings.TrimPrefix(lines.Text(), "\uFEFF")}) {
 				return
@@ -40,6 +42,25 @@ func readLines(ctx context.Context, stdin io.Reader) <-chan line {
 		offer(ctx, out, line{err: err})
 	}()
 	return out
+}
+
+// anyLineEnd splits at LF, CRLF or CR, and does not wait for what follows a CR.
+func anyLineEnd() bufio.SplitFunc {
+	afterCR := false
+	return func(data []byte, atEOF bool) (int, []byte, error) {
+		start := 0
+		if afterCR && bytes.HasPrefix(data, []byte("\n")) {
+			start = 1
+		}
+		if i := bytes.IndexAny(data[start:], "\r\n"); i >= 0 {
+			afterCR = data[start+i] == '\r'
+			return start + i + 1, data[start : start+i], nil
+		}
+		if atEOF && len(data) > start {
+			return len(data), data[start:], nil
+		}
+		return 0, nil, nil
+	}
 }
 
 // joinTyped makes one line of those that a person pastes together, or continues

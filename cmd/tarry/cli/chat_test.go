@@ -146,10 +146,14 @@ func TestAPipedChatLeavesAnApprovalOpenAndComesBackToIt(t *testing.T) {
 	u.run("chat s --agent support", 0, "is pending", "tarry chat s")
 	u.stdin = "Thank you\ny\n"
 	u.run("chat s", exitFailed, `"Thank you" is not a decision`)
-	u.stdin = " Y \r\n\r\nHello"
+	u.stdin = " Y \r\rHello"
 	if out := u.run("chat s", 0); strings.Count(out, "refunded $120") != 1 || !strings.Contains(out, "I can refund an order") {
 		t.Errorf("the agent said %q", out)
 	}
+
+	u.stdin = strings.Repeat("x", maxInput+1)
+	u.run("chat s", exitFailed, "limit of 4 MiB")
+	u.run("send s -", exitFailed, "limit of 4 MiB")
 
 	u.stdin = "Hello\n"
 	events := decodeLines[engine.Event](t, u.run("chat s --json", 0))
