@@ -74,7 +74,7 @@ func (w *world) callBack(run *toolRun) {
 			case refusal == nil && (taken || hidden) && closed != nil && closed.Reason == "answered" && closed.Time.Before(*posed.Request.ExpiresAt):
 				w.reached["callback taken"]++
 			case refusal != nil && refusal.Code == "already_answered" && !taken &&
-				(c.result.Time.Before(told) || closed != nil && closed.Time.Before(told) || posed == nil && (c.posted() || hidden)):
+				(c.result.Time.Before(told) || closed != nil && (closed.Time.Before(told) || !told.Before(*posed.Request.ExpiresAt)) || posed == nil && (c.posted() || hidden)):
 				w.reached["callback lost"]++
 			case refusal != nil && refusal.Kind == engine.NotFound && w.deleted(c.life):
 			default:
