@@ -96,3 +96,51 @@ func TestAnEventThatIsNoRequestIsRefused(t *testing.T) {
 		}
 	}
 }
+
+func stream(t *testing.T, next http.HandlerFunc) *events.APIGatewayProxyStreamingResponse {
+	t.Helper()
+	out, err := handler.API(next).Stream(t.Context(), []byte(restEvent))
+	check(t, err)
+	return out.(*events.APIGatewayProxyStreamingResponse)
+}
+
+func TestAStreamSendsWhatIsFlushedAndStopsWhenClosed(t *testing.T) {
+	stopped := false
+	out := stream(t, func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("A", "b")
+		_, _ = io.WriteString(w, "first")
+		_ = http.NewResponseController(w).Flush()
+		<-r.Context().Done()
+		stopped = true
+	})
+	const want = `{"statusCode":200,"multiValueHeaders":{"A":["b"]}}` + "\x00\x00\x00\x00\x00\x00\x00\x00first"
+	got := make([]byte, len(want))
+	_, err := io.ReadFull(out, got)
+	check(t, err)
+	if check(t, out.Close()); string(got) != want || !stopped {
+		t.Errorf("read %q, and the handler has stopped: %v", got, stopped)
+	}
+}
+
+func TestAStreamIsNeverEmpty(t *testing.T) {
+	out := stream(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNoContent) })
+	defer out.Close()
+	if body, err := io.ReadAll(out.Body); err != nil || len(body) == 0 || out.StatusCode != http.StatusNoContent {
+		t.Errorf("got %d %q, %v", out.StatusCode, body, err)
+	}
+}
+
+func TestAPanicInAStreamIsAnError(t *testing.T) {
+	_, early := handler.API(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic("oops") })).Stream(t.Context(), []byte(restEvent))
+	out := stream(t, func(w http.ResponseWriter, _ *http.Request) {
+		_ = http.NewResponseController(w).Flush()
+		panic("oops")
+	})
+	defer out.Close()
+	_, late := io.ReadAll(out)
+	for _, err := range []error{early, late} {
+		if err == nil || !strings.Contains(err.Error(), "oops") {
+			t.Errorf("got %v", err)
+		}
+	}
+}
