@@ -24,10 +24,12 @@ scenario("a refund is asked for in the chat, approved, and paid once", async (pa
   assert.deepEqual(await approval.locator("dt, dd").allTextContents(), ["order", "17", "amount", "120"]);
   await status(page, "needs approval");
   await link(page.getByRole("region", { name: "Agents" }), "billing needs approval").waitFor();
+  await link(page, "support waiting for a sub-agent").waitFor();
   await link(page, "Approvals 1").waitFor();
   assert.equal(await page.title(), "(1) order-17 · Tarry");
   assert.deepEqual(await refunds("17"), []);
   await page.getByRole("main").focus();
+  await page.mouse.move(0, 0);
   await look(page, "session");
 
   await button(approval, "Approve").dblclick();
@@ -68,7 +70,7 @@ scenario("the inbox is worked from the keyboard alone", async (page) => {
   await page.keyboard.press("j");
   await focused(card(page, "edited"));
   await page.keyboard.press("e");
-  for (const [text, problem] of [["{amount: 5}", "are not JSON"], ["[5]", "must be a JSON object"], ['{"order": "18", "amount": "five"}', "amount"]]) {
+  for (const [text, problem] of [["{amount: 5}", "are not JSON"], ["[5]", "must be a JSON object"], ['{"order": "18", "amount": "five"}', "want number"]]) {
     await page.keyboard.press("ControlOrMeta+a");
     await page.keyboard.insertText(text);
     await page.keyboard.press("Control+Enter");

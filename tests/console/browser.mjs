@@ -73,6 +73,7 @@ export const status = (page, text) => sees(page.getByRole("status", { name: "Sta
 export const focused = (locator) => locator.and(locator.page().locator(":focus")).waitFor();
 
 export async function say(page, text) {
+  await page.locator(".composer:not([aria-busy])").waitFor();
   await page.getByRole("textbox", { name: "Message" }).fill(text);
   await button(page, "Send").click();
 }

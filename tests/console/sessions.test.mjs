@@ -30,8 +30,24 @@ scenario("a reply streams, through a failed attempt and a cut connection", async
 
   await link(page, "Usage").click();
   await page.getByRole("table").waitFor();
-  assert.deepEqual(await page.locator("tbody tr > *").allTextContents(), ["Turn 1, step 1", "", "8,000", "1,500", "500", "200", "80%", "$0.0129"]);
+  assert.deepEqual(await page.locator("tbody tr > *").allTextContents(), ["Turn 1, step 1", "10,200", "8,000", "1,500", "500", "200", "80%", "$0.0129"]);
   await look(page, "cache");
+});
+
+scenario("a hidden tab drops its stream, and catches up when it is shown", async (page) => {
+  const setHidden = (value) => page.evaluate((value) => {
+    Object.defineProperty(document, "hidden", { value, configurable: true });
+    document.dispatchEvent(new Event("visibilitychange"));
+  }, value);
+  await send("away", "clerk", "Before");
+  const streaming = page.waitForResponse((response) => response.headers()["content-type"] === "text/event-stream");
+  await open(page, "away");
+  const stream = (await streaming).request();
+  await Promise.all([page.waitForEvent("requestfailed", (request) => request === stream), setHidden(true)]);
+  await send("away", "clerk", "Meanwhile", { id: "second" });
+  await setHidden(false);
+  await sees(page.locator(".reply"), "Meanwhile");
+  assert.deepEqual(await page.locator(".reply .text").filter({ visible: true }).allTextContents(), ["Before", "Meanwhile"]);
 });
 
 scenario("a queued message is withdrawn, and a running turn is steered and stopped", async (page) => {
@@ -44,7 +60,7 @@ scenario("a queued message is withdrawn, and a running turn is steered and stopp
   await button(page, "Withdraw").click();
   await sees(page, "A queued message was withdrawn");
 
-  await page.getByLabel("While a turn runs").selectOption("Steer");
+  await page.getByLabel("When to send").selectOption("Steer this turn");
   await say(page, "post two");
   await sees(page.locator(".queued"), "post two");
   await button(page, "Approve").click();
@@ -62,7 +78,7 @@ scenario("a message whose answer was lost is kept, and sent again as the same tu
   await say(page, "Hello");
   await sees(page.getByRole("alert"), "cannot be reached");
   await Promise.all([page.waitForResponse((response) => response.status() === 202), button(page, "Send").click()]);
-  assert.deepEqual((await api("GET", "sessions/flaky/turns")).data.length, 1);
+  assert.equal((await api("GET", "sessions/flaky/turns")).data.length, 1);
 });
 
 scenario("a failed turn says why, and is retried", async (page) => {
@@ -105,8 +121,8 @@ scenario("a branch is forked at a turn, asks for an approval, and is merged", as
   await link(page, "forked on voucher").click();
   await sees(page, "Forked from main");
   await button(page, "Approve").click();
-  await sees(page, "Posted a voucher");
-  await status(page, "idle");
+  await sees(page.getByRole("log"), "Posted a voucher");
+  await page.locator(".ending").nth(1).waitFor();
   await look(page, "branch");
   await button(page, "Merge").click();
   await button(page.getByRole("dialog"), "Merge").click();
@@ -130,7 +146,7 @@ scenario("a wide tree comes in batches", async (page) => {
   const tree = page.getByRole("region", { name: "Agents" });
   await button(tree, "Show more").click();
   await button(tree, "Show more").waitFor({ state: "detached" });
-  await link(tree, "billing completed").nth(21).waitFor();
+  await link(tree, /billing …\w{4} completed/).nth(21).waitFor();
   assert.equal(await link(tree, "billing").count(), 22);
   await look(page, "crowd");
 });

@@ -45,6 +45,8 @@ export class ApprovalCard {
     if (this.approval.status !== "pending" || approval.status === "pending") return;
     this.approval = approval;
     const focused = this.element.contains(document.activeElement);
+    // In the inbox the card keeps its height, so that those below stay where they are.
+    if (this.#options.linked && !this.element.querySelector("form")) this.element.style.minHeight = `${this.element.getBoundingClientRect().height}px`;
     this.#draw();
     if (focused) this.element.focus();
   }
@@ -94,7 +96,9 @@ export class ApprovalCard {
   }
 
   #showButtons() {
-    const approve = this.#problems.guard(() => this.#decide({ decision: "approve", remember: this.#remember.checked }));
+    // The second half of a double click may have been meant for the card that was here before.
+    const approve = this.#problems.guard((event) =>
+      /** @type {MouseEvent} */ (event).detail > 1 || this.#decide({ decision: "approve", remember: this.#remember.checked }));
     const scope = `Also approve later calls for ${permission(this.approval)} in this session and its sub-agents`;
     fill(this.#controls, h("div", { class: "actions" },
       h("button", { class: "primary", "aria-keyshortcuts": "a", "data-confirm": true, onclick: approve }, "Approve"),

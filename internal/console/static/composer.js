@@ -9,10 +9,10 @@ const drafts = new Map();
 export class Composer {
   #problems = new Problems();
   #text = h("textarea", { rows: 1, "aria-label": "Message", "aria-keyshortcuts": "/", onkeydown: (event) => this.#onKey(event) });
-  #whenBusy = h("select", { "aria-label": "While a turn runs", hidden: true },
-    h("option", { value: "queue" }, "Queue"),
-    h("option", { value: "steer" }, "Steer"),
-    h("option", { value: "interrupt" }, "Interrupt"));
+  #whenBusy = h("select", { "aria-label": "When to send", hidden: true },
+    h("option", { value: "queue" }, "After this turn"),
+    h("option", { value: "steer" }, "Steer this turn"),
+    h("option", { value: "interrupt" }, "Interrupt this turn"));
   #stop = h("button", { type: "button", class: "danger", hidden: true, onclick: this.#problems.guard(() => this.#cancel()) }, "Stop");
   #box = h("div", { class: "box" });
   element = h("form", { class: "composer column", onsubmit: this.#problems.guard(() => this.#send()) }, this.#problems.element, this.#box);

@@ -67,7 +67,7 @@ export async function sessionPage(visit, id, rootBranch, onApprovals) {
     usage.add(events);
     /** @param {RegExp} pattern */
     const has = (pattern) => events.some((event) => pattern.test(event.type));
-    if (has(/^child\./)) tree.forget();
+    for (const e of events) if (e.type === "child.started" || e.type === "child.completed") tree.forget(e.turn.session_id);
     if (has(/^approval\./)) onApprovals();
     if (has(/^(turn|step|child|approval|input|branch)\./)) refresh.wake();
   }

@@ -43,7 +43,7 @@ export class Timeline {
   }
 
   /**
-   * Keeps the end in view, unless the reader has scrolled up or opened something.
+   * Keeps the end in view, unless the reader has scrolled up, opened something or is about to press a card's button.
    * @param {HTMLElement} column
    */
   #stickToEnd(column) {
@@ -57,7 +57,9 @@ export class Timeline {
     column.addEventListener("click", ({ target }) => {
       if (/** @type {Element} */ (target).closest("summary")) this.#following = scroller.scrollHeight === scroller.clientHeight;
     });
-    const observer = new ResizeObserver(() => this.#following && (scroller.scrollTop = scroller.scrollHeight));
+    const observer = new ResizeObserver(() => {
+      if (this.#following && !column.querySelector(".ask button:hover")) scroller.scrollTop = scroller.scrollHeight;
+    });
     observer.observe(column);
     observer.observe(scroller);
   }
@@ -143,7 +145,7 @@ export class Timeline {
     const withdraw = this.#problems.guard(() => post(route("cancel"), { turn_id: turn }, { branch }));
     const element = h("div", { class: "input queued" },
       h("p", { class: "text" }, take(this.#sent, turn) ?? "A message is waiting for its turn."),
-      h("small", {}, "Queued ", h("button", { class: "link", onclick: withdraw }, "Withdraw")));
+      h("small", {}, "Queued · ", h("button", { class: "link", onclick: withdraw }, "Withdraw")));
     this.#queued.set(turn, element);
     this.#queue.append(element);
     this.#retry?.remove();

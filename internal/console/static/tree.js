@@ -38,9 +38,14 @@ export class Tree {
     this.#reload = reload;
   }
 
-  /** Has every node read again, since a sub-agent that has ended may have been given another turn. */
-  forget() {
-    this.#settled = new Map();
+  /**
+   * Has a sub-agent read again, since it may have been given another turn.
+   * @param {string} id
+   */
+  forget(id) {
+    // A read under way puts its stale answer in the old map.
+    this.#settled = new Map(this.#settled);
+    this.#settled.delete(id);
   }
 
   /** @param {Turn} [turn] the current one of the session on show */
@@ -74,7 +79,8 @@ export class Tree {
       const children = await list(route("sessions", session.id, "children"), { branch: isRoot ? this.#view.rootBranch : "" }, this.#max);
       const turn = session.turn ?? turns.find((turn) => !ended(turn)) ?? turns.at(-1);
       const node = { session, turn, children: children.data, more: Boolean(children.next) };
-      if (ended(turn)) settled.set(session.id, node);
+      if (ended(turn) && !node.more) settled.set(session.id, node);
+      for (const wait of turn?.waiting_on ?? []) settled.delete(wait.kind === "child" ? wait.id : wait.session_id);
       return node;
     } catch (error) {
       if (isRoot || !(error instanceof ApiError) || error.status !== 404) throw error;
@@ -92,12 +98,14 @@ export class Tree {
     const shown = children.filter((child) => nodes.has(child.id)).sort((a, b) => Date.parse(a.created_at) - Date.parse(b.created_at));
     const showMore = () => {
       this.#max += batch;
-      this.forget();
       this.#reload();
     };
+    // A root's turn also lists what its descendants wait on.
+    const own = turn && { ...turn, waiting_on: turn.waiting_on.filter((wait) => wait.kind === "child" || wait.session_id === id) };
+    const hasNamesake = [...nodes.values()].some((node) => node.session.id !== id && node.session.agent === session.agent);
     return h("li", {},
       h("a", { class: "row", href: sessionLink(id, this.#view.rootBranch), "aria-current": id === this.#view.session.id && "page", title: id },
-        h("span", {}, session.agent), badge(...activity(turn))),
+        h("span", {}, session.agent, hasNamesake && h("small", {}, ` …${id.slice(-4)}`)), badge(...activity(own))),
       children.length > 0 && h("ul", {},
         shown.map((child) => this.#item(child.id, nodes)),
         (more || shown.length < children.length) && h("li", {}, h("button", { class: "link row", onclick: showMore }, "Show more"))));

@@ -56,12 +56,12 @@ export class UsageView {
     for (const [kind] of kinds) this.#total[kind] += usage[kind];
     this.#total.cost_usd += usage.cost_usd;
     this.#largest = Math.max(this.#largest, tokens(usage));
-    const bar = h("div", { class: "meter", role: "img", "aria-label": count(tokens(usage)), title: count(tokens(usage)) }, kinds.map(([kind]) => {
+    const bar = h("div", { class: "meter" }, kinds.map(([kind]) => {
       const part = h("i", { class: kind });
       part.style.setProperty("--tokens", String(usage[kind]));
       return part;
     }));
-    this.#rows.append(h("tr", {}, h("th", { scope: "row" }, `Turn ${this.#turns}, `, label), h("td", {}, bar), cells(usage)));
+    this.#rows.append(h("tr", {}, h("th", { scope: "row" }, `Turn ${this.#turns}, `, label), h("td", {}, count(tokens(usage)), bar), cells(usage)));
   }
 
   #drawTotal() {
