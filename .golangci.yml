@@ -52,7 +52,7 @@ linters:
         engine-has-no-adapters:
           files: ["${base-path}/engine/**", "!$test"]
           list-mode: lax
-          allow: [github.com/tarry-run/tarry/engine, github.com/tarry-run/tarry/internal/strictjson]
+          allow: [github.com/tarry-run/tarry/engine, github.com/tarry-run/tarry/internal/strictjson, github.com/tarry-run/tarry/internal/pack]
           deny:
             - {pkg: github.com/tarry-run/tarry, desc: "adapters import the engine, and not the reverse"}
         engine-is-on-top:

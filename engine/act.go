@@ -89,7 +89,9 @@ func (w *worker) ask(ctx context.Context, a *kernel.Ask) kernel.Result {
 		failure = *classified
 	}
 	failure.Message = fmt.Sprintf("%.2000s", strings.ToValidUTF8(failure.Message, "\uFFFD"))
-	w.log.WarnContext(ctx, "the model gave no reply", "turn", a.Turn, "step", a.Step, "attempt", a.Attempt, "error", failure.Message)
+	if !errors.Is(ctx.Err(), context.Canceled) {
+		w.log.WarnContext(ctx, "the model gave no reply", "turn", a.Turn, "step", a.Step, "attempt", a.Attempt, "error", failure.Message)
+	}
 	return &kernel.Replied{Err: &failure, Jitter: ident.Fraction()}
 }
 

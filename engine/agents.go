@@ -32,7 +32,8 @@ func (p pushed) view(name, current string) Generation {
 	return Generation{Agent: name, ID: p.ID, Description: p.Description, Current: p.ID == current, PushedAt: p.At}
 }
 
-func generationBlob(name, id string) string { return "agents/" + name + "/" + id }
+// generationBlob starts with a mark that no tenant's name, and so no session's blob, can.
+func generationBlob(name, id string) string { return "!agents/" + name + "/" + id }
 
 // Push checks an agent's files and makes them its current generation. Turns
 // that have started keep the one that they started with.

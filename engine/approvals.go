@@ -73,7 +73,7 @@ func (e *Engine) Approvals(ctx context.Context, c Caller, f ApprovalFilter, p Pa
 func (row questionRow) approval() Approval {
 	q := row.Question
 	view := Approval{
-		ID: q.ID, Status: string(q.Status()), RootSessionID: row.Root.ID, SessionID: q.Session, Path: q.Path,
+		ID: q.ID, Status: string(q.Status()), RootSessionID: row.Root.ID, RootBranch: row.Branch, SessionID: q.Session, Path: q.Path,
 		CallID: q.Call, Tool: q.Tool, Input: json.RawMessage(q.Input), PermissionType: q.Type, Resource: q.Resource,
 		Warning: q.Warning, CreatedAt: q.CreatedAt, ExpiresAt: q.ExpiresAt, CanRemember: q.Rememberable,
 	}

@@ -26,7 +26,12 @@ func (e *Engine) DeleteSession(ctx context.Context, c Caller, id string) error {
 	if !s.IsRoot() {
 		return errChild(s, "delete")
 	}
-	_, err = e.append(ctx, input{to: s.Journal(journal.Main), session: &s, apply: always(kernel.Delete)})
+	return e.delete(ctx, s, always(kernel.Delete))
+}
+
+// delete closes a root session's main branch with apply, and then the rest.
+func (e *Engine) delete(ctx context.Context, s journal.Session, apply func(*journal.Draft) error) error {
+	_, err := e.append(ctx, input{to: s.Journal(journal.Main), session: &s, apply: apply})
 	if err != nil && !errors.Is(err, errGone) {
 		return err
 	}
@@ -112,7 +117,7 @@ func (e *Engine) erase(ctx context.Context, s *journal.State) error {
 	if err := e.unlist(ctx, s.Session); err != nil {
 		return err
 	}
-	return e.schedule(ctx, purgeKey(s.Name), time.Now().Add(purgeAfter), chore{Purge: &purge{s.Name, s.Session.ID}})
+	return e.schedule(ctx, purgeKey(s.Name), time.Now().Add(purgeAfter), chore{Purge: &sessionRef{s.Name, s.Session.ID}})
 }
 
 // closeBranches deletes a session's other branches, and returns how many have
@@ -133,8 +138,8 @@ func (e *Engine) closeBranches(ctx context.Context, s journal.Session) (open int
 	return open, err
 }
 
-// purge names a deleted session by its main branch.
-type purge struct {
+// sessionRef names one incarnation of a session, by its main branch.
+type sessionRef struct {
 	Journal journal.Name `json:"journal"`
 	Session string       `json:"session"`
 }
@@ -142,7 +147,7 @@ type purge struct {
 // purge removes what a deleted session stored, and any record of it that a worker
 // wrote again after outliving its lease. Forks read their sources, so no branch
 // goes until every one has been erased.
-func (e *Engine) purge(ctx context.Context, p purge) error {
+func (e *Engine) purge(ctx context.Context, p sessionRef) error {
 	s := journal.Session{Tenant: p.Journal.Tenant, ID: p.Session, Incarnation: p.Journal.Incarnation}
 	if open, err := e.closeBranches(ctx, s); err != nil || open > 0 {
 		return cmp.Or(err, fmt.Errorf("%d branches have yet to be erased", open))

@@ -52,6 +52,8 @@ func (e *Engine) effect(ctx context.Context, s *journal.State, f journal.Effect)
 	case f.Merge != nil:
 		_, err := e.handOn(ctx, s.Session, s.Name.Branch, f.Merge)
 		return err
+	case !f.Retain.IsZero():
+		return e.retain(ctx, s.Session, f.Retain)
 	case f.Erase:
 		return e.erase(ctx, s)
 	default:

@@ -122,7 +122,6 @@ const cachedGenerations = 128
 func New(c Config, opts ...Option) *Engine {
 	e := &Engine{
 		store:     c.Store,
-		journals:  journal.New(c.Store),
 		queues:    c.Queues,
 		secret:    c.Secret,
 		remote:    c.Remote,
@@ -136,6 +135,7 @@ func New(c Config, opts ...Option) *Engine {
 		providers: map[string]model.Provider{"scripted": scripted.Provider()},
 		tools:     map[string]tool.Tool{},
 	}
+	e.journals = journal.New(c.Store, e.observe)
 	e.generations, _ = lru.New[[2]string, *agent.Agent](cachedGenerations) // fails only for a size below 1
 	if e.log == nil {
 		e.log = slog.Default()

@@ -40,7 +40,7 @@ func scopeKey(s journal.Session, scope string) (store.Key, error) {
 	case "project":
 		owner, missing = manifest(s).Project, "project in its metadata"
 	default:
-		return store.Key{}, invalid("scope", "%.40q is not bot, user or project", scope)
+		return store.Key{}, errScope(scope)
 	}
 	if owner == "" {
 		return store.Key{}, invalid("scope", "this session has no %s", missing)

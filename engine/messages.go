@@ -91,8 +91,12 @@ func (e *Engine) Ledger(ctx context.Context, c Caller, ref Ref) (ledger.State, e
 func (r *reader) message(ctx context.Context, recorded journal.Recorded) (*Message, error) {
 	switch event := r.note(recorded).(type) {
 	case *journal.TurnStarted, *journal.Steered:
-		m, err := r.input(ctx, event)
-		return messageView(recorded.Seq, admitted(event).Turn, m), err
+		a := admitted(event)
+		queued, err := r.input(ctx, event)
+		if err != nil || queued.Resumes {
+			return nil, err
+		}
+		return messageView(recorded.Seq, a.Turn, a.Message(queued)), nil
 	case *journal.StepReplied:
 		m := messageView(recorded.Seq, event.Turn, event.Message)
 		for i, c := range event.Message.Calls {
@@ -108,14 +112,9 @@ func (r *reader) message(ctx context.Context, recorded journal.Recorded) (*Messa
 	return nil, nil
 }
 
-// input returns the message that a TurnStarted or a Steered admits.
-func (r *reader) input(ctx context.Context, event journal.Event) (model.Message, error) {
-	a := admitted(event)
-	queued, err := earlier[*journal.TurnQueued](ctx, r, a.Queued)
-	if err != nil {
-		return model.Message{}, err
-	}
-	return a.Message(queued), nil
+// input returns the queued turn that a TurnStarted or a Steered admits.
+func (r *reader) input(ctx context.Context, event journal.Event) (*journal.TurnQueued, error) {
+	return earlier[*journal.TurnQueued](ctx, r, admitted(event).Queued)
 }
 
 func admitted(event journal.Event) journal.Admitted {

@@ -90,11 +90,11 @@ func (w *worker) after(ctx context.Context, o *journal.Outcome) error {
 		if err != nil {
 			return err
 		}
-		m, err := newReader(w.Engine, branch{w.state.Session, w.name}).input(ctx, event)
+		queued, err := newReader(w.Engine, branch{w.state.Session, w.name}).input(ctx, event)
 		if err != nil {
 			return err
 		}
-		ended.Input = m.Parts
+		ended.Input = admitted(event).Message(queued).Parts
 	}
 	outcome := turn.Outcome{Status: string(o.Status), Output: o.Output, ErrorCode: o.Code, ErrorMessage: o.Message, Usage: o.Usage}
 	for _, m := range slices.Backward(w.middleware) {

@@ -73,7 +73,11 @@ func (e *Engine) create(ctx context.Context, c Caller, id string, f SessionField
 	if !c.sees(s) {
 		return s, false, refuse(Forbidden, "forbidden", "agent: this key may not use %q", f.Agent)
 	}
-	if _, err := e.head(ctx, f.Agent); err != nil {
+	a, err := e.current(ctx, f.Agent)
+	if err == nil && a.Retention > 0 { // it may never have a turn
+		err = e.retain(ctx, s, s.CreatedAt.Add(a.Retention))
+	}
+	if err != nil {
 		return s, false, err
 	}
 	won, err = e.put(ctx, write{key: sessionKey(c.Tenant, id), value: s}, store.Absent)

@@ -21,7 +21,8 @@ const (
 type chore struct {
 	Wake     *journal.Name `json:"wake,omitempty"`
 	Announce *Notification `json:"announce,omitempty"`
-	Purge    *purge        `json:"purge,omitempty"`
+	Purge    *sessionRef   `json:"purge,omitempty"`
+	Expire   *sessionRef   `json:"expire,omitempty"`
 	Webhook  *webhook      `json:"webhook,omitempty"`
 	Drop     *store.Key    `json:"drop,omitempty"`
 	Fire     *scheduleRow  `json:"fire,omitempty"`
@@ -125,6 +126,8 @@ func (e *sweeper) do(ctx context.Context, r store.Record) error {
 		return e.unannounced
 	case c.Purge != nil:
 		return e.purge(ctx, *c.Purge)
+	case c.Expire != nil:
+		return e.expire(ctx, *c.Expire)
 	case c.Webhook != nil:
 		return e.retryWebhook(ctx, r, c)
 	case c.Drop != nil:

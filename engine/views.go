@@ -94,7 +94,9 @@ type Approval struct {
 	ID            string `json:"id"`
 	Status        string `json:"status" enum:"pending,approved,denied,expired,cancelled,refused"`
 	RootSessionID string `json:"root_session_id"`
-	SessionID     string `json:"session_id"`
+	// RootBranch is the branch of the root session whose turn waits.
+	RootBranch string `json:"root_branch,omitempty"`
+	SessionID  string `json:"session_id"`
 	// Path lists the agents from the root down to the one that asks.
 	Path           []string        `json:"path"`
 	CallID         string          `json:"call_id"`

@@ -51,6 +51,7 @@ type world struct {
 	webhook   func(context.Context, agent.HTTP, string, []byte) error
 	opts      []engine.Option
 	packages  pack.Runtime
+	log       slog.Handler
 
 	// model answers requests, and tool runs calls. The default model follows
 	// the orders in the user's message; see obey.
@@ -65,7 +66,7 @@ type world struct {
 func scenario(t *testing.T, play func(*world)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		w := &world{T: t, store: &hookedStore{Store: memory.NewStore()}, queues: memory.NewQueues(), model: obey}
+		w := &world{T: t, store: &hookedStore{Store: memory.NewStore()}, queues: memory.NewQueues(), model: obey, log: slog.DiscardHandler}
 		w.tool = func(_ context.Context, c tool.Call) (tool.Result, error) {
 			return tool.Result{Content: c.Name + " done"}, nil
 		}
@@ -118,7 +119,7 @@ func (w *world) process() *engine.Engine {
 	return engine.New(engine.Config{
 		ListTools: w.listTools, Webhook: w.webhook, PublicURL: "https://tarry.test/",
 		Remote: func(ctx context.Context, _ *agent.Tool, c tool.Call) (tool.Result, error) { return w.run(ctx, c) },
-		Store:  w.store, Packages: w.packages, Queues: w.queues, Logger: slog.New(slog.DiscardHandler),
+		Store:  w.store, Packages: w.packages, Queues: w.queues, Logger: slog.New(w.log),
 		Secret: func(_ context.Context, name string) (string, error) { return "secret-" + name, nil },
 	}, append(opts, w.opts...)...)
 }

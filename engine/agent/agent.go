@@ -36,6 +36,8 @@ type Agent struct {
 	MCP       []MCPServer
 	Webhook   *HTTP
 	LoopGuard bool
+	// Retention is how long an idle session is kept. 0 is for ever.
+	Retention time.Duration
 	// OutputSchema, if set, is the JSON Schema of a turn's answer.
 	OutputSchema json.RawMessage
 }

@@ -36,6 +36,7 @@ const (
 	maxLimit           = 1_000_000
 	maxToolTimeout     = 12 * time.Minute // a call must fit in one Lambda invocation
 	maxApprovalTimeout = 365 * day
+	maxRetention       = 100 * 365 * day
 )
 
 var agentName = regexp.MustCompile(`^\w[\w.:-]{0,127}$`)
@@ -85,6 +86,7 @@ func (a *Agent) read(f field) {
 		"tools":         a.readTools,
 		"limits":        a.Limits.read,
 		"loop_guard":    func(f field) { a.LoopGuard = f.bool() },
+		"retention":     func(f field) { a.Retention = f.duration(maxRetention) },
 		"mcp":           a.readMCP,
 		"webhook":       func(f field) { a.Webhook = readHTTP(f, true) },
 		"subagents":     a.readSubagents,

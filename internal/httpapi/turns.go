@@ -44,6 +44,16 @@ func (s *server) turnRoutes() {
 			return s.Engine.Turn(ctx, c, p.ref(), p.Turn, p.wait())
 		})
 
+	handle(s, apikey.Turns,
+		route{id: "retryTurn", pattern: "POST /v1/sessions/{id}/turns/{turn}/retry", summary: "Take up a failed turn in a new one", status: http.StatusAccepted},
+		func(ctx context.Context, c engine.Caller, p *turnParams) (engine.Turn, error) {
+			sent, err := s.Engine.Retry(ctx, c, p.ref(), p.Turn)
+			if err != nil || p.wait() == 0 {
+				return sent, err
+			}
+			return s.Engine.Turn(ctx, c, p.ref(), sent.ID, p.wait())
+		})
+
 	handleBody(s, apikey.Turns,
 		route{id: "cancelTurn", pattern: "POST /v1/sessions/{id}/cancel", summary: "Cancel a turn"},
 		func(ctx context.Context, c engine.Caller, p *BranchParams, req cancelRequest) (engine.Turn, error) {

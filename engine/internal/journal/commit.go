@@ -21,6 +21,7 @@ type Event interface {
 var eventTypes = map[string]reflect.Type{
 	"session_created": reflect.TypeFor[SessionCreated](),
 	"session_deleted": reflect.TypeFor[SessionDeleted](),
+	"retained":        reflect.TypeFor[Retained](),
 	"turn_queued":     reflect.TypeFor[TurnQueued](),
 	"turn_started":    reflect.TypeFor[TurnStarted](),
 	"turn_stopping":   reflect.TypeFor[TurnStopping](),

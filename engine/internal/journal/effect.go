@@ -25,6 +25,8 @@ type Effect struct {
 	Merge *Merged `json:"merge,omitempty"`
 	// WakeAt sets a timer.
 	WakeAt time.Time `json:"wake_at,omitzero"`
+	// Retain is when to see whether the session has outlived its retention.
+	Retain time.Time `json:"retain,omitzero"`
 	// Erase removes a deleted session's records, and schedules its purge.
 	Erase bool `json:"erase,omitempty"`
 }

@@ -20,12 +20,16 @@ type Journals struct {
 	cache   *cache
 	origins *lru.Cache[Name, Origin]
 	watch   watchers
+	landed  Observer
 }
 
+// Observer is told of each commit that this process makes, once it has landed.
+type Observer func(ctx context.Context, before, after *State, events []Event)
+
 // New returns the journals in s.
-func New(s store.Store) *Journals {
+func New(s store.Store, landed Observer) *Journals {
 	origins, _ := lru.New[Name, Origin](1024) // fails only for a size below 1
-	return &Journals{store: s, cache: newCache(), origins: origins}
+	return &Journals{store: s, cache: newCache(), origins: origins, landed: landed}
 }
 
 // Load returns the state at a journal's head. Its Seq is 0 if the journal has
@@ -107,6 +111,7 @@ func (j *Journals) Append(ctx context.Context, d *Draft) (*State, error) {
 			d.base.follow(c)
 			j.cache.put(d.State)
 			j.watch.announce(d.Name)
+			j.landed(ctx, d.from, d.State, c.Events)
 			return d.State, nil
 		}
 		if errors.Is(err, ErrLost) || Pause(ctx, try) != nil {

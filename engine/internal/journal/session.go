@@ -1,6 +1,9 @@
 package journal
 
-import "errors"
+import (
+	"errors"
+	"time"
+)
 
 // SessionCreated is the first event of a session's main branch.
 type SessionCreated struct {
@@ -12,6 +15,17 @@ func (e *SessionCreated) apply(s *State) error {
 		return errors.New("the journal has already begun")
 	}
 	s.Session = e.Session
+	return nil
+}
+
+// Retained says that a turn found its agent with a new retention.
+type Retained struct {
+	For time.Duration `json:"for"`
+}
+
+func (e *Retained) apply(s *State) error {
+	s.Retention = e.For
+	s.effect(Effect{Retain: s.Time.Add(e.For)})
 	return nil
 }
 

@@ -119,6 +119,8 @@ type State struct {
 	Window Window `json:"window"`
 
 	Pinned *Pinned `json:"pinned,omitempty"`
+	// Retention is the agent's, as of the last turn that had one.
+	Retention time.Duration `json:"retention,omitempty"`
 
 	// Children are those that the model can still name.
 	Children []Child `json:"children,omitempty"`

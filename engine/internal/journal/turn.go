@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/tarry-run/tarry/engine/ledger"
 	"github.com/tarry-run/tarry/engine/model"
@@ -16,6 +17,7 @@ type Turn struct {
 	ID         string      `json:"id"`
 	Generation string      `json:"generation"`
 	Usage      model.Usage `json:"usage"`
+	StartedAt  time.Time   `json:"started_at"`
 	// Input is the number of the event that admitted the turn.
 	Input uint64 `json:"input"`
 	// Stream is set if a caller wants the replies as they come.
@@ -149,6 +151,8 @@ type TurnQueued struct {
 	// With Interrupts it never joins.
 	Interrupts bool   `json:"interrupts,omitempty"`
 	Steers     string `json:"steers,omitempty"`
+	// Resumes marks the retry of a failed turn, whose Parts are the host's words.
+	Resumes bool `json:"resumes,omitempty"`
 	// Digest tells a repeat of the request from another with the same id.
 	Digest string `json:"digest"`
 }
@@ -189,6 +193,10 @@ func (e Admitted) admit(s *State, q *TurnQueued) {
 	if q.Mandate != nil {
 		s.doubt(q.Mandate.Unknown)
 	}
+	if q.Resumes {
+		s.say(s.Seq, model.Message{Role: model.User, Parts: q.Parts})
+		return
+	}
 	s.hear(s.Seq, e.Message(q))
 }
 
@@ -218,7 +226,7 @@ func (e *TurnStarted) apply(s *State) error {
 		return err
 	}
 	s.Turn = &Turn{
-		ID: e.Turn, Generation: e.Generation, Input: s.Seq, OutputSchema: q.OutputSchema, Mandate: q.Mandate,
+		ID: e.Turn, Generation: e.Generation, StartedAt: s.Time, Input: s.Seq, OutputSchema: q.OutputSchema, Mandate: q.Mandate,
 		State: *cmp.Or(e.State, new(turn.NewState())), Mode: e.Mode,
 	}
 	e.admit(s, q)

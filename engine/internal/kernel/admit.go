@@ -59,6 +59,18 @@ func Queue(d *journal.Draft, q journal.TurnQueued, steer, interrupt bool) {
 	d.Emit(&q)
 }
 
+// Retry returns the turn that takes up a failed one: the same input, unless the
+// model has heard that, and may have acted on it.
+func Retry(q journal.TurnQueued, failed journal.Outcome, heard bool) journal.TurnQueued {
+	q.Steers, q.Interrupts, q.Digest = "", false, ""
+	if heard {
+		q.Resumes, q.Context = true, nil
+		q.Parts = model.TextParts(notice("The turn failed here (" + failed.Code + "), and is now resumed. " +
+			"Go on from where it stopped. The calls above have been made, so do not repeat any that worked."))
+	}
+	return q
+}
+
 // Current returns the id of the turn that is running or else is next, if any.
 func Current(s *journal.State) string {
 	if s.Turn != nil {
@@ -121,10 +133,15 @@ func (k *kernel) admit(q *journal.TurnQueued) bool {
 	case k.Turn != nil:
 		k.Emit(&journal.Steered{Admitted: input})
 	default:
+		if r := a.Agent.Retention; r > 0 && r != k.Retention && k.Session.IsRoot() {
+			k.Emit(&journal.Retained{For: r})
+		}
 		if a.Pinned != nil {
 			k.Emit(a.Pinned)
 		}
-		k.dropUnvetted()
+		if !q.Resumes { // its hooks will see them
+			k.dropUnvetted()
+		}
 		k.Emit(&journal.TurnStarted{Admitted: input, Generation: a.Agent.Generation, State: a.State, Mode: a.Mode})
 		for _, warning := range a.Warnings {
 			k.Emit(&journal.Warned{Turn: q.Turn, Message: text(warning)})

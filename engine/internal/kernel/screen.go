@@ -53,7 +53,7 @@ func (k *kernel) screen() bool {
 		switch v := k.Verdicts[c.ID]; {
 		case !fresh(c):
 		case v.Denial != nil:
-			k.finish(c, journal.CallFinished{Content: v.Denial.Content, IsError: v.Denial.IsError})
+			k.finish(c, journal.CallFinished{Content: v.Denial.Content, IsError: v.Denial.IsError, Insisted: k.Turn.Insisted > 0 && c.InARow > 1})
 		case v.Warning != "" || foreign:
 			k.Emit(&journal.CallScreened{Turn: k.Turn.ID, Call: c.ID, Warning: text(v.Warning)})
 		}

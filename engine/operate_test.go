@@ -1,0 +1,137 @@
+package engine_test
+
+import (
+	"context"
+	"log/slog"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tarry-run/tarry/engine"
+	"github.com/tarry-run/tarry/engine/model"
+)
+
+const day = 24 * time.Hour
+
+func (w *world) retry(id string) engine.Turn {
+	w.Helper()
+	turn := must(w.process().Retry(w.Context(), caller, main, id))(w)
+	w.work()
+	return w.turn(turn.ID)
+}
+
+func TestARetryGoesOnAndRepeatsNoCall(t *testing.T) {
+	scenario(t, func(w *world) {
+		w.push("shop", shopYAML+"limits: {steps: 1}")
+		w.failed(w.say("1", "email {}; charge {}"), "step_limit")
+		second := w.retry("1")
+		w.failed(second, "step_limit")
+		w.equal(w.retry("1").ID, second.ID)
+
+		third := w.retry(second.ID)
+		w.equal([]any{third.Output, w.ran()}, "[done: charge done email charge]")
+		w.equal(len(w.messages()), 6) // the one input, two calls, their results and the answer
+		_, err := w.process().Retry(w.Context(), caller, main, third.ID)
+		w.refused(err, "turn_not_failed")
+		_, err = w.process().Retry(w.Context(), caller, main, "none")
+		w.refused(err, "turn_not_found")
+	})
+}
+
+func TestARetrySendsAgainAnInputThatWasRefused(t *testing.T) {
+	scenario(t, func(w *world) {
+		w.model = func(context.Context, model.Request) (model.Reply, error) {
+			return model.Reply{}, &model.Error{Kind: model.Rejected, Message: "no"}
+		}
+		w.failed(w.say("1", "email {}"), "model_rejected")
+		w.model = obey
+		w.say("2", "hello")
+		w.equal([]any{w.retry("1").Output, w.ran()}, "[done: email done email]")
+	})
+}
+
+func TestATurnThatWasOvertakenIsNotRetried(t *testing.T) {
+	scenario(t, func(w *world) {
+		w.push("shop", shopYAML+"limits: {steps: 1}")
+		w.failed(w.say("1", "email {}"), "step_limit")
+		w.send("2", "hello")
+		_, err := w.process().Retry(w.Context(), caller, main, "1")
+		w.refused(err, "session_busy")
+		w.work()
+		_, err = w.process().Retry(w.Context(), caller, main, "1")
+		w.refused(err, "turn_overtaken")
+	})
+}
+
+func (w *world) sessions() int {
+	return len(must(w.process().Sessions(w.Context(), caller, engine.Page{}))(w).Data)
+}
+
+func TestRetentionCountsFromTheLastUseOfAnyBranch(t *testing.T) {
+	scenario(t, func(w *world) {
+		w.say("1", "hello") // before the agent had a retention
+		w.push("shop", shopYAML+"retention: 10d")
+		w.say("2", "hello")
+		must(w.process().CreateSession(w.Context(), caller, engine.SessionRequest{SessionFields: engine.SessionFields{Agent: "shop"}}))(w)
+		w.later(9 * day)
+		w.equal(w.sessions(), 2)
+		must(w.process().Fork(w.Context(), caller, "s", engine.ForkRequest{Name: "side"}))(w)
+		w.later(9 * day)
+		w.equal(w.sessions(), 1)
+		w.later(2 * day)
+		w.equal(w.sessions(), 0)
+	})
+}
+
+func TestRetentionSparesATurnThatWaits(t *testing.T) {
+	scenario(t, func(w *world) {
+		w.push("shop", shopYAML+"retention: 1m")
+		w.say("1", `refund {"order":"1"}`)
+		w.later(2 * time.Minute)
+		w.equal(w.turn("1").Status, "waiting")
+
+		must(w.decide(w.pending()[0].ID, "approve"))(w)
+		w.work()
+		w.push("shop", shopYAML)
+		w.later(day)
+		w.equal(w.sessions(), 1)
+		w.push("shop", shopYAML+"retention: 1m")
+		w.later(31 * day)
+		w.equal(w.sessions(), 0)
+	})
+}
+
+func TestTheLogFollowsATurnAndHoldsNoneOfItsText(t *testing.T) {
+	scenario(t, func(w *world) {
+		var log strings.Builder
+		w.log = slog.NewTextHandler(&log, nil)
+		w.say("t1", `refund {"order":"private"}`)
+		time.Sleep(time.Minute)
+		must(w.decide(w.pending()[0].ID, "approve"))(w)
+		w.work()
+
+		var said []string
+		for line := range strings.Lines(log.String()) {
+			w.contains(line, "tenant=acme session=s branch=main agent=shop turn=t1")
+			said = append(said, strings.Split(line, `"`)[1])
+		}
+		w.equal(strings.Join(said, ", "), "model replied, wait began, wait ended, call started, call finished, model replied, turn completed")
+		w.equal(strings.Count(log.String(), "duration_ms=60000"), 2)
+		w.equal(strings.Contains(log.String(), "private"), false)
+	})
+}
+
+func TestMemoryCanBeReadAndErased(t *testing.T) {
+	scenario(t, func(w *world) {
+		w.push("shop", shopYAML+"builtins: [memory]")
+		w.say("1", `memory_write {"scope":"bot","fact":"likes tea"}`)
+		facts := func(c engine.Caller) []string {
+			return must(w.process().Memory(w.Context(), c, "bot", "shop"))(w).Facts
+		}
+		w.equal(facts(caller), "[likes tea]")
+		w.equal(facts(engine.Caller{Tenant: "other"}), "[]")
+		w.refused(w.process().DeleteMemory(w.Context(), engine.Caller{Tenant: "acme", Agents: []string{"other"}}, "bot", "shop"), "forbidden")
+		w.check(w.process().DeleteMemory(w.Context(), caller, "bot", "shop"))
+		w.equal(facts(caller), "[]")
+	})
+}

@@ -1,0 +1,101 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/tarry-run/tarry/engine/internal/ident"
+	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/engine/internal/kernel"
+	"github.com/tarry-run/tarry/engine/store"
+)
+
+// Retry takes up a failed turn in a new one, with the agent's current generation
+// and fresh limits. The model goes on from the conversation as it stands, so no
+// call is replayed; an input that never reached the conversation is sent again.
+// Asking twice gives the same new turn.
+func (e *Engine) Retry(ctx context.Context, c Caller, ref Ref, id string) (Turn, error) {
+	b, err := e.branch(ctx, c, ref)
+	if err = cmp.Or(err, CheckID("turn_id", id)); err != nil {
+		return Turn{}, err
+	}
+	if !b.session.IsRoot() {
+		return Turn{}, errChild(b.session, "retry")
+	}
+	f, err := e.failure(ctx, b, id)
+	if err != nil {
+		return Turn{}, err
+	}
+	q := kernel.Retry(*f.queued, f.outcome, f.heard)
+	q.Turn = "retry_" + ident.Derive(id)
+	r, err := e.deliver(ctx, input{to: b.name, id: turnInput(q.Turn), apply: func(d *journal.Draft) error {
+		switch {
+		case d.Merged != nil:
+			return errMerged(d.Name)
+		case kernel.Current(d.State) != "":
+			return refuse(Conflict, "session_busy", "session %q is busy with turn %q", ref.Session, kernel.Current(d.State))
+		case f.heard && (d.Last == nil || d.Last.Turn != cmp.Or(f.outcome.Joined, id)):
+			return refuse(Conflict, "turn_overtaken", "the conversation has gone on since turn %q; retry the latest turn, or send a new one", id)
+		}
+		kernel.Queue(d, q, false, false)
+		return nil
+	}})
+	if errors.Is(err, errGone) {
+		return Turn{}, errNoSession(ref.Session)
+	}
+	if err != nil {
+		return Turn{}, err
+	}
+	return e.find(ctx, r.State, q.Turn)
+}
+
+// failure is what a journal says of a failed turn.
+type failure struct {
+	queued  *journal.TurnQueued
+	outcome journal.Outcome
+	// heard means that its input, or that of the turn it resumed, is in the conversation.
+	heard bool
+}
+
+func (e *Engine) failure(ctx context.Context, b branch, id string) (f failure, err error) {
+	from, version, err := get[uint64](ctx, e, claimKey(b.name, turnInput(id)))
+	if err != nil || version == store.Absent {
+		return f, cmp.Or(err, errNoTurn(b.session.ID, id))
+	}
+	var item string // the input's id in the window
+	for r, err := range e.journals.Scan(ctx, b.name, from) {
+		if err != nil {
+			return f, err
+		}
+		switch event := r.Event.(type) {
+		case *journal.TurnQueued:
+			if event.Turn == id {
+				f.queued = event
+			}
+		case *journal.TurnStarted, *journal.Steered:
+			if admitted(event).Turn == id {
+				item, f.heard = formatSeq(r.Seq), true
+			}
+		case *journal.RolledBack:
+			f.heard = f.heard && !slices.Contains(event.Drop, item)
+		case *journal.Revised:
+			f.heard = f.heard && !slices.Contains(event.Drop, item)
+		case *journal.TurnEnded:
+			if event.Turn == id && f.queued != nil {
+				f.outcome, f.heard = event.Outcome, f.heard || f.queued.Resumes
+			}
+		}
+		if f.outcome.Turn != "" {
+			break
+		}
+	}
+	switch {
+	case f.queued == nil:
+		return f, errNoTurn(b.session.ID, id)
+	case f.outcome.Status != journal.Failed:
+		return f, refuse(Conflict, "turn_not_failed", "turn %q has not failed, so there is nothing to retry", id)
+	}
+	return f, nil
+}
