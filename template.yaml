@@ -7,16 +7,59 @@ Parameters:
     Type: String
     AllowedValues: [arm64, x86_64]
     Default: arm64
-  CorsOrigins:
-    Description: The sites whose pages may call the API, like https://app.example.com, with commas between them.
-    Type: String
-    Default: ""
   MaxRuns:
     Description: How many sessions can work at once. The rest wait in the queue.
     Type: Number
     MinValue: 2
     MaxValue: 1000
     Default: 100
+  MaxRequests:
+    Description: How many HTTP requests and streams can be open at once, as reserved concurrency. 0 reserves none and sets no cap.
+    Type: Number
+    MinValue: 0
+    Default: 0
+  RequestRate:
+    Description: How many HTTP requests a second API Gateway lets through.
+    Type: Number
+    MinValue: 1
+    Default: 200
+  KmsKeyArn:
+    Description: A key of your own for the table, bucket, queues, logs and secrets. Without it, AWS's keys encrypt them.
+    Type: String
+    AllowedPattern: ^(arn:[a-z-]+:kms:[a-z0-9-]+:\d{12}:key/.+)?$
+    ConstraintDescription: must be the ARN of a key, and not of an alias
+    Default: ""
+  SubnetIds:
+    Description: Private subnets for run and sweep, the functions that call tools and webhooks.
+    Type: CommaDelimitedList
+    Default: ""
+  SecurityGroupIds:
+    Description: Their security groups.
+    Type: CommaDelimitedList
+    Default: ""
+  ToolFunctionArns:
+    Description: The Lambda functions that agents may use as tools. An ARN may end in *.
+    Type: CommaDelimitedList
+    Default: ""
+  CorsOrigins:
+    Description: The sites whose pages may call the API, with commas between, such as https://app.example.com.
+    Type: String
+    Default: ""
+  LogRetentionDays:
+    Type: Number
+    AllowedValues: [1, 3, 7, 14, 30, 60, 90, 180, 365, 731, 1827, 3653]
+    Default: 30
+  AlarmEmail:
+    Description: An address to subscribe to the topic of alarms.
+    Type: String
+    Default: ""
+
+Conditions:
+  OwnKey: !Not [!Equals [!Ref KmsKeyArn, ""]]
+  InVpc: !Not [!Equals [!Join ["", !Ref SubnetIds], ""]]
+  HasToolFunctions: !Not [!Equals [!Join ["", !Ref ToolFunctionArns], ""]]
+  CapsRequests: !Not [!Equals [!Ref MaxRequests, 0]]
+  MailsAlarms: !Not [!Equals [!Ref AlarmEmail, ""]]
 
 Globals:
   Function:
@@ -29,15 +72,19 @@ Globals:
     RecursiveLoop: Allow
     LoggingConfig:
       LogFormat: JSON
+      LogGroup: !Ref Logs # one group, so that one query follows a session
     Environment:
       Variables:
         TARRY_TABLE: !Ref Table
         TARRY_BUCKET: !Ref Bucket
         TARRY_RUNS_QUEUE: !Ref RunsQueue
         TARRY_NOTIFICATIONS_QUEUE: !Ref NotificationsQueue
+        TARRY_METRICS_NAMESPACE: !Sub Tarry/${AWS::StackName}
         AWS_ENDPOINT_URL: "" # sam local sets only variables that are declared
 
 Resources:
+  # ---- Functions. Each has a role written out, since SAM's own would let it read every queue in the account.
+
   Api:
     Type: AWS::Serverless::Api
     Properties:
@@ -45,6 +92,8 @@ Resources:
       OpenApiVersion: 3.0.1 # without it, SAM adds a second stage
       EndpointConfiguration:
         Type: REGIONAL
+      MethodSettings:
+        - {ResourcePath: "/*", HttpMethod: "*", ThrottlingRateLimit: !Ref RequestRate, ThrottlingBurstLimit: !Ref RequestRate}
 
   ApiFunction:
     Type: AWS::Serverless::Function
@@ -52,13 +101,13 @@ Resources:
       BuildMethod: go1.x
     Properties:
       CodeUri: functions/api
+      Role: !GetAtt ApiRole.Arn
       Timeout: 900 # the longest that API Gateway streams
+      ReservedConcurrentExecutions: !If [CapsRequests, !Ref MaxRequests, !Ref AWS::NoValue]
       Environment:
         Variables:
           TARRY_TRANSFER_MODE: RESPONSE_STREAM # must match the events', which a request does not show
           TARRY_CORS_ORIGINS: !Ref CorsOrigins
-      Policies:
-        - !Ref EnginePolicy
       Events:
         Root:
           Type: Api
@@ -67,26 +116,26 @@ Resources:
           Type: Api
           Properties: {RestApiId: !Ref Api, Path: "/{proxy+}", Method: ANY, ResponseTransferMode: RESPONSE_STREAM, TimeoutInMillis: 900000}
 
+  ApiRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
+      ManagedPolicyArns:
+        - !Ref EnginePolicy
+
   TurnFunction:
     Type: AWS::Serverless::Function
     Metadata:
       BuildMethod: go1.x
     Properties:
       CodeUri: functions/turn
+      Role: !GetAtt TurnRole.Arn
       Timeout: 30
       Environment:
         Variables:
           TARRY_TURNS_QUEUE: !Ref TurnsQueue
           TARRY_TURNS_DEAD_QUEUE: !Ref TurnsDeadQueue
-      Policies:
-        - !Ref EnginePolicy
-        - Statement:
-            - Effect: Allow
-              Action: [sqs:ChangeMessageVisibility]
-              Resource: !GetAtt TurnsQueue.Arn
-            - Effect: Allow
-              Action: [sqs:SendMessage]
-              Resource: !GetAtt TurnsDeadQueue.Arn
       Events:
         Turns:
           Type: SQS
@@ -96,26 +145,38 @@ Resources:
             FunctionResponseTypes: [ReportBatchItemFailures]
             ScalingConfig: {MaximumConcurrency: 50}
 
+  TurnRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
+      ManagedPolicyArns:
+        - !Ref EnginePolicy
+        - !Ref KeepAgentsPolicy
+      Policies:
+        - PolicyName: turn
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [sqs:ReceiveMessage, sqs:ChangeMessageVisibility, sqs:DeleteMessage, sqs:GetQueueAttributes]
+                Resource: !GetAtt TurnsQueue.Arn
+              - Effect: Allow
+                Action: [sqs:SendMessage]
+                Resource: !GetAtt TurnsDeadQueue.Arn
+
   ApprovalFunction:
     Type: AWS::Serverless::Function
     Metadata:
       BuildMethod: go1.x
     Properties:
       CodeUri: functions/approval
+      Role: !GetAtt ApprovalRole.Arn
       Timeout: 30
       Environment:
         Variables:
           TARRY_APPROVALS_QUEUE: !Ref ApprovalsQueue
           TARRY_APPROVALS_DEAD_QUEUE: !Ref ApprovalsDeadQueue
-      Policies:
-        - !Ref EnginePolicy
-        - Statement:
-            - Effect: Allow
-              Action: [sqs:ChangeMessageVisibility]
-              Resource: !GetAtt ApprovalsQueue.Arn
-            - Effect: Allow
-              Action: [sqs:SendMessage]
-              Resource: !GetAtt ApprovalsDeadQueue.Arn
       Events:
         Approvals:
           Type: SQS
@@ -125,41 +186,41 @@ Resources:
             FunctionResponseTypes: [ReportBatchItemFailures]
             ScalingConfig: {MaximumConcurrency: 10}
 
+  ApprovalRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
+      ManagedPolicyArns:
+        - !Ref EnginePolicy
+        - !Ref KeepAgentsPolicy
+      Policies:
+        - PolicyName: approval
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [sqs:ReceiveMessage, sqs:ChangeMessageVisibility, sqs:DeleteMessage, sqs:GetQueueAttributes]
+                Resource: !GetAtt ApprovalsQueue.Arn
+              - Effect: Allow
+                Action: [sqs:SendMessage]
+                Resource: !GetAtt ApprovalsDeadQueue.Arn
+
   RunFunction:
     Type: AWS::Serverless::Function
     Metadata:
       BuildMethod: go1.x
     Properties:
       CodeUri: functions/run
+      Role: !GetAtt RunRole.Arn
       Timeout: 900
       MemorySize: 1024
+      VpcConfig: !If [InVpc, {SubnetIds: !Ref SubnetIds, SecurityGroupIds: !Ref SecurityGroupIds}, !Ref AWS::NoValue]
       Environment:
         Variables:
           TARRY_LEASE: 30s
           TARRY_PUBLIC_URL: !Sub https://${Api}.execute-api.${AWS::Region}.${AWS::URLSuffix}/live
           TARRY_SECRET_PREFIX: !Sub ${AWS::StackName}/
-      Policies:
-        - !Ref EnginePolicy
-        - Statement:
-            - Effect: Allow
-              Action: [sqs:ChangeMessageVisibility]
-              Resource: !GetAtt RunsQueue.Arn
-            - Effect: Allow
-              Action: [secretsmanager:GetSecretValue]
-              Resource: !Sub arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:${AWS::StackName}/*
-            - Effect: Allow
-              Action: [lambda:InvokeFunction] # a function becomes a tool by its tag
-              Resource: !Sub arn:${AWS::Partition}:lambda:*:${AWS::AccountId}:function:*
-              Condition:
-                StringEquals: {"aws:ResourceTag/tarry-tool": !Ref "AWS::StackName"}
-            - Effect: Allow
-              Action: [bedrock:InvokeModelWithResponseStream, bedrock:ApplyGuardrail]
-              # An inference profile may route to a model in any region.
-              Resource:
-                - !Sub arn:${AWS::Partition}:bedrock:*::foundation-model/*
-                - !Sub arn:${AWS::Partition}:bedrock:*:${AWS::AccountId}:inference-profile/*
-                - !Sub arn:${AWS::Partition}:bedrock:*:${AWS::AccountId}:application-inference-profile/*
-                - !Sub arn:${AWS::Partition}:bedrock:*:${AWS::AccountId}:guardrail/*
       Events:
         Wakes:
           Type: SQS
@@ -171,35 +232,52 @@ Resources:
             # message spends its receives.
             ScalingConfig: {MaximumConcurrency: !Ref MaxRuns}
 
+  RunRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
+      ManagedPolicyArns:
+        - !Ref EnginePolicy
+        - !Ref KeepAgentsPolicy
+        - !If [InVpc, !Sub "arn:${AWS::Partition}:iam::aws:policy/service-role/AWSLambdaVPCAccessExecutionRole", !Ref AWS::NoValue]
+      Policies:
+        - PolicyName: run
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [sqs:ReceiveMessage, sqs:ChangeMessageVisibility, sqs:DeleteMessage, sqs:GetQueueAttributes]
+                Resource: !GetAtt RunsQueue.Arn
+              - Effect: Allow
+                Action: [secretsmanager:GetSecretValue]
+                Resource: !Sub arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:${AWS::StackName}/*
+              - !If
+                - HasToolFunctions
+                - {Effect: Allow, Action: [lambda:InvokeFunction], Resource: !Ref ToolFunctionArns}
+                - !Ref AWS::NoValue
+              - Effect: Allow
+                Action: [bedrock:InvokeModelWithResponseStream, bedrock:ApplyGuardrail]
+                # An inference profile may route to a model in any region.
+                Resource:
+                  - !Sub arn:${AWS::Partition}:bedrock:*::foundation-model/*
+                  - !Sub arn:${AWS::Partition}:bedrock:*:${AWS::AccountId}:inference-profile/*
+                  - !Sub arn:${AWS::Partition}:bedrock:*:${AWS::AccountId}:application-inference-profile/*
+                  - !Sub arn:${AWS::Partition}:bedrock:*:${AWS::AccountId}:guardrail/*
+
   SweepFunction:
     Type: AWS::Serverless::Function
     Metadata:
       BuildMethod: go1.x
     Properties:
       CodeUri: functions/sweep
+      Role: !GetAtt SweepRole.Arn
       Timeout: 55
+      VpcConfig: !If [InVpc, {SubnetIds: !Ref SubnetIds, SecurityGroupIds: !Ref SecurityGroupIds}, !Ref AWS::NoValue]
       Environment:
         Variables:
           TARRY_RUNS_DEAD_QUEUE: !Ref RunsDeadQueue
           TARRY_SECRET_PREFIX: !Sub ${AWS::StackName}/
-      Policies:
-        - !Ref EnginePolicy
-        - Statement:
-            - Effect: Allow
-              Action: [secretsmanager:GetSecretValue]
-              Resource: !Sub arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:${AWS::StackName}/*
-            - Effect: Allow
-              Action: [sqs:ReceiveMessage, sqs:ChangeMessageVisibility, sqs:DeleteMessage]
-              Resource: !GetAtt RunsDeadQueue.Arn
-            - Effect: Allow
-              Action: [dynamodb:Query]
-              Resource: !Sub ${Table.Arn}/index/due
-            - Effect: Allow
-              Action: [dynamodb:BatchWriteItem]
-              Resource: !GetAtt Table.Arn
-            - Effect: Allow
-              Action: [s3:DeleteObject]
-              Resource: !Sub ${Bucket.Arn}/*
       EventInvokeConfig:
         MaximumRetryAttempts: 0 # the next minute is the retry
       Events:
@@ -207,6 +285,36 @@ Resources:
           Type: Schedule
           Properties:
             Schedule: rate(1 minute)
+
+  SweepRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
+      ManagedPolicyArns:
+        - !Ref EnginePolicy
+        - !Ref KeepAgentsPolicy
+        - !If [InVpc, !Sub "arn:${AWS::Partition}:iam::aws:policy/service-role/AWSLambdaVPCAccessExecutionRole", !Ref AWS::NoValue]
+      Policies:
+        - PolicyName: sweep
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [sqs:ReceiveMessage, sqs:ChangeMessageVisibility, sqs:DeleteMessage]
+                Resource: !GetAtt RunsDeadQueue.Arn
+              - Effect: Allow
+                Action: [secretsmanager:GetSecretValue]
+                Resource: !Sub arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:${AWS::StackName}/*
+              - Effect: Allow
+                Action: [dynamodb:Query]
+                Resource: !Sub ${Table.Arn}/index/due
+              - Effect: Allow
+                Action: [dynamodb:BatchWriteItem]
+                Resource: !GetAtt Table.Arn
+              - Effect: Allow
+                Action: [s3:DeleteObject]
+                Resource: !Sub ${Bucket.Arn}/*
 
   EnginePolicy:
     Type: AWS::IAM::ManagedPolicy
@@ -218,6 +326,11 @@ Resources:
           - Effect: Allow
             Action: [dynamodb:GetItem, dynamodb:Query, dynamodb:PutItem, dynamodb:DeleteItem]
             Resource: !GetAtt Table.Arn
+          - Effect: Deny # API keys are made by an operator, never by a function
+            Action: [dynamodb:PutItem, dynamodb:DeleteItem, dynamodb:BatchWriteItem]
+            Resource: !GetAtt Table.Arn
+            Condition:
+              ForAnyValue:StringLike: {dynamodb:LeadingKeys: ["r?#apikeys"]}
           - Effect: Allow
             Action: [s3:GetObject, s3:PutObject]
             Resource: !Sub ${Bucket.Arn}/*
@@ -226,10 +339,41 @@ Resources:
             Resource: !GetAtt Bucket.Arn
           - Effect: Allow
             Action: [sqs:SendMessage]
-            Resource: !GetAtt RunsQueue.Arn
+            Resource: [!GetAtt RunsQueue.Arn, !GetAtt NotificationsQueue.Arn]
           - Effect: Allow
-            Action: [sqs:SendMessage]
-            Resource: !GetAtt NotificationsQueue.Arn
+            Action: [logs:CreateLogStream, logs:PutLogEvents]
+            Resource: !GetAtt Logs.Arn
+          - !If
+            - OwnKey
+            - Effect: Allow
+              Action: [kms:Decrypt, kms:GenerateDataKey]
+              Resource: !Ref KmsKeyArn
+              Condition:
+                StringEquals:
+                  kms:ViaService:
+                    - !Sub dynamodb.${AWS::Region}.amazonaws.com
+                    - !Sub s3.${AWS::Region}.amazonaws.com
+                    - !Sub sqs.${AWS::Region}.amazonaws.com
+                    - !Sub secretsmanager.${AWS::Region}.amazonaws.com
+            - !Ref AWS::NoValue
+
+  KeepAgentsPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Only the api function changes an agent
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Deny
+            Action: [dynamodb:PutItem, dynamodb:DeleteItem, dynamodb:BatchWriteItem]
+            Resource: !GetAtt Table.Arn
+            Condition:
+              ForAnyValue:StringLike: {dynamodb:LeadingKeys: ["r?#agents", "r?#generations"]}
+          - Effect: Deny
+            Action: [s3:PutObject, s3:DeleteObject]
+            Resource: !Sub ${Bucket.Arn}/!agents/*
+
+  # ---- Data
 
   # The table and the bucket outlive the stack.
   Table:
@@ -254,19 +398,42 @@ Resources:
           Projection: {ProjectionType: KEYS_ONLY}
       PointInTimeRecoverySpecification:
         PointInTimeRecoveryEnabled: true
+      SSESpecification: !If [OwnKey, {SSEEnabled: true, SSEType: KMS, KMSMasterKeyId: !Ref KmsKeyArn}, !Ref AWS::NoValue]
 
+  # No object is ever overwritten, and versions would keep what was deleted.
   Bucket:
     Type: AWS::S3::Bucket
     DeletionPolicy: RetainExceptOnCreate
     UpdateReplacePolicy: Retain
     Properties:
+      BucketEncryption:
+        ServerSideEncryptionConfiguration:
+          - !If
+            - OwnKey
+            - {BucketKeyEnabled: true, ServerSideEncryptionByDefault: {SSEAlgorithm: aws:kms, KMSMasterKeyID: !Ref KmsKeyArn}}
+            - {ServerSideEncryptionByDefault: {SSEAlgorithm: AES256}}
       PublicAccessBlockConfiguration:
         BlockPublicAcls: true
         BlockPublicPolicy: true
         IgnorePublicAcls: true
         RestrictPublicBuckets: true
 
-  # Every queue keeps its messages for 14 days, the most that SQS allows.
+  BucketPolicy:
+    Type: AWS::S3::BucketPolicy
+    Properties:
+      Bucket: !Ref Bucket
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Deny
+            Principal: "*"
+            Action: [s3:*]
+            Resource: [!GetAtt Bucket.Arn, !Sub "${Bucket.Arn}/*"]
+            Condition:
+              Bool: {aws:SecureTransport: false}
+
+  # ---- Queues. Each keeps its messages for 14 days, the most that SQS allows.
+
   TurnsQueue:
     Type: AWS::SQS::Queue
     Properties:
@@ -274,6 +441,8 @@ Resources:
       FifoQueue: true
       DeduplicationScope: messageGroup
       FifoThroughputLimit: perMessageGroupId
+      KmsMasterKeyId: !If [OwnKey, !Ref KmsKeyArn, !Ref AWS::NoValue]
+      SqsManagedSseEnabled: !If [OwnKey, false, true]
       MessageRetentionPeriod: 1209600
       MaximumMessageSize: 1048576
       VisibilityTimeout: 60
@@ -286,6 +455,8 @@ Resources:
       FifoQueue: true
       DeduplicationScope: messageGroup
       FifoThroughputLimit: perMessageGroupId
+      KmsMasterKeyId: !If [OwnKey, !Ref KmsKeyArn, !Ref AWS::NoValue]
+      SqsManagedSseEnabled: !If [OwnKey, false, true]
       MessageRetentionPeriod: 1209600
       MaximumMessageSize: 1048576
 
@@ -293,6 +464,8 @@ Resources:
     Type: AWS::SQS::Queue
     Properties:
       QueueName: !Sub ${AWS::StackName}-approvals
+      KmsMasterKeyId: !If [OwnKey, !Ref KmsKeyArn, !Ref AWS::NoValue]
+      SqsManagedSseEnabled: !If [OwnKey, false, true]
       MessageRetentionPeriod: 1209600
       MaximumMessageSize: 1048576
       VisibilityTimeout: 60
@@ -302,6 +475,8 @@ Resources:
     Type: AWS::SQS::Queue
     Properties:
       QueueName: !Sub ${AWS::StackName}-approvals-dead
+      KmsMasterKeyId: !If [OwnKey, !Ref KmsKeyArn, !Ref AWS::NoValue]
+      SqsManagedSseEnabled: !If [OwnKey, false, true]
       MessageRetentionPeriod: 1209600
       MaximumMessageSize: 1048576
 
@@ -312,6 +487,8 @@ Resources:
       FifoQueue: true
       DeduplicationScope: messageGroup
       FifoThroughputLimit: perMessageGroupId
+      KmsMasterKeyId: !If [OwnKey, !Ref KmsKeyArn, !Ref AWS::NoValue]
+      SqsManagedSseEnabled: !If [OwnKey, false, true]
       MessageRetentionPeriod: 1209600
       MaximumMessageSize: 1048576
       VisibilityTimeout: 900 # Lambda requires the function's timeout; run shortens it to the lease
@@ -324,6 +501,8 @@ Resources:
       FifoQueue: true
       DeduplicationScope: messageGroup
       FifoThroughputLimit: perMessageGroupId
+      KmsMasterKeyId: !If [OwnKey, !Ref KmsKeyArn, !Ref AWS::NoValue]
+      SqsManagedSseEnabled: !If [OwnKey, false, true]
       MessageRetentionPeriod: 1209600
       MaximumMessageSize: 1048576
 
@@ -331,8 +510,193 @@ Resources:
     Type: AWS::SQS::Queue
     Properties:
       QueueName: !Sub ${AWS::StackName}-notifications
+      KmsMasterKeyId: !If [OwnKey, !Ref KmsKeyArn, !Ref AWS::NoValue]
+      SqsManagedSseEnabled: !If [OwnKey, false, true]
       MessageRetentionPeriod: 1209600
       MaximumMessageSize: 1048576
+
+  # ---- Logs and alarms. docs/operate.md says what to do about each alarm.
+
+  Logs:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      LogGroupName: !Sub /tarry/${AWS::StackName}
+      RetentionInDays: !Ref LogRetentionDays
+      KmsKeyId: !If [OwnKey, !Ref KmsKeyArn, !Ref AWS::NoValue]
+
+  LoggedErrors:
+    Type: AWS::Logs::MetricFilter
+    Properties:
+      LogGroupName: !Ref Logs
+      FilterPattern: '{ $.level = "ERROR" }'
+      MetricTransformations:
+        - {MetricNamespace: !Sub "Tarry/${AWS::StackName}", MetricName: LoggedErrors, MetricValue: "1"}
+
+  # It carries only the names and states of alarms.
+  Alarms:
+    Type: AWS::SNS::Topic
+
+  AlarmMail:
+    Type: AWS::SNS::Subscription
+    Condition: MailsAlarms
+    Properties: {TopicArn: !Ref Alarms, Protocol: email, Endpoint: !Ref AlarmEmail}
+
+  DeadLettersAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A turn or a decision was refused, or kept failing
+      Metrics:
+        - {Id: total, Expression: SUM(METRICS())}
+        - Id: turns
+          ReturnData: false
+          MetricStat:
+            Metric: {Namespace: AWS/SQS, MetricName: ApproximateNumberOfMessagesVisible, Dimensions: [{Name: QueueName, Value: !GetAtt TurnsDeadQueue.QueueName}]}
+            Stat: Maximum
+            Period: 300
+        - Id: approvals
+          ReturnData: false
+          MetricStat:
+            Metric: {Namespace: AWS/SQS, MetricName: ApproximateNumberOfMessagesVisible, Dimensions: [{Name: QueueName, Value: !GetAtt ApprovalsDeadQueue.QueueName}]}
+            Stat: Maximum
+            Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+
+  InputAgeAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A turn or a decision has been in its queue for five minutes
+      Metrics:
+        - {Id: total, Expression: MAX(METRICS())}
+        - Id: turns
+          ReturnData: false
+          MetricStat:
+            Metric: {Namespace: AWS/SQS, MetricName: ApproximateAgeOfOldestMessage, Dimensions: [{Name: QueueName, Value: !GetAtt TurnsQueue.QueueName}]}
+            Stat: Maximum
+            Period: 300
+        - Id: approvals
+          ReturnData: false
+          MetricStat:
+            Metric: {Namespace: AWS/SQS, MetricName: ApproximateAgeOfOldestMessage, Dimensions: [{Name: QueueName, Value: !GetAtt ApprovalsQueue.QueueName}]}
+            Stat: Maximum
+            Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 300
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+
+  WakeAgeAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A session has waited for a worker for longer than two whole invocations
+      Metrics:
+        - {Id: total, Expression: MAX(METRICS())}
+        - Id: runs
+          ReturnData: false
+          MetricStat:
+            Metric: {Namespace: AWS/SQS, MetricName: ApproximateAgeOfOldestMessage, Dimensions: [{Name: QueueName, Value: !GetAtt RunsQueue.QueueName}]}
+            Stat: Maximum
+            Period: 300
+        - Id: dead
+          ReturnData: false
+          MetricStat:
+            Metric: {Namespace: AWS/SQS, MetricName: ApproximateAgeOfOldestMessage, Dimensions: [{Name: QueueName, Value: !GetAtt RunsDeadQueue.QueueName}]}
+            Stat: Maximum
+            Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 1800
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+
+  FunctionErrorsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A function crashed, timed out or ran out of memory
+      Metrics:
+        - {Id: total, Expression: SUM(METRICS())}
+        - Id: api
+          ReturnData: false
+          MetricStat:
+            Metric: {Namespace: AWS/Lambda, MetricName: Errors, Dimensions: [{Name: FunctionName, Value: !Ref ApiFunction}]}
+            Stat: Sum
+            Period: 300
+        - Id: turn
+          ReturnData: false
+          MetricStat:
+            Metric: {Namespace: AWS/Lambda, MetricName: Errors, Dimensions: [{Name: FunctionName, Value: !Ref TurnFunction}]}
+            Stat: Sum
+            Period: 300
+        - Id: approval
+          ReturnData: false
+          MetricStat:
+            Metric: {Namespace: AWS/Lambda, MetricName: Errors, Dimensions: [{Name: FunctionName, Value: !Ref ApprovalFunction}]}
+            Stat: Sum
+            Period: 300
+        - Id: run
+          ReturnData: false
+          MetricStat:
+            Metric: {Namespace: AWS/Lambda, MetricName: Errors, Dimensions: [{Name: FunctionName, Value: !Ref RunFunction}]}
+            Stat: Sum
+            Period: 300
+        - Id: sweep
+          ReturnData: false
+          MetricStat:
+            Metric: {Namespace: AWS/Lambda, MetricName: Errors, Dimensions: [{Name: FunctionName, Value: !Ref SweepFunction}]}
+            Stat: Sum
+            Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+
+  LoggedErrorsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A function logged an error
+      Namespace: !Sub Tarry/${AWS::StackName}
+      MetricName: LoggedErrors
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+
+  UnknownOutcomesAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A crash hid the outcome of a call, which a person should check
+      Namespace: !Sub Tarry/${AWS::StackName}
+      MetricName: UnknownOutcomes
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+
+  SweepStoppedAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Timers are not firing
+      Namespace: AWS/Lambda
+      MetricName: Invocations
+      Dimensions: [{Name: FunctionName, Value: !Ref SweepFunction}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 3
+      ComparisonOperator: LessThanThreshold
+      Threshold: 1
+      TreatMissingData: breaching
+      AlarmActions: [!Ref Alarms]
 
 Outputs:
   ApiUrl:
@@ -347,3 +711,7 @@ Outputs:
     Value: !Ref Table
   BucketName:
     Value: !Ref Bucket
+  LogGroupName:
+    Value: !Ref Logs
+  AlarmsTopicArn:
+    Value: !Ref Alarms

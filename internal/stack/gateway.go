@@ -50,7 +50,7 @@ func (s *Stack) proxy(w http.ResponseWriter, r *http.Request, body []byte) error
 	if err != nil {
 		return err
 	}
-	answer, err := s.api.Stream(r.Context(), event)
+	answer, err := s.api.Stream(invoking(r.Context(), "api"), event)
 	if err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/aws/aws-lambda-go/lambda"
+	"github.com/aws/aws-lambda-go/lambdacontext"
 
 	"github.com/tarry-run/tarry/engine/queue"
 	"github.com/tarry-run/tarry/internal/strictjson"
@@ -25,9 +26,14 @@ func (s *Stack) Invoke(ctx context.Context, function string, event []byte) ([]by
 	if err := strictjson.Decode(event, new(map[string]any)); err != nil {
 		return nil, fmt.Errorf("read the event: %w", err)
 	}
-	ctx, cancel := context.WithTimeout(ctx, runTimeout)
+	ctx, cancel := context.WithTimeout(invoking(ctx, function), runTimeout)
 	defer cancel()
 	return lambda.NewHandler(serve).Invoke(ctx, strictjson.Trim(event))
+}
+
+// invoking names the function in its context, as Lambda does.
+func invoking(ctx context.Context, function string) context.Context {
+	return lambdacontext.NewContext(ctx, &lambdacontext.LambdaContext{InvokedFunctionArn: function})
 }
 
 // unleased is the source of an event that no queue delivered, whose receipts

@@ -15,6 +15,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
+
 	"github.com/tarry-run/tarry/dynamo"
 	"github.com/tarry-run/tarry/engine"
 	"github.com/tarry-run/tarry/engine/queue"
@@ -36,6 +38,8 @@ type Config struct {
 	DataDir string
 	// AWS uses DynamoDB, S3 and SQS in place of DataDir.
 	AWS bool
+	// AWSConfig takes the place of the SDK's standard variables and files.
+	AWSConfig *aws.Config
 	// Prefix starts the names of the queues on AWS, and defaults to "tarry".
 	// It also names the table and the bucket, unless the environment has
 	// TARRY_TABLE and TARRY_BUCKET.
@@ -80,7 +84,7 @@ func Open(ctx context.Context, c Config) (*Stack, error) {
 	}
 	s := &Stack{packages: isolate.New(log), close: func() error { return nil }}
 	if c.AWS {
-		err = s.openAWS(ctx, cmp.Or(c.Prefix, "tarry"))
+		err = s.openAWS(ctx, c.AWSConfig, cmp.Or(c.Prefix, "tarry"))
 	} else {
 		err = s.openSQLite(c.DataDir)
 	}
@@ -117,9 +121,11 @@ func (s *Stack) openSQLite(dir string) error {
 
 // openAWS creates what is missing only behind a custom endpoint. In a real
 // account that is CloudFormation's job.
-func (s *Stack) openAWS(ctx context.Context, prefix string) error {
-	cfg, err := awsconfig.Load(ctx)
-	if err != nil {
+func (s *Stack) openAWS(ctx context.Context, given *aws.Config, prefix string) (err error) {
+	var cfg aws.Config
+	if given != nil {
+		cfg = *given
+	} else if cfg, err = awsconfig.Load(ctx); err != nil {
 		return err
 	}
 	create := cfg.BaseEndpoint != nil

@@ -90,7 +90,7 @@ func (s *Stack) poll(ctx context.Context, m mapping, deliver func([]queue.Delive
 
 // deliver is one invocation, and the acknowledgements that follow it.
 func (s *Stack) deliver(ctx context.Context, m mapping, batch []queue.Delivery) {
-	invocation, cancel := context.WithTimeout(ctx, m.timeout)
+	invocation, cancel := context.WithTimeout(invoking(ctx, m.name), m.timeout)
 	defer cancel()
 	response, err := m.function(invocation, handler.SQSEvent(batch...))
 	if err != nil {
@@ -104,7 +104,7 @@ func (s *Stack) deliver(ctx context.Context, m mapping, batch []queue.Delivery) 
 
 func (s *Stack) sweep(ctx context.Context) {
 	for ctx.Err() == nil {
-		invocation, cancel := context.WithTimeout(ctx, sweepTimeout)
+		invocation, cancel := context.WithTimeout(invoking(ctx, "sweep"), sweepTimeout)
 		s.report(ctx, "sweep", s.handlers.Sweep(invocation, events.EventBridgeEvent{}))
 		cancel()
 		sleep(ctx, sweepEvery)

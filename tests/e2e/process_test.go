@@ -45,10 +45,7 @@ func (w *world) startBinary(path string) {
 	cmd.Dir = w.TempDir()
 	if name := w.config.Prefix; w.config.AWS {
 		cmd.Args = append(cmd.Args, "--aws")
-		// The queues' names are fixed, so each test needs an account of its own.
-		// LocalStack takes a key of twelve digits as the account's number.
-		account := fmt.Sprintf("AWS_ACCESS_KEY_ID=%012d", crc32.ChecksumIEEE([]byte(name)))
-		cmd.Env = append(os.Environ(), account, "TARRY_TABLE="+name, "TARRY_BUCKET="+name)
+		cmd.Env = append(os.Environ(), "AWS_ACCESS_KEY_ID="+account(name), "TARRY_TABLE="+name, "TARRY_BUCKET="+name)
 	} else {
 		cmd.Args = append(cmd.Args, "--data", w.config.DataDir)
 	}
@@ -81,3 +78,7 @@ func (w *world) startBinary(path string) {
 		return match != nil
 	})
 }
+
+// account gives a process queues of its own, although their names are fixed.
+// LocalStack takes an access key of twelve digits as the account's number.
+func account(name string) string { return fmt.Sprintf("%012d", crc32.ChecksumIEEE([]byte(name))) }

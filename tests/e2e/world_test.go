@@ -78,7 +78,9 @@ func scenario(t *testing.T, story func(*world), opts ...option) {
 	})
 	t.Run("localstack", func(t *testing.T) {
 		t.Parallel()
-		story(newWorld(t, stack.Config{AWS: true, Prefix: awstest.New(t).Name}, opts))
+		cloud := awstest.New(t)
+		cloud.Config.HTTPClient = iam{t, cloud.Config.HTTPClient, cloud.Name}
+		story(newWorld(t, stack.Config{AWS: true, AWSConfig: &cloud.Config, Prefix: cloud.Name}, opts))
 	})
 }
 

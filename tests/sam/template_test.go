@@ -4,6 +4,9 @@ import (
 	"encoding/json"
 	"maps"
 	"os"
+	"os/exec"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -99,6 +102,35 @@ func TestSamLocalPointsEveryVariableAtLocalStack(t *testing.T) {
 			if got := local.Parameters[name]; got != want && !literal {
 				t.Fatalf("env.json has %s=%q, want %q", name, got, want)
 			}
+		}
+	}
+}
+
+var variableName = regexp.MustCompile(`"(TARRY_[A-Z_]+)"`)
+
+func TestTheTemplateSetsExactlyTheVariablesThatAFunctionReads(t *testing.T) {
+	tpl := readTemplate(t)
+	for resource, r := range tpl.Resources {
+		if r.Properties.CodeURI == "" {
+			continue
+		}
+		const ownFiles = `{{if and .Module .Module.Main}}{{range .GoFiles}}{{$.Dir}}/{{.}}{{"\n"}}{{end}}{{end}}`
+		files, err := exec.Command("go", "list", "-deps", "-f", ownFiles, root+"/"+r.Properties.CodeURI).Output()
+		check(t, err)
+		read := map[string]bool{"AWS_ENDPOINT_URL": true} // by the SDK
+		for file := range strings.Lines(string(files)) {
+			if file = strings.TrimSpace(file); file == "" {
+				continue
+			}
+			source, err := os.ReadFile(file)
+			check(t, err)
+			for _, match := range variableName.FindAllSubmatch(source, -1) {
+				read[string(match[1])] = true
+			}
+		}
+		got, want := slices.Sorted(maps.Keys(tpl.variables(resource, "", ""))), slices.Sorted(maps.Keys(read))
+		if !slices.Equal(got, want) {
+			t.Errorf("%s is given %v, and reads %v", resource, got, want)
 		}
 	}
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/tarry-run/tarry/engine"
 	"github.com/tarry-run/tarry/engine/queue"
 	"github.com/tarry-run/tarry/internal/awsconfig"
+	"github.com/tarry-run/tarry/internal/emf"
 	"github.com/tarry-run/tarry/internal/handler"
 	"github.com/tarry-run/tarry/internal/sqsqueue"
 )
@@ -35,7 +36,11 @@ type Env struct {
 
 // Start serves the Lambda handler that build returns. It does not return.
 func Start(build func(*Env) any) {
-	slog.SetDefault(lambdacontext.NewLogger())
+	logs := lambdacontext.NewLogHandler()
+	if namespace := os.Getenv("TARRY_METRICS_NAMESPACE"); namespace != "" {
+		logs = emf.Wrap(logs, namespace)
+	}
+	slog.SetDefault(slog.New(logs))
 	serve, err := load(context.Background(), build)
 	if err != nil {
 		slog.Error("cannot start", "error", err.Error())
@@ -84,12 +89,12 @@ func (e *Env) Queue(name string) queue.Queue {
 	return sqsqueue.New(e.AWS, e.Text(name))
 }
 
-// Lease returns TARRY_LEASE, or zero for the default.
-func (e *Env) Lease() time.Duration {
-	text := os.Getenv("TARRY_LEASE")
-	lease, err := time.ParseDuration(text)
-	if text != "" && (err != nil || lease < time.Second) {
-		e.faults = append(e.faults, fmt.Errorf("the environment variable TARRY_LEASE is %q: it must be a second or more, written like 30s", text))
+// Duration returns a variable that is a second or more, or zero if it is not set.
+func (e *Env) Duration(name string) time.Duration {
+	text := os.Getenv(name)
+	d, err := time.ParseDuration(text)
+	if text != "" && (err != nil || d < time.Second) {
+		e.faults = append(e.faults, fmt.Errorf("the environment variable %s is %q: it must be a second or more, written like 30s", name, text))
 	}
-	return lease
+	return d
 }
