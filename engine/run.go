@@ -215,6 +215,12 @@ func (w *worker) wait(ctx context.Context, until time.Time) (lull bool, err erro
 			return false, nil
 		}
 	}
+	select {
+	case r := <-w.results: // before anything else that is ready, so that a simulation replays
+		w.land(r)
+		return false, nil
+	default:
+	}
 	changed, stop := w.journals.Watch(w.state)
 	defer stop()
 	timer := time.NewTimer(pause)
