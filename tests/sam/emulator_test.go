@@ -1,6 +1,7 @@
 package sam_test
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/json"
 	"io"
@@ -29,6 +30,8 @@ func TestTheBuiltFunctionsUnderTheEmulator(t *testing.T) {
 	t.Setenv("TARRY_BUCKET", "")
 	s := open(t, stack.Config{AWS: true, Prefix: name})
 
+	tpl.Resources["ApiFunction"].Properties.Environment.Variables["TARRY_CORS_ORIGINS"] = "http://localhost:3000" // a parameter
+
 	addresses := map[string]string{}
 	for resource, r := range tpl.Resources {
 		if function, ok := strings.CutPrefix(r.Properties.CodeURI, "functions/"); ok {
@@ -43,6 +46,9 @@ func TestTheBuiltFunctionsUnderTheEmulator(t *testing.T) {
 		defer response.Body.Close()
 		payload, err := io.ReadAll(response.Body)
 		check(t, err)
+		if function == "api" && bytes.Contains(event, []byte(`"httpMethod"`)) {
+			return prelude(t, bufio.NewReader(bytes.NewReader(payload)))
+		}
 		return payload
 	}
 
@@ -57,6 +63,9 @@ func TestTheBuiltFunctionsUnderTheEmulator(t *testing.T) {
 		if turn, err = s.Engine.Turn(t.Context(), caller, ref, turn.ID, 0); turn.Status != "completed" || turn.Output == "" {
 			t.Errorf("run answered %s and left %+v, %v", response, turn, err)
 		}
+	})
+	t.Run("a live stream", func(t *testing.T) {
+		streamLive(t, s, filepath.Join(build, "ApiFunction", "bootstrap"), tpl.variables("ApiFunction", name, os.Getenv("AWS_ENDPOINT_URL")))
 	})
 	replay(t, s, invoke)
 }
