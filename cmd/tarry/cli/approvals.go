@@ -56,6 +56,9 @@ func (a *app) printApprovals(approvals []engine.Approval) {
 		}
 		a.printf("Approval %s is %s", p.ID, p.Status)
 		a.field("session", p.RootSessionID)
+		if p.RootBranch != "main" {
+			a.field("branch", p.RootBranch)
+		}
 		a.field("path", agentPath(p.Path))
 		a.field("call", termtext.Line(p.Tool)+" "+termtext.JSON(p.Input))
 		a.field("edited", termtext.JSON(p.EditedInput))

@@ -18,7 +18,7 @@ func TestBranchesAreForkedUsedAndMerged(t *testing.T) {
 	u.run("send s Hello --branch ''", 2, "--branch is empty")
 	u.run("send s Hello --branch nowhere", 1, "no branch")
 
-	approval := regexp.MustCompile(`apr_\w+`).FindString(u.run("send s 'Refund order 17' --branch early", 0, "is pending"))
+	approval := regexp.MustCompile(`apr_\w+`).FindString(u.run("send s 'Refund order 17' --branch early", 0, "is pending", "branch    early"))
 	u.run("branch merge s early", 1, "has not ended")
 	u.run("approve "+approval+" --wait", 0, "refunded $120")
 	u.run("cancel s --branch early", 1, "no turn")

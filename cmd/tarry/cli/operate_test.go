@@ -34,6 +34,23 @@ func TestDeadLettersAreListedSentBackAndDiscarded(t *testing.T) {
 	u.run("redrive", 0, "no dead letters")
 }
 
+func TestRetryTakesUpAFailedTurnWithTheMendedAgent(t *testing.T) {
+	u := newUser(t)
+	await := u.dev()
+	u.write("drafts/greeter/agent.yaml", `model: {provider: scripted, script: [{say: "{{result.name}}"}]}`)
+	u.run("push drafts", 0)
+	u.run("send s Hi --agent greeter --id t1", exitFailed, "t1 failed", "To try again: tarry retry s t1")
+	await("WARN [s] turn failed")
+	u.run("show s", 0, "greeter (s): failed", "tarry retry s t1")
+
+	u.write("drafts/greeter/agent.yaml", `model: {provider: scripted, script: [{say: Mended}]}`)
+	u.run("push drafts", 0)
+	u.run("retry s", 0, "Mended")
+	await("[s] turn completed")
+	u.run("retry s t1", 0, "Mended")
+	u.run("retry s", exitFailed, "has not failed")
+}
+
 func TestAToolPostsItsResultToTheAddressOfDev(t *testing.T) {
 	callbacks := make(chan string, 1)
 	slow := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
