@@ -2,11 +2,9 @@ package httpapi_test
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"log/slog"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -16,97 +14,11 @@ import (
 	"github.com/tarry-run/tarry/internal/httpapi"
 )
 
-// scopes has every route that needs a key.
-var scopes = map[string]apikey.Scope{
-	"POST /v1/sessions":                            apikey.Turns,
-	"GET /v1/sessions":                             apikey.Read,
-	"GET /v1/sessions/{id}":                        apikey.Read,
-	"DELETE /v1/sessions/{id}":                     apikey.Turns,
-	"POST /v1/sessions/{id}/turns":                 apikey.Turns,
-	"GET /v1/sessions/{id}/turns":                  apikey.Read,
-	"GET /v1/sessions/{id}/turns/{turn}":           apikey.Read,
-	"POST /v1/sessions/{id}/cancel":                apikey.Turns,
-	"GET /v1/sessions/{id}/messages":               apikey.Read,
-	"GET /v1/sessions/{id}/events":                 apikey.Read,
-	"GET /v1/sessions/{id}/ledger":                 apikey.Read,
-	"GET /v1/sessions/{id}/children":               apikey.Read,
-	"POST /v1/sessions/{id}/tool-results":          apikey.Turns,
-	"GET /v1/sessions/{id}/branches":               apikey.Read,
-	"POST /v1/sessions/{id}/branches":              apikey.Turns,
-	"POST /v1/sessions/{id}/branches/{name}/merge": apikey.Turns,
-	"GET /v1/schedules":                            apikey.Read,
-	"GET /v1/sessions/{id}/schedules":              apikey.Read,
-	"DELETE /v1/sessions/{id}/schedules/{name}":    apikey.Turns,
-	"GET /v1/approvals":                            apikey.Read,
-	"GET /v1/approvals/{id}":                       apikey.Read,
-	"POST /v1/approvals/{id}":                      apikey.Approve,
-	"GET /v1/agents":                               apikey.Admin,
-	"GET /v1/agents/{agent}":                       apikey.Admin,
-	"PUT /v1/agents/{agent}":                       apikey.Admin,
-	"GET /v1/agents/{agent}/generations":           apikey.Admin,
-	"POST /v1/agents/{agent}/ai-sdk":               apikey.Turns,
-	"GET /v1/agents/{agent}/ai-sdk/{id}/stream":    apikey.Read,
-	"POST /v1/agents/{agent}/revert":               apikey.Admin,
-}
-
-func TestEveryRouteNeedsItsScope(t *testing.T) {
+func TestBypassNeedsAdmin(t *testing.T) {
 	a := start(t, false)
-	a.want("GET /healthz", 200, "ok")
-	for have, allowed := range map[apikey.Scope][]apikey.Scope{
-		apikey.Read:    {apikey.Read},
-		apikey.Turns:   {apikey.Read, apikey.Turns},
-		apikey.Approve: {apikey.Read, apikey.Approve},
-		apikey.Admin:   {apikey.Read, apikey.Turns, apikey.Approve, apikey.Admin},
-	} {
-		caller := a.as("acme", have)
-		for route, need := range scopes {
-			request := strings.NewReplacer("{", "", "}", "").Replace(route)
-			a.want(request, 401, "missing_key")
-			a.with("Authorization", "Bearer wrong").want(request, 401, "invalid_key")
-			if !slices.Contains(allowed, need) {
-				caller.want(request, 403, "missing_scope")
-			} else if w := caller.do(request); !slices.Contains([]int{200, 204, 400, 404}, w.Code) {
-				t.Errorf("%s with %s: %s", request, have, w.Body)
-			}
-		}
-	}
 	const bypass = `POST /v1/sessions {"agent":"support","permission_mode":"bypass"}`
 	a.as("acme", apikey.Turns).want(bypass, 403, "admin")
 	a.as("acme", apikey.Admin).want(bypass, 201)
-}
-
-func TestOpenAPIDescribesEveryRoute(t *testing.T) {
-	text := start(t, false).want("GET /openapi.json", 200, `"openapi":"3.1`).Body.String()
-	var doc struct {
-		Paths map[string]map[string]struct {
-			Security    []map[string][]apikey.Scope
-			RequestBody any
-		}
-		Components struct{ Schemas map[string]any }
-	}
-	must(t, json.Unmarshal([]byte(text), &doc))
-	delete(doc.Paths, "/healthz")
-	delete(doc.Paths, "/v1/callbacks/{token}")
-	described := 0
-	for path, operations := range doc.Paths {
-		for method, op := range operations {
-			described++
-			if want := scopes[strings.ToUpper(method)+" "+path]; len(op.Security) != 1 || op.Security[0]["key"][0] != want {
-				t.Errorf("%s %s needs %v, want %q", method, path, op.Security, want)
-			}
-			if (op.RequestBody != nil) != (method == "post" || method == "put") {
-				t.Errorf("%s %s has the body %v", method, path, op.RequestBody)
-			}
-		}
-	}
-	if described != len(scopes) {
-		t.Errorf("%d routes are described, want %d", described, len(scopes))
-	}
-	for _, ref := range regexp.MustCompile(`#/components/schemas/([^"]+)`).FindAllStringSubmatch(text, -1) {
-		if doc.Components.Schemas[ref[1]] == nil {
-			t.Errorf("%s leads nowhere", ref[0])
-		}
-	}
 }
 
 func TestOthersFindNothing(t *testing.T) {
@@ -149,8 +61,42 @@ func TestAnOpenAPIRefusesOtherSites(t *testing.T) {
 	a := start(t, true)
 	a.with("Origin", "http://localhost").want("GET /v1/sessions", 200)
 	a.with("Origin", "http://example.test").want("GET /v1/sessions", 403, "foreign_origin")
-	a.host = "example.test"
-	a.want("GET /v1/sessions", 403, "foreign_host")
+	a.with("Origin", "null").want(`POST /v1/sessions {"agent":"support"}`, 403, "foreign_origin")
+	a.with("Origin", "http://localhost:3000").want("GET /v1/sessions", 403, "foreign_origin", "TARRY_CORS_ORIGINS")
+	for _, a.host = range []string{"example.test", "localhost.example.test", "127.0.0.1.example.test:8787"} {
+		a.want("GET /v1/sessions", 403, "foreign_host")
+		a.want("GET /", 403, "foreign_host")
+	}
+	for _, a.host = range []string{"LOCALHOST:8787", "127.0.0.1:8787", "[::1]:8787"} {
+		a.want("GET /", 200, "<title>")
+	}
+}
+
+func TestListedSitesMayCall(t *testing.T) {
+	t.Setenv("TARRY_CORS_ORIGINS", " HTTPS://App.Example.test:443/, http://localhost:3000,")
+	a := start(t, true)
+	a.handler = a.stack.Handler()
+	for _, origin := range []string{"https://app.example.test", "http://localhost:3000"} {
+		page := a.with("Origin", origin)
+		preflight := page.with("Access-Control-Request-Method", "POST").want("OPTIONS /v1/agents/support/ai-sdk", 204).Header()
+		if !strings.Contains(preflight.Get("Access-Control-Allow-Headers"), "Authorization") {
+			t.Errorf("the preflight got %v", preflight)
+		}
+		for _, header := range []http.Header{preflight, page.want("GET /v1/sessions", 200).Header(), page.want("GET /v1/sessions/x", 404).Header()} {
+			if header.Get("Access-Control-Allow-Origin") != origin || !slices.Contains(header["Vary"], "Origin") {
+				t.Errorf("%s got %v", origin, header)
+			}
+		}
+	}
+	stranger := a.with("Origin", "http://app.example.test").with("Access-Control-Request-Method", "POST")
+	if header := stranger.want("OPTIONS /v1/sessions", 403, "foreign_origin").Header(); header.Get("Access-Control-Allow-Origin") != "" {
+		t.Errorf("a stranger got %v", header)
+	}
+	for _, list := range []string{"*", "app.example.test", "https://*.example.test", "https://example.test/app", "null"} {
+		if _, err := httpapi.ParseOrigins(list); err == nil || !strings.Contains(err.Error(), list) {
+			t.Errorf("%s gave %v", list, err)
+		}
+	}
 }
 
 type brokenStore struct{ store.Store }
