@@ -48,6 +48,10 @@ func (e *Engine) expire(ctx context.Context, ref sessionRef) error {
 	if a.Retention == 0 {
 		return e.retain(ctx, s, time.Now().Add(unretained))
 	}
+	seen, err := e.journals.Load(ctx, ref.Journal)
+	if err != nil {
+		return err
+	}
 	used, err := e.lastUse(ctx, s)
 	if err != nil {
 		return err
@@ -56,7 +60,7 @@ func (e *Engine) expire(ctx context.Context, ref sessionRef) error {
 		return e.retain(ctx, s, until)
 	}
 	err = e.delete(ctx, s, func(d *journal.Draft) error {
-		if kernel.Current(d.State) != "" { // an input has just landed
+		if d.Seq > max(seen.Seq, 1) { // an input has just landed; the first event may be this draft's
 			return errInUse
 		}
 		kernel.Delete(d)

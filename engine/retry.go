@@ -24,7 +24,10 @@ func (e *Engine) Retry(ctx context.Context, c Caller, ref Ref, id string) (Turn,
 	if !b.session.IsRoot() {
 		return Turn{}, errChild(b.session, "retry")
 	}
-	f, err := e.failure(ctx, b, id)
+	f, err := e.failure(ctx, b, id, id)
+	if err == nil && f.queued.Resumes {
+		f, err = e.failure(ctx, b, id, f.queued.Of)
+	}
 	if err != nil {
 		return Turn{}, err
 	}
@@ -55,36 +58,45 @@ func (e *Engine) Retry(ctx context.Context, c Caller, ref Ref, id string) (Turn,
 type failure struct {
 	queued  *journal.TurnQueued
 	outcome journal.Outcome
-	// heard means that its input, or that of the turn it resumed, is in the conversation.
+	// heard means that the input is in the conversation.
 	heard bool
 }
 
-func (e *Engine) failure(ctx context.Context, b branch, id string) (f failure, err error) {
-	from, version, err := get[uint64](ctx, e, claimKey(b.name, turnInput(id)))
+// failure follows the input that the turn named bearer brought, to the end of turn id.
+func (e *Engine) failure(ctx context.Context, b branch, id, bearer string) (f failure, err error) {
+	from, version, err := get[uint64](ctx, e, claimKey(b.name, turnInput(bearer)))
 	if err != nil || version == store.Absent {
 		return f, cmp.Or(err, errNoTurn(b.session.ID, id))
 	}
-	var item string // the input's id in the window
+	var items []string // the input's ids in the window
+	among := func(ids []string) func(string) bool {
+		return func(item string) bool { return slices.Contains(ids, item) }
+	}
 	for r, err := range e.journals.Scan(ctx, b.name, from) {
 		if err != nil {
 			return f, err
 		}
 		switch event := r.Event.(type) {
 		case *journal.TurnQueued:
-			if event.Turn == id {
+			if event.Turn == bearer {
 				f.queued = event
 			}
 		case *journal.TurnStarted, *journal.Steered:
-			if admitted(event).Turn == id {
-				item, f.heard = formatSeq(r.Seq), true
+			if admitted(event).Turn == bearer {
+				items = []string{formatSeq(r.Seq)}
 			}
 		case *journal.RolledBack:
-			f.heard = f.heard && !slices.Contains(event.Drop, item)
+			items = slices.DeleteFunc(items, among(event.Drop))
 		case *journal.Revised:
-			f.heard = f.heard && !slices.Contains(event.Drop, item)
+			if slices.ContainsFunc(items, among(event.Drop)) {
+				items = nil
+				for _, rewritten := range event.Inputs {
+					items = append(items, rewritten.ID)
+				}
+			}
 		case *journal.TurnEnded:
 			if event.Turn == id && f.queued != nil {
-				f.outcome, f.heard = event.Outcome, f.heard || f.queued.Resumes
+				f.outcome, f.heard = event.Outcome, len(items) > 0
 			}
 		}
 		if f.outcome.Turn != "" {

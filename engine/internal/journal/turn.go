@@ -151,8 +151,10 @@ type TurnQueued struct {
 	// With Interrupts it never joins.
 	Interrupts bool   `json:"interrupts,omitempty"`
 	Steers     string `json:"steers,omitempty"`
-	// Resumes marks the retry of a failed turn, whose Parts are the host's words.
-	Resumes bool `json:"resumes,omitempty"`
+	// Resumes marks the retry of a failed turn, whose Parts are the host's words. Of is
+	// the turn that brought the input.
+	Resumes bool   `json:"resumes,omitempty"`
+	Of      string `json:"of,omitempty"`
 	// Digest tells a repeat of the request from another with the same id.
 	Digest string `json:"digest"`
 }

@@ -64,7 +64,7 @@ func Queue(d *journal.Draft, q journal.TurnQueued, steer, interrupt bool) {
 func Retry(q journal.TurnQueued, failed journal.Outcome, heard bool) journal.TurnQueued {
 	q.Steers, q.Interrupts, q.Digest = "", false, ""
 	if heard {
-		q.Resumes, q.Context = true, nil
+		q.Resumes, q.Of, q.Context = true, q.Turn, nil
 		q.Parts = model.TextParts(notice("The turn failed here (" + failed.Code + "), and is now resumed. " +
 			"Go on from where it stopped. The calls above have been made, so do not repeat any that worked."))
 	}

@@ -1,0 +1,57 @@
+package engine_test
+
+import (
+	"context"
+	"encoding/json"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tarry-run/tarry/engine/model"
+	"github.com/tarry-run/tarry/internal/pack"
+)
+
+func (w *world) modelFails(kind model.ErrorKind) {
+	usual := w.model
+	w.model = func(context.Context, model.Request) (model.Reply, error) {
+		w.model = usual
+		return model.Reply{}, &model.Error{Kind: kind, Message: "no"}
+	}
+}
+
+func TestARetryDoesNotSendAgainAnInputThatAHookRewrote(t *testing.T) {
+	packaged(t, goPackage{pack.PreStep: func(_ capabilities, payload string) (string, error) {
+		var p struct{ Decision json.RawMessage }
+		_ = json.Unmarshal([]byte(payload), &p)
+		return strings.Replace(string(p.Decision), "typo", "hello", 1), nil
+	}}, func(w *world) {
+		w.modelFails(model.Misconfigured)
+		w.failed(w.say("1", "typo"), "model_rejected")
+		w.equal(w.retry("1").Status, "completed")
+		w.equal(strings.Count(w.shown(), "hello"), 1)
+	})
+}
+
+func TestARetrySendsAgainAnInputThatAnEarlierRetryRolledBack(t *testing.T) {
+	scenario(t, func(w *world) {
+		w.modelFails(model.Misconfigured)
+		w.failed(w.say("1", "hello"), "model_rejected")
+		w.modelFails(model.Rejected)
+		w.equal(w.retry(w.retry("1").ID).Status, "completed")
+		w.equal(strings.Count(w.shown(), "hello"), 1)
+	})
+}
+
+func TestRetentionSparesASessionThatIsUsedAsItExpires(t *testing.T) {
+	scenario(t, func(w *world) {
+		w.push("shop", shopYAML+"retention: 1h")
+		w.say("1", "hello")
+		time.Sleep(2 * time.Hour)
+		w.store.onAppend(0, func(land func() error) error {
+			w.say("2", "hello")
+			return land()
+		})
+		w.later(time.Minute)
+		w.equal(w.turn("2").Status, "completed")
+	})
+}
