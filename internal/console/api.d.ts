@@ -93,7 +93,8 @@ interface Message {
 /** The fields of each type of event. */
 interface EventFields {
   "turn.queued": unknown;
-  "turn.started": { message: Message };
+  /** It has no message if it takes up a failed turn. */
+  "turn.started": { message?: Message };
   "turn.steered": { message: Message };
   "turn.cancel_requested": unknown;
   "turn.completed": { turn: Turn };

@@ -154,6 +154,7 @@ export class Timeline {
   /** @param {EventOf<"turn.started" | "turn.steered">} e */
   #input(e) {
     take(this.#queued, e.turn_id)?.remove();
+    if (!e.message) return this.#note("Taking up the failed turn.");
     const files = e.message.parts?.filter((part) => part.media_type) ?? [];
     this.#log.append(h("div", { class: "input" },
       h("p", { class: "text" }, e.message.content, files.map((file) => h("span", { class: "chip" }, file.media_type))),

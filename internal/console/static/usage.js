@@ -20,7 +20,7 @@ export class UsageView {
   #total = { input_tokens: 0, output_tokens: 0, cache_read_tokens: 0, cache_write_tokens: 0, cost_usd: 0 };
   #largest = 1;
   #turns = 0;
-  /** Why the step under way reset the ledger, which explains its cache miss. */
+  /** Why the ledger was reset since the last step, which explains the next one's cache miss. */
   #reset = "";
   #view;
 
@@ -33,19 +33,36 @@ export class UsageView {
   /** @param {SessionEvent[]} events */
   add(events) {
     const before = this.#rows.childElementCount;
-    for (const e of events) {
-      if (e.type === "turn.started") this.#turns++;
-      else if (e.type === "step.started") this.#reset ||= e.reason ?? "";
-      else if (e.type === "compaction.completed") this.#row(e.usage, ["summary"]);
-      else if (e.type === "model.invoked") this.#row(e.usage, [`package ${e.package}`]);
-      else if (e.type === "child.completed") {
-        this.#row(e.turn.usage, [h("a", { href: sessionLink(e.turn.session_id, this.#view.rootBranch, "usage") }, e.agent)]);
-      } else if (e.type === "step.completed") {
+    for (const event of events) this.#add(event);
+    if (this.#rows.childElementCount > before) this.#drawTotal();
+  }
+
+  /** @param {SessionEvent} e */
+  #add(e) {
+    switch (e.type) {
+      case "turn.started":
+        this.#turns++;
+        break;
+      case "step.started":
+        this.#reset ||= e.reason ?? "";
+        break;
+      case "window.rolled_back":
+        this.#reset = "rollback";
+        break;
+      case "compaction.completed":
+        this.#row(e.usage, ["summary"]);
+        this.#reset = e.reason;
+        break;
+      case "step.completed":
         this.#row(e.usage, [`step ${e.step}`, this.#reset && h("small", {}, `reset: ${words(this.#reset)}`)]);
         this.#reset = "";
-      }
+        break;
+      case "model.invoked":
+        this.#row(e.usage, [`package ${e.package}`]);
+        break;
+      case "child.completed":
+        this.#row(e.turn.usage, [h("a", { href: sessionLink(e.turn.session_id, this.#view.rootBranch, "usage") }, e.agent)]);
     }
-    if (this.#rows.childElementCount > before) this.#drawTotal();
   }
 
   /**
