@@ -27,7 +27,10 @@ func checkConversations(w *world, h *history) {
 			err := wellFormed(r.Messages)
 			if err == nil && !r.Summary {
 				kept := slices.DeleteFunc(slices.Clone(l.messages), func(m engine.Message) bool { return m.Seq > e.Seq })
-				err = faithful(slices.DeleteFunc(slices.Clone(r.Messages), fromHost), kept, whole, l.input(e.TurnID))
+				err = faithful(slices.DeleteFunc(slices.Clone(r.Messages), fromHost), kept, whole)
+				if countInput(r.Messages, l.input(e.TurnID)) == 0 && w.sent(l, e.TurnID).retries == nil {
+					err = errors.New("it lacks the turn's input")
+				}
 			}
 			if err != nil {
 				w.failf("the conversation", "%s #%d: %v: %.2000s", l.journal, e.Seq, err, r)
@@ -39,14 +42,18 @@ func checkConversations(w *world, h *history) {
 	}
 }
 
-func faithful(sent []model.Message, kept []engine.Message, whole bool, input string) error {
+func countInput(messages []model.Message, input string) (n int) {
+	for _, m := range messages {
+		if m.Role == model.User && (unrevised(m.Text()) == input || strings.HasPrefix(m.Text(), input+stamp)) {
+			n++
+		}
+	}
+	return n
+}
+
+func faithful(sent []model.Message, kept []engine.Message, whole bool) error {
 	if whole && len(sent) != len(kept) {
 		return fmt.Errorf("it has %d of %d messages", len(sent), len(kept))
-	}
-	if !slices.ContainsFunc(sent, func(m model.Message) bool {
-		return m.Role == model.User && (unrevised(m.Text()) == input || strings.HasPrefix(m.Text(), input+stamp))
-	}) {
-		return errors.New("it lacks the turn's input")
 	}
 	for n, m := range sent {
 		i := slices.IndexFunc(kept, func(k engine.Message) bool {

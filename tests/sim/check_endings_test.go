@@ -3,6 +3,7 @@ package sim
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/tarry-run/tarry/engine"
 )
@@ -60,13 +61,15 @@ func (w *world) explains(t *turn, end engine.Turn) bool {
 	case end.JoinedTurnID != "":
 		return true // checkBusy holds it to the ending of the turn that it joined
 	case end.Status == "cancelled":
-		return t.cancelled || t.session.deleted
+		return t.cancelled || t.session.doomed || lostToExpiry(t, end)
 	case end.Error == nil:
 		return end.Status == "completed" && (end.Output != "" || w.agent.packages.halted(end.SessionID, end.ID))
 	case end.Error.Code == "model_unavailable":
 		return !w.struckOnly(modelBusy)
 	case end.Error.Code == "step_crashed", end.Error.Code == "stalled":
 		return !w.struckOnly(harmless...)
+	case end.Error.Code == "context_failed" && strings.Contains(end.Error.Message, "deadline exceeded"):
+		return !w.struckOnly(harmless...) // its process was paused
 	case end.Error.Code == "circuit_open":
 		return true // checkEndings has seen its streak
 	case end.Error.Code == "turn_refused", end.Error.Code == "middleware_failed":

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/tarry-run/tarry/engine/store"
@@ -29,7 +30,7 @@ const (
 // until the scheduler has carried it out, or decided not to.
 type op struct {
 	kind opKind
-	// name is unique among the operations that an invocation has waiting.
+	// name, with the deadline, is unique among those that an invocation posts at one instant.
 	name string
 	// takes, if set, replaces the usual latency.
 	takes time.Duration
@@ -53,7 +54,10 @@ func (w *world) gate(ctx context.Context, o *op) error {
 	if err := ctx.Err(); err != nil && o.kind != acts {
 		return err
 	}
-	w.mail.post(o.inv, o.name, func() {
+	// A worker and one of its calls may ask for the same at once, and their deadlines tell them apart.
+	deadline, _ := ctx.Deadline()
+	key := o.name + " " + strconv.FormatInt(deadline.UnixNano(), 10)
+	w.mail.post(o.inv, key, func() {
 		o.inv.waiting = append(o.inv.waiting, o)
 		w.after(o.takes+w.latency(), func() { w.perform(o) })
 	})
@@ -63,7 +67,7 @@ func (w *world) gate(ctx context.Context, o *op) error {
 			return err
 		case <-ctx.Done():
 		}
-		w.mail.post(o.inv, o.name, func() {
+		w.mail.post(o.inv, key, func() {
 			if !o.answered {
 				w.after(w.upTo(time.Millisecond), func() { w.abandon(o, ctx.Err()) })
 			}

@@ -76,6 +76,66 @@ var guards = []struct{ name, file, right, wrong, breaks string }{
 		"a fork drops effects", "internal/journal/branch.go",
 		"s.Children, s.Last = nil, 0,", "s.Children, s.Last = s.Effects, s.Carried,", "P[1-4]|the fork|middleware",
 	},
+	{
+		"bypass asks about a doubted call", "internal/kernel/approval.go",
+		"case !t.ReadOnly && slices", "case k.Session.Permissions != journal.Bypass && !t.ReadOnly && slices", "P3",
+	},
+	{
+		"a grant does not cover a when rule", "internal/kernel/approval.go",
+		"verdict == agent.Ask && granted", "granted", "P3",
+	},
+	{
+		"a spawn reserves its share", "internal/kernel/budget.go",
+		"share.CostUSD = cost / float64(parts)", "share.CostUSD = k.budget().CostUSD", "the budget|P4",
+	},
+	{
+		"a nested call starts once", "packages.go",
+		"case repeat && !t.Idempotent:", "case false:", "P2",
+	},
+	{
+		"a nested call passes policy", "internal/kernel/nested.go",
+		"case verdict != agent.Allow && ", "case false && ", "P3",
+	},
+	{
+		"pre-execute fails closed", "hooks.go",
+		"err != nil && denial == nil", "err != nil && false", "the hook",
+	},
+	{
+		"a cancelled input is not shown unvetted", "internal/kernel/transcript.go",
+		"seq <= s.Window.Vetted", "s.Turn == nil || seq < s.Turn.Input", "the hook",
+	},
+	{
+		"a scheduled turn is named for its time", "fire.go",
+		"row.NextAt.UTC().Format(", "time.Now().UTC().Format(", "the schedule",
+	},
+	{
+		"a callback expires", "callback.go",
+		"kernel.Expire(d)", "", "P1",
+	},
+	{
+		"a server that is down keeps its tools", "mcp.go",
+		"return t.Server != servers[i].Name", "return true", "MCP",
+	},
+	{
+		"a webhook is tried until it answers", "webhook.go",
+		"age > webhookExpiry", "age > 0", "the webhook",
+	},
+	{
+		"a cursor counts its deltas", "stream.go",
+		"s.at.deltas = at.deltas", "s.at.deltas = 0", "the stream",
+	},
+	{
+		"an authority ends with its turn", "authority.go",
+		" || head.Turn.Stopping != nil", "", "P6",
+	},
+	{
+		"a retry resumes what was heard", "retry.go",
+		"len(items) > 0", "false", "the retry",
+	},
+	{
+		"retention counts from the last use", "retention.go",
+		"used = state.Time", "_ = state", "retention",
+	},
 }
 
 func TestGuardsMatchTheSource(t *testing.T) {

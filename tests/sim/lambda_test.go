@@ -216,6 +216,7 @@ func (w *world) deliver(q queue.Queue, m mapping, batch []queue.Delivery) {
 func (w *world) tick() {
 	dead := len(contents(w.queues.RunsDead)) > 0
 	if dead || w.dueWithin(0) {
+		w.onSweep()
 		w.invoke("sweep", "on schedule", 55*time.Second, func(ctx context.Context, h *handler.Handlers) error {
 			return h.Sweep(ctx, events.EventBridgeEvent{})
 		}, func(error) {})

@@ -16,8 +16,8 @@ import (
 // finally what must be true of the answers that it got.
 var workloads = []func(*world){
 	sendTurns, varyContext, crowdTurns, wrapTurns, growForest, varyPolicy, limitSpending,
-	answerLater, serveMCP, receiveWebhooks, addPackages, addSkills, setSchedules, tellUsers, rememberFacts,
-	pushAgents, pushSubagents, reviewApprovals, supplyResults, cancelTurns, readTurns, deleteSessions, forkSessions, streamTurns,
+	answerLater, serveMCP, receiveWebhooks, addPackages, addSkills, setSchedules, tellUsers, rememberFacts, expireSessions,
+	pushAgents, pushSubagents, reviewApprovals, supplyResults, cancelTurns, readTurns, deleteSessions, forkSessions, streamTurns, retryTurns,
 }
 
 // checks hold whatever the workload.
@@ -125,6 +125,7 @@ var mustReach = []string{
 	"nested call", "nested call repeated", "nested call refused", "hook not run again", "hook denied", "result withheld", "model.invoked",
 	"skill read", "authority held", "authority refused", "one-off fired", "cron fired",
 	"stream resumed", "delta.reset", "deltas whole",
+	"retry resumed", "retry sent again", "retry repeated", "retry session_busy", "session expired",
 }
 
 func TestSeedReplaysExactly(t *testing.T) {

@@ -99,7 +99,7 @@ func (s *gatedStore) PutBlob(ctx context.Context, name string, data []byte) erro
 
 func (s *gatedStore) GetBlob(ctx context.Context, name string) ([]byte, error) {
 	return fetch(ctx, s.w, reads, "get blob "+name, func() ([]byte, error) {
-		if !strings.HasPrefix(name, "agents/") {
+		if !strings.HasPrefix(name, "!agents/") {
 			s.w.reached["large value read"]++
 		}
 		return s.w.store.GetBlob(unbounded, name)

@@ -19,7 +19,7 @@ func deleteSessions(w *world) {
 		if t.session != s || !w.chance(0.25) {
 			continue
 		}
-		s.deleted = true
+		s.deleted, s.doomed = true, true
 		w.after(t.at+w.upTo(pick(w, 100*time.Millisecond, 3*time.Second, time.Minute)), func() { w.delete(s) })
 	}
 	w.finally(func(h *history) { checkPurged(w, h) })

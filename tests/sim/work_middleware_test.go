@@ -81,7 +81,7 @@ func (c *chain) check(h *history) {
 	for _, l := range h.lives {
 		for _, e := range l.events {
 			switch {
-			case e.Type == "turn.started" || e.Type == "turn.steered":
+			case (e.Type == "turn.started" || e.Type == "turn.steered") && e.Message != nil: // a retry may have no input
 				c.checkBefore(l, e)
 			case e.Turn != nil:
 				c.checkAfter(l, *e.Turn)

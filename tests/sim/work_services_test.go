@@ -61,9 +61,8 @@ func rememberFacts(w *world) {
 	}
 	w.agent.builtins = append(w.agent.builtins, "memory")
 	w.agent.habits = append(w.agent.habits, func(_ string, call func(name, input string)) {
-		for range pick(w, 1, 2) {
-			call(memoryWrite, fmt.Sprintf(`{"scope":"bot","fact":"fact %d."}`, w.rng.Uint64()))
-		}
+		// Only one, as two would be the same at the gate.
+		call(memoryWrite, fmt.Sprintf(`{"scope":"bot","fact":"fact %d."}`, w.rng.Uint64()))
 	})
 	w.finally(func(h *history) {
 		w.succeeded(h, memoryWrite, func(writer *life, written engine.Event, o order) {

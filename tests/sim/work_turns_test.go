@@ -13,8 +13,8 @@ import (
 
 type session struct {
 	tenant, id, mode string
-	// deleted is set if anyone will ask for that.
-	deleted bool
+	// deleted is set if it may go, and doomed if a user will ask for that.
+	deleted, doomed bool
 }
 
 func (s *session) name() string { return s.tenant + "/" + s.id }
@@ -42,6 +42,8 @@ type turn struct {
 	// cancelled is set if anyone will ask for that.
 	cancelled bool
 	stream    bool
+	// retries is the failed turn that it takes up, if any.
+	retries *turn
 	// context and schema go with the input, and cart is the text of the block in context.
 	context, schema json.RawMessage
 	cart            string

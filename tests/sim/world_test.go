@@ -41,9 +41,10 @@ type world struct {
 	// notifications are those sent so far, and listeners hear of each.
 	notifications []engine.Notification
 	listeners     []func(engine.Notification)
-	// onPut hear of each record that lands.
-	onPut []func(store.Record)
-	final []func(*history)
+	// onPut hear of each record that lands, and onSweep of each sweep that starts.
+	onPut   []func(store.Record)
+	onSweep func()
+	final   []func(*history)
 
 	trace   trace
 	reached map[string]int
@@ -59,7 +60,7 @@ func newWorld(seed uint64) *world {
 	w := &world{
 		rng: rand.New(rand.NewPCG(seed, 0)), entropy: crand.Reader,
 		store: memory.NewStore(), queues: memory.NewQueues(),
-		reached: map[string]int{},
+		reached: map[string]int{}, onSweep: func() {},
 	}
 	crand.Reader = &entropy{seed: seed}
 	w.mail.arrived = make(chan struct{}, 1)
