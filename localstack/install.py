@@ -1,6 +1,6 @@
 """Installs pinned Python programs under the repository's .tools directory.
 
-Usage: python3 localstack/install.py localstack|lint|sam...
+Usage: python3 localstack/install.py localstack|lint|sam|schemathesis...
 """
 
 from __future__ import annotations
@@ -19,6 +19,7 @@ REQUIREMENTS = {
     "localstack": ROOT / "localstack/requirements.txt",
     "lint": ROOT / "localstack/requirements-lint.txt",
     "sam": ROOT / "tests/sam/requirements.txt",
+    "schemathesis": ROOT / "tests/openapi/requirements.txt",
 }
 UV = "uv==0.13.15"
 PYTHON = "3.13"  # LocalStack needs it
