@@ -7,7 +7,7 @@ JS_TOOLS := .tools/js/node_modules/.bin
 SAM := tests/sam/sam
 
 .DEFAULT_GOAL := help
-.PHONY: help demo test test-model lint lint-go lint-python lint-js golangci build sam-local
+.PHONY: help demo test test-model lint lint-go lint-python lint-js golangci bench build deploy dist sam-local
 
 help: ## List these commands
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-11s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -21,6 +21,10 @@ test: ## Run every test, on SQLite and on LocalStack (needs Go and Python 3)
 
 test-model: ## Have a small real model answer (downloads llama.cpp and 270 MB of weights)
 	tests/model/run go test -count=1 ./tests/model/...
+
+bench: ## Measure Tarry against LangGraph, on Linux (FLAGS=-long goes on to turn 1,000)
+	@python3 localstack/install.py bench
+	localstack/run go run ./tests/bench $(FLAGS)
 
 lint: lint-go lint-python lint-js ## Check the Go, the Python and the JavaScript (needs Node.js)
 
@@ -53,6 +57,13 @@ golangci:
 build: ## Build bin/tarry, and the five functions for arm64 in .aws-sam/build
 	go build -o bin/tarry ./cmd/tarry
 	CGO_ENABLED=0 $(SAM) build
+
+deploy: build ## Deploy to your AWS account, and make a first key and agent (STACK=tarry PARAMETERS="MaxRuns=500")
+	scripts/deploy
+
+dist: ## Build the command for Linux and macOS, and the functions' zips, in dist/
+	rm -rf dist
+	CGO_ENABLED=0 GOFLAGS=-trimpath scripts/dist dist arm64 linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
 sam-local: ## Serve the api function on port 3000 with SAM and LocalStack (needs Docker)
 	localstack/sam-local

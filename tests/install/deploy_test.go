@@ -1,0 +1,53 @@
+package install_test
+
+import (
+	"fmt"
+	"hash/crc32"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/tarry-run/tarry/internal/awstest"
+)
+
+// SAM and CloudFormation are stand-ins that describe a "tarry dev --aws". The
+// table, the key, the push and the turn are real.
+func TestDeployEndsWithAKeyAndAnAgent(t *testing.T) {
+	name, dir := awstest.New(t).Name, t.TempDir()
+	tarry, sam := filepath.Join(dir, "tarry"), filepath.Join(dir, "sam")
+	run(t, root, "go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", tarry, "./cmd/tarry")
+	cloudFormation := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = io.WriteString(w, `<DescribeStacksResponse><DescribeStacksResult><Stacks><member><StackName>tarry</StackName><Outputs>
+			<member><OutputKey>TableName</OutputKey><OutputValue>`+name+`</OutputValue></member>
+			<member><OutputKey>BucketName</OutputKey><OutputValue>`+name+`</OutputValue></member>
+			</Outputs></member></Stacks></DescribeStacksResult></DescribeStacksResponse>`)
+	}))
+	defer cloudFormation.Close()
+	for variable, value := range map[string]string{
+		"AWS_ACCESS_KEY_ID": fmt.Sprintf("%012d", crc32.ChecksumIEEE([]byte(name))), // an account, and so queues, of its own
+		"TARRY_TABLE":       name, "TARRY_BUCKET": name, "AWS_ENDPOINT_URL_CLOUDFORMATION": cloudFormation.URL,
+		"SAM": sam, "TARRY": tarry, "STACK": "", "PARAMETERS": "MaxRuns=5 ToolFunctionArns=*",
+	} {
+		t.Setenv(variable, value)
+	}
+	url := serve(t, dir, tarry, "--aws", "--auth")
+	check(t, os.WriteFile(sam, []byte(`#!/bin/sh
+case $1 in
+deploy) echo "sam $*" ;;
+list) echo '[{"OutputKey": "TableName", "OutputValue": "t"}, {"OutputKey": "ApiUrl", "OutputValue": "`+url+`"}]' ;;
+esac`), 0o700))
+
+	first := run(t, root, "scripts/deploy")
+	find(t, `sam deploy --stack-name tarry .* --parameter-overrides MaxRuns=5 ToolFunctionArns=\*\n`, first)
+	t.Setenv("TARRY_URL", find(t, `export TARRY_URL=(\S+)`, first))
+	t.Setenv("TARRY_API_KEY", find(t, `export TARRY_API_KEY=(\S+)`, first))
+	refund(t, dir, tarry)
+
+	if again := run(t, root, "scripts/deploy"); strings.Contains(again, "TARRY_API_KEY") || strings.Contains(again, "support") {
+		t.Errorf("a second deploy made a key or pushed:\n%s", again)
+	}
+}
