@@ -178,7 +178,7 @@ func (f frame) call(ctx context.Context, a *kernel.Run, run runner) *kernel.Retu
 		r.Later = true
 		return r
 	case errors.Is(err, tool.ErrLater):
-		r.Lost, r.Result = true, tool.Result{Content: "the tool will answer later, and this call cannot wait", IsError: true}
+		r.Lost, r.Result = true, tool.Result{Content: "the tool will answer later, which only a model's own call can wait for, and only where Tarry has a public URL", IsError: true}
 	case err != nil:
 		r.Lost = errors.Is(err, tool.ErrOutcomeUnknown) || errors.Is(err, errPanic) || errors.Is(err, errInterrupted)
 		r.Result = tool.Result{Content: strings.TrimSuffix(err.Error(), ": "+tool.ErrOutcomeUnknown.Error()), IsError: true}
