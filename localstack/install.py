@@ -1,6 +1,6 @@
 """Installs pinned Python programs under the repository's .tools directory.
 
-Usage: python3 localstack/install.py localstack|lint|sam|schemathesis...
+Usage: python3 localstack/install.py localstack|lint|sam|schemathesis|bench...
 """
 
 from __future__ import annotations
@@ -20,6 +20,7 @@ REQUIREMENTS = {
     "lint": ROOT / "localstack/requirements-lint.txt",
     "sam": ROOT / "tests/sam/requirements.txt",
     "schemathesis": ROOT / "tests/openapi/requirements.txt",
+    "bench": ROOT / "tests/bench/requirements.txt",
 }
 UV = "uv==0.13.15"
 PYTHON = "3.13"  # LocalStack needs it

@@ -122,8 +122,6 @@ func TestEveryKindOfContentBecomesText(t *testing.T) {
 		`{"id":9007199254740993}`:           {StructuredContent: map[string]any{"id": 9007199254740993}},
 		`{"a": 1}`:                          {Content: text(`{"a": 1}`), StructuredContent: map[string]any{"a": 1}},
 		"plain":                             {Content: text("plain"), StructuredContent: map[string]any{"result": "plain"}},
-		"x\ny":                              {Content: append(text("x"), text("y")...), StructuredContent: map[string]any{"result": []string{"x", "y"}}},
-		`{"result":[]}`:                     {StructuredContent: map[string]any{"result": []string{}}},
 		"One row\n" + `{"a":"<b>"}`:         {Content: text("One row"), StructuredContent: map[string]any{"a": "<b>"}},
 		"[Resource doc:1]\nhi":              {Content: []sdk.Content{&sdk.EmbeddedResource{Resource: &sdk.ResourceContents{URI: "doc:1", Text: "hi"}}}},
 		"see\n[Resource doc:2: Two] A page": {Content: append(text("see"), &sdk.ResourceLink{URI: "doc:2", Name: "Two", Description: "A page"})},

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"slices"
 	"strings"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -35,23 +34,15 @@ func result(answer *sdk.CallToolResult, hidden redact.Redactor) tool.Result {
 // repeatsText reports whether the structured content is also there as text. The
 // specification asks for that, but some servers give only a summary.
 func repeatsText(answer *sdk.CallToolResult) bool {
-	var texts []any
+	// Python's SDK wraps a value that is not an object as {"result": value}.
+	fields, _ := answer.StructuredContent.(map[string]any)
 	for _, content := range answer.Content {
-		if part, ok := content.(*sdk.TextContent); ok {
-			if json.Valid([]byte(part.Text)) {
-				return true
-			}
-			texts = append(texts, part.Text)
+		part, ok := content.(*sdk.TextContent)
+		if ok && (json.Valid([]byte(part.Text)) || len(fields) == 1 && fields["result"] == part.Text) {
+			return true
 		}
 	}
-	// Python's SDK wraps a value that is not an object as {"result": value}, and
-	// gives each item of a list as a text.
-	fields, _ := answer.StructuredContent.(map[string]any)
-	values, isList := fields["result"].([]any)
-	if !isList {
-		values = []any{fields["result"]}
-	}
-	return len(fields) == 1 && len(texts) > 0 && slices.Equal(texts, values)
+	return false
 }
 
 func describe(content sdk.Content) string {

@@ -1,0 +1,121 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
+
+	"github.com/tarry-run/tarry/internal/awsconfig"
+	"github.com/tarry-run/tarry/internal/stack"
+	"github.com/tarry-run/tarry/tests/meter"
+)
+
+// deployed is a runtime that keeps one session in DynamoDB.
+type deployed interface {
+	turns(n int)
+	cpu() time.Duration
+	peakMB() float64
+	startup() time.Duration
+	stop()
+}
+
+// measured is how many turns, ending at the one named, a figure is the mean of.
+const measured = 10
+
+func onDynamoDB(ctx context.Context, dir string) {
+	if os.Getenv("TARRY_TEST_LOCALSTACK") != "1" {
+		log.Panic("run this under localstack/run, as make bench does")
+	}
+	cfg, m := must(awsconfig.Load(ctx)), &meter.Meter{Next: http.DefaultTransport.RoundTrip}
+	var env []string
+	for _, endpoint := range []string{"AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_DYNAMODB"} {
+		forward := httputil.NewSingleHostReverseProxy(must(url.Parse(os.Getenv(endpoint))))
+		forward.Transport = m
+		proxy := httptest.NewServer(forward)
+		defer proxy.Close()
+		env = append(env, endpoint+"="+proxy.URL)
+	}
+
+	t := &table{header: []string{"On DynamoDB"}}
+	for _, channel := range []string{"plain", "delta"} {
+		createPeerTable(ctx, cfg, channel)
+		t.column("LangGraph, " + channel + ", turn 50")
+		measure(t, m, 50, func() deployed { return startPeer(env, channel, "dynamodb", channel) })
+	}
+	turnBinary := filepath.Join(dir, "turn")
+	must(exec.Command("go", "build", "-o", turnBinary, "./functions/turn").Output())
+	for _, turn := range []int{50, 1000} {
+		if turn > 50 && !*long {
+			break
+		}
+		name := fmt.Sprint("tarry-", turn)
+		s := must(stack.Open(ctx, stack.Config{AWS: true, Prefix: name}))
+		pushAgents(ctx, s.Engine)
+		env := slices.Concat(env, functionVariables(ctx, cfg, name))
+		t.column(fmt.Sprint("Tarry, turn ", turn))
+		measure(t, m, turn, func() deployed { return startLambdas(ctx, env, s.Queues, turnBinary) })
+		check(s.Close())
+	}
+	t.print()
+}
+
+func measure(t *table, m *meter.Meter, turn int, start func() deployed) {
+	warm := start()
+	warm.turns(turn - measured)
+	m.Take()
+	before := warm.cpu()
+	warm.turns(measured)
+	cpu, bill := warm.cpu()-before, m.Take()
+	t.set("Write units a turn", "%.1f", float64(bill.WriteUnits)/measured)
+	t.set("DynamoDB requests a turn", "%.1f", float64(len(bill.Requests))/measured)
+	t.set("CPU a turn", "%.1f ms", ms(cpu)/measured)
+	t.set("Peak memory", "%.0f MB", warm.peakMB())
+	warm.stop()
+
+	var startups []time.Duration
+	for i := range 5 {
+		cold := start()
+		if startups = append(startups, cold.startup()); i == 0 {
+			cold.turns(1)
+			t.set("Bytes read in a turn from cold", "%.0f KB", float64(m.Take().BytesRead)/1000)
+		}
+		cold.stop()
+	}
+	slices.Sort(startups)
+	t.set("Start to ready, median of 5", "%.0f ms", ms(startups[2]))
+}
+
+func createPeerTable(ctx context.Context, cfg aws.Config, name string) {
+	must(dynamodb.NewFromConfig(cfg).CreateTable(ctx, &dynamodb.CreateTableInput{
+		TableName: &name, BillingMode: types.BillingModePayPerRequest,
+		AttributeDefinitions: []types.AttributeDefinition{
+			{AttributeName: new("PK"), AttributeType: types.ScalarAttributeTypeS}, {AttributeName: new("SK"), AttributeType: types.ScalarAttributeTypeS},
+		},
+		KeySchema: []types.KeySchemaElement{{AttributeName: new("PK"), KeyType: types.KeyTypeHash}, {AttributeName: new("SK"), KeyType: types.KeyTypeRange}},
+	}))
+}
+
+func functionVariables(ctx context.Context, cfg aws.Config, name string) []string {
+	env := []string{"TARRY_TABLE=" + name, "TARRY_BUCKET=" + name, "TARRY_SECRET_PREFIX=" + name + "/", "TARRY_METRICS_NAMESPACE=" + name}
+	for variable, queue := range map[string]string{"RUNS": "runs.fifo", "NOTIFICATIONS": "notifications", "TURNS": "turns.fifo", "TURNS_DEAD": "turns-dead.fifo"} {
+		found := must(sqs.NewFromConfig(cfg).GetQueueUrl(ctx, &sqs.GetQueueUrlInput{QueueName: new(name + "-" + queue)}))
+		env = append(env, "TARRY_"+variable+"_QUEUE="+*found.QueueUrl)
+	}
+	return env
+}

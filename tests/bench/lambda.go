@@ -1,0 +1,114 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-lambda-go/events"
+
+	"github.com/tarry-run/tarry/engine"
+	"github.com/tarry-run/tarry/engine/queue"
+	"github.com/tarry-run/tarry/internal/handler"
+)
+
+// function is a Lambda function's process, and the runtime API that feeds it.
+type function struct {
+	*process
+	api               *httptest.Server
+	events, responses chan []byte
+}
+
+func startFunction(env []string, args ...string) *function {
+	f := &function{events: make(chan []byte), responses: make(chan []byte)}
+	idle := make(chan struct{}, 1)
+	f.api = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !strings.HasSuffix(r.URL.Path, "/next") {
+			f.responses <- must(io.ReadAll(r.Body))
+			w.WriteHeader(http.StatusAccepted)
+			return
+		}
+		select {
+		case idle <- struct{}{}:
+		default:
+		}
+		select {
+		case event := <-f.events:
+			w.Header().Set("Lambda-Runtime-Aws-Request-Id", "bench")
+			w.Header().Set("Lambda-Runtime-Deadline-Ms", strconv.FormatInt(time.Now().Add(15*time.Minute).UnixMilli(), 10))
+			must(w.Write(event))
+		case <-r.Context().Done():
+		}
+	}))
+	began := time.Now()
+	f.process = launch(append(env, "AWS_LAMBDA_RUNTIME_API="+f.api.Listener.Addr().String(), "AWS_LAMBDA_LOG_FORMAT=JSON"), args...)
+	go func() { _, _ = io.Copy(io.Discard, f.out) }() // its logs, until it ends
+	<-idle
+	f.ready = time.Since(began)
+	return f
+}
+
+// feed gives the function the next message of q.
+func (f *function) feed(ctx context.Context, q queue.Queue) {
+	batch := must(q.Receive(ctx, 1, time.Minute, time.Second))
+	f.events <- must(json.Marshal(handler.SQSEvent(batch...)))
+	var response events.SQSEventResponse
+	check(json.Unmarshal(<-f.responses, &response))
+	check(q.Delete(ctx, handler.Acknowledged(batch, response)[0].Receipt))
+}
+
+// lambdas is Tarry as it is deployed: the turn and run functions, with logs and metrics on.
+type lambdas struct {
+	ctx       context.Context
+	queues    queue.Set
+	turn, run *function
+}
+
+func startLambdas(ctx context.Context, env []string, queues queue.Set, turnBinary string) *lambdas {
+	return &lambdas{ctx, queues, startFunction(env, turnBinary), startFunction(env, must(os.Executable()), "run")}
+}
+
+func (l *lambdas) turns(n int) {
+	for range n {
+		check(l.queues.Turns.Send(l.ctx, queue.Message{Group: "s", Body: turnMessage("s", "allow")}))
+		l.turn.feed(l.ctx, l.queues.Turns)
+		l.run.feed(l.ctx, l.queues.Runs)
+		if heard := hear(l.ctx, l.queues, "turn.completed"); heard != 1 {
+			log.Panicf("a turn was announced %d times", heard)
+		}
+	}
+}
+
+// hear takes a batch of notifications, which must be of one type, and counts them.
+func hear(ctx context.Context, queues queue.Set, kind string) int {
+	batch := must(queues.Notifications.Receive(ctx, queue.MaxBatch, time.Minute, time.Second))
+	for _, d := range batch {
+		var n engine.Notification
+		check(json.Unmarshal([]byte(d.Body), &n))
+		if n.Type != kind || kind == "turn.completed" && len(n.Turn.Output) != answerSize {
+			log.Panicf("want %s, and heard %s", kind, d.Body)
+		}
+		check(queues.Notifications.Delete(ctx, d.Receipt))
+	}
+	return len(batch)
+}
+
+func (l *lambdas) cpu() time.Duration     { return l.turn.cpu() + l.run.cpu() }
+func (l *lambdas) peakMB() float64        { return l.run.peakMB() }
+func (l *lambdas) startup() time.Duration { return l.run.ready }
+
+func (l *lambdas) stop() {
+	for _, f := range []*function{l.turn, l.run} {
+		f.stop()
+		f.api.Close()
+	}
+}
