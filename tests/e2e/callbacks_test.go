@@ -120,6 +120,6 @@ func TestTarryDevTakesCallbacksAtItsOwnAddress(t *testing.T) {
 func TestWithoutAPublicURLA202HasAnUnknownOutcome(t *testing.T) {
 	scenario(t, func(w *world) {
 		w.pushSlow("1h")
-		w.contains(w.ask("s", "go"), "Outcome unknown", "this call cannot wait")
+		w.contains(w.ask("s", "go"), "Outcome unknown", "a public URL")
 	})
 }
