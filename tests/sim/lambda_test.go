@@ -23,7 +23,7 @@ import (
 type lambda struct {
 	store       *gatedStore
 	mappings    map[queue.Queue]mapping
-	warm        map[string][]*handler.Handlers
+	warm        []*handler.Handlers
 	invocations []*invocation
 	// doomed says until when the wakes of a group go to the dead-letter queue.
 	doomed map[string]time.Time
@@ -67,8 +67,8 @@ func (w *world) note(ctx context.Context, key string, do func()) {
 func (w *world) deploy() {
 	w.gated = w.gateQueues()
 	w.lambda = lambda{
-		store: &gatedStore{w: w},
-		warm:  map[string][]*handler.Handlers{}, doomed: map[string]time.Time{},
+		store:  &gatedStore{w: w},
+		doomed: map[string]time.Time{},
 		mappings: map[queue.Queue]mapping{
 			w.queues.Turns:     {"turn", (*handler.Handlers).Turn, queue.MaxBatch, 30 * time.Second, time.Minute},
 			w.queues.Approvals: {"approval", (*handler.Handlers).Approval, queue.MaxBatch, 30 * time.Second, time.Minute},
@@ -79,12 +79,16 @@ func (w *world) deploy() {
 	w.after(w.upTo(time.Minute), w.tick)
 }
 
-// process takes a warm process of a function, or starts one.
-func (w *world) process(function string) *handler.Handlers {
-	if warm := w.lambda.warm[function]; len(warm) > 0 {
-		i := w.rng.IntN(len(warm))
+// process takes a warm process, or starts one. Reading journals afresh is most of what a
+// seed costs, so the functions share processes, and the one used last is the likeliest.
+func (w *world) process() *handler.Handlers {
+	if warm := w.lambda.warm; len(warm) > 0 {
+		i := len(warm) - 1
+		if w.chance(0.1) {
+			i = w.rng.IntN(len(warm))
+		}
 		h := warm[i]
-		w.lambda.warm[function] = slices.Delete(warm, i, i+1)
+		w.lambda.warm = slices.Delete(warm, i, i+1)
 		return h
 	}
 	log := slog.New(logs{w})
@@ -101,7 +105,7 @@ func (w *world) invoke(function, why string, timeout time.Duration, body func(co
 	w.lambda.invocations = append(w.lambda.invocations, inv)
 	w.say(inv.name, "starts: %s", why)
 
-	h := w.process(function)
+	h := w.process()
 	ctx, cancel := context.WithTimeout(context.WithValue(unbounded, invocationKey{}, inv), timeout)
 	inv.cancel = cancel
 	w.after(timeout-1, func() {
@@ -123,7 +127,7 @@ func (w *world) invoke(function, why string, timeout time.Duration, body func(co
 					done(errCrashed)
 					return
 				}
-				w.lambda.warm[function] = append(w.lambda.warm[function], h)
+				w.lambda.warm = append(w.lambda.warm, h)
 				done(err)
 			})
 		}()

@@ -115,6 +115,9 @@ func (w *world) improvise(conversation []model.Message) model.Message {
 			}
 		}
 	}
+	if strings.HasPrefix(prompt, reminder) && w.chance(0.7) {
+		steps = 3 // a schedule's many turns are mostly answered at once
+	}
 	switch {
 	case len(unknown) > 0 && w.chance(0.5):
 		call(unknown[0].Name, unknown[0].Input)

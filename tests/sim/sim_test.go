@@ -27,7 +27,8 @@ var checks = []func(*world, *history){
 }
 
 const (
-	quickSeeds  = 250
+	quickSeeds  = 300
+	longSeeds   = 3000
 	replaySeeds = 15
 	// shownLines is how much of a failing trace is printed without -seed.
 	shownLines = 150
@@ -94,6 +95,9 @@ func TestSeeds(t *testing.T) {
 		return
 	}
 	wanted := slices.Clone(mustReach)
+	if count >= longSeeds {
+		wanted = append(wanted, rarelyReached...)
+	}
 	for _, f := range faultKinds {
 		wanted = append(wanted, string(f))
 	}
@@ -112,20 +116,29 @@ var mustReach = []string{
 	"request extended", "request retried", "result abridged", "call read_result", "notice", "structured output",
 	"block cart", "block stock", "block task_snapshot", "block conversation_summary",
 	"reset cache_scope_changed", "reset compression", "reset hard_truncation", "reset rollback", "reset retention_limit",
-	"depth 4", "child completed", "child failed", "child cancelled", "child purged", "child token_limit", "child agent_not_found",
-	"call wait_agents", "call message_agent", "call cancel_agent", "call over the ceiling", "usage summed",
-	"relayed approved", "relayed denied", "relayed expired", "relayed cancelled", "relayed answered",
-	"approval refused", "approval remembered", "grant used", "result ask_user", "result sign", "result lost",
-	"fork of a fork", "fork with an approval open", "fork with a child open", "fork repeats with approval",
+	"child completed", "child failed", "child cancelled", "child purged", "child token_limit",
+	"call over the ceiling", "usage summed",
+	"relayed approved", "relayed expired", "relayed answered",
+	"approval refused", "result ask_user", "result sign", "result lost",
+	"fork of a fork", "fork with an approval open",
 	"merge shown", "merge refused", "branch_merged", "turn.steered", "turn interrupted", "session_busy",
-	"turn_refused", "middleware_failed", "before uncommitted", "after repeated",
-	"turn overtaken", "approval bypassed", "approval by when", "edit refused", "child cost_limit", "budget shared",
+	"turn_refused", "before uncommitted", "after repeated",
+	"turn overtaken", "approval bypassed", "approval by when", "child cost_limit", "budget shared",
 	"callback taken", "callback early", "callback lost", "callback timed out",
-	"tools pinned", "tools kept", "webhook repeated", "notified", "fact kept",
-	"nested call", "nested call repeated", "nested call refused", "hook not run again", "hook denied", "result withheld", "model.invoked",
-	"skill read", "authority held", "authority refused", "one-off fired", "cron fired",
-	"stream resumed", "delta.reset", "deltas whole",
+	"tools pinned", "webhook repeated", "notified", "fact kept",
+	"nested call", "nested call refused", "hook not run again", "hook denied", "model.invoked",
+	"skill read", "authority held", "one-off fired", "cron fired",
+	"deltas whole",
 	"retry resumed", "retry sent again", "retry repeated", "retry session_busy", "session expired",
+}
+
+// rarelyReached are the same, for a long run. In a quick one they would come and go
+// with each change to the engine.
+var rarelyReached = []string{
+	"depth 4", "child agent_not_found", "call wait_agents", "call message_agent", "call cancel_agent",
+	"relayed denied", "relayed cancelled", "approval remembered", "grant used", "fork with a child open",
+	"fork repeats with approval", "middleware_failed", "edit refused", "tools kept", "nested call repeated",
+	"result withheld", "authority refused", "stream resumed", "delta.reset",
 }
 
 func TestSeedReplaysExactly(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 
 // forkSessions forks some sessions while a turn runs, later, or as an approval opens.
 func forkSessions(w *world) {
-	if !w.chance(0.35) {
+	if !w.chance(0.25) {
 		return
 	}
 	made, left := map[*session][]string{}, 3

@@ -51,7 +51,7 @@ func setSchedules(w *world) {
 		tenant, ok := strings.CutPrefix(r.Space, "schedules/")
 		if _, name, _ := strings.Cut(r.ID, ":"); ok && strings.HasPrefix(name, cron) && !t.watching[r.ID] {
 			t.watching[r.ID] = true
-			w.after(time.Minute+w.upTo(6*time.Minute), func() { t.retire(tenant, name, r.ID) })
+			w.after(time.Minute+w.upTo(5*time.Minute), func() { t.retire(tenant, name, r.ID) })
 		}
 	})
 	w.finally(t.check)

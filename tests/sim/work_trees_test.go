@@ -33,8 +33,8 @@ func (f forest) grows() bool { return f.pending > 0 }
 
 // growForest lets some seeds' agents delegate.
 func growForest(w *world) {
-	if a := &w.agent; w.chance(0.3) {
-		a.forest = forest{pending: pick(w, 1, 2, 64), spawns: pick(w, 3, 6, 9)}
+	if a := &w.agent; w.chance(0.25) {
+		a.forest = forest{pending: pick(w, 1, 2, 64), spawns: pick(w, 2, 4, 7)}
 		a.tools += "\n  - {name: sign, client: true, result_timeout: 2m}"
 		a.shared += "\nsubagents: [deputy, runner]"
 		a.builtins, a.allowed = append(a.builtins, askUser), append(a.allowed, clientTool)

@@ -57,12 +57,16 @@ func (t *turn) ref() engine.Ref { return engine.Ref{Session: t.session.id, Branc
 // sendTurns makes sessions, whose ids repeat between tenants, and sends their
 // turns by queue and by API, some more than once.
 func sendTurns(w *world) {
-	for i := range pick(w, 1, 1, 2, 3) {
+	sessions, turns := pick(w, 1, 1, 1, 1, 2), []int{1, 1, 2, 2, 3}
+	if w.chance(0.04) { // most races need little, and a seed's cost grows faster than its size
+		sessions, turns = 3, []int{2, 3, 4}
+	}
+	for i := range sessions {
 		s := &session{tenant: []string{"acme", "bolt"}[i%2], id: fmt.Sprint("s", i/2)}
 		w.sessions = append(w.sessions, s)
 		var at time.Duration
 		var produced []string
-		for j := range pick(w, 1, 2, 2, 3, 4) {
+		for j := range pick(w, turns...) {
 			at += w.upTo(pick(w, 30*time.Millisecond, time.Second, 40*time.Second))
 			t := &turn{session: s, id: fmt.Sprint("t", j), at: at}
 			w.turns = append(w.turns, t)
