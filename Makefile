@@ -16,8 +16,8 @@ demo: ## Watch an agent refund an order, with an approval (needs only Go)
 	@go run ./examples/demo
 
 # The linter runs vet, which would otherwise analyse every SDK a second time.
-test: ## Run every test, on SQLite and on LocalStack (needs Go and Python 3)
-	localstack/run sh -c 'go test -count=1 -vet=off ./... && tests/sam/run'
+test: .tools/js/installed ## Run every test, on SQLite and on LocalStack (needs Go, Python 3 and Node.js)
+	localstack/run sh -c 'go test -count=1 -vet=off -timeout 20m ./... && tests/sam/run'
 
 test-model: ## Have a small real model answer (downloads llama.cpp and 270 MB of weights)
 	tests/model/run go test -count=1 ./tests/model/...
