@@ -40,7 +40,7 @@ func TestASigningSecretWorksHoweverItIsStored(t *testing.T) {
 }
 
 func TestAnUnusableSecretIsNamedAndNotQuoted(t *testing.T) {
-	for stored, want := range map[string]string{"whsec_hush!": "not base64", "whsec_": "not base64", " \n": "empty", "hush\nhush": "line break"} {
+	for stored, want := range map[string]string{"whsec_hush!": "not base64", "whsec_": "not base64", "\r\n": "empty", "hush\nhush": "line break"} {
 		if _, err := read(stored); err == nil || !strings.Contains(err.Error(), "KEY") || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hush") {
 			t.Errorf("%q: %v", stored, err)
 		}
