@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"io"
 	"net/http"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/smithy-go"
@@ -41,8 +41,10 @@ func (s *Store) GetBlob(ctx context.Context, name string) ([]byte, error) {
 	if out.ContentLength != nil && *out.ContentLength > maxBlob {
 		return nil, failed(errors.Join(store.ErrTooLarge, out.Body.Close()), "get blob", name)
 	}
-	data, err := io.ReadAll(out.Body)
-	return data, failed(errors.Join(err, out.Body.Close()), "get blob", name)
+	// Sized at once, since growing takes a large blob's room several times over.
+	data := bytes.NewBuffer(make([]byte, 0, aws.ToInt64(out.ContentLength)+bytes.MinRead))
+	_, err = data.ReadFrom(out.Body)
+	return data.Bytes(), failed(errors.Join(err, out.Body.Close()), "get blob", name)
 }
 
 // isMissing tells a missing blob from a missing bucket. The refusal quotes the

@@ -11,6 +11,10 @@ import (
 	"github.com/tarry-run/tarry/engine/store"
 )
 
+// maxForks bounds a session's forks. A delete visits them all, and so may a read
+// of the last in a line.
+const maxForks = 1000
+
 // branch is a branch that a caller may see.
 type branch struct {
 	session journal.Session
@@ -95,6 +99,9 @@ func (e *Engine) Fork(ctx context.Context, c Caller, session string, req ForkReq
 	if !b.session.IsRoot() {
 		return Branch{}, errChild(b.session, "fork")
 	}
+	if err := e.checkForks(ctx, b.session); err != nil {
+		return Branch{}, err
+	}
 	// A session that has had no input has no event to fork from yet.
 	source, err := e.append(ctx, input{to: b.name, session: &b.session, apply: always(func(*journal.Draft) {})})
 	if errors.Is(err, errGone) {
@@ -126,6 +133,18 @@ func (e *Engine) Fork(ctx context.Context, c Caller, session string, req ForkReq
 		return Branch{}, cmp.Or(err, errNoSession(session))
 	}
 	return row.view(), e.begin(ctx, b.session, row)
+}
+
+func (e *Engine) checkForks(ctx context.Context, s journal.Session) error {
+	rows, count := branchKey(s.Journal("")), 0
+	err := each(ctx, e, store.Range{Space: rows.Space, Prefix: rows.ID}, func(string, branchRow) (bool, error) {
+		count++
+		return count < maxForks, nil
+	})
+	if count >= maxForks {
+		return refuse(TooLarge, "too_large", "session %q has %d forks, which is the limit; start a new session", s.ID, maxForks)
+	}
+	return err
 }
 
 // Branches lists a session's branches: main, then the rest by name.

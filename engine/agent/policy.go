@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"errors"
 	"maps"
 	"slices"
 
@@ -67,16 +68,19 @@ func (p *Policy) Forbids(t *Tool) bool {
 var anything = glob("*").String()
 
 // holds reports whether the arguments meet the rule's when. Arguments that it
-// cannot read as the tool might count against the call.
+// cannot check, or read as the tool might, count against the call.
 func (r rule) holds(input string) bool {
 	if r.when == nil {
 		return true
 	}
 	value, err := schema.Parse(input)
-	if err != nil || r.when.CheckCase(value) != nil {
+	if err != nil {
 		return r.verdict != Allow
 	}
-	return r.when.Validate(value) == nil
+	if err = r.when.Validate(value); errors.Is(err, schema.ErrTooCostly) || r.when.CheckCase(value) != nil {
+		return r.verdict != Allow
+	}
+	return err == nil
 }
 
 func (p *Policy) read(f field, tools []Tool) {

@@ -9,10 +9,12 @@ import (
 	"github.com/tarry-run/tarry/engine/internal/scripted"
 )
 
+const maxScenes = 1024
+
 // readScript returns a scripted.Script as JSON, with its shorthands spelt out.
 func readScript(f field) json.RawMessage {
 	var script scripted.Script
-	for _, item := range f.list() {
+	for _, item := range f.listUpTo(maxScenes) {
 		script = append(script, readScene(item))
 	}
 	data, err := json.Marshal(script)

@@ -29,6 +29,9 @@ type Request struct {
 	WhenBusy       string          `json:"when_busy,omitempty" doc:"queue (default), interrupt or reject."`
 }
 
+// maxParts leaves room for the reply to a turn of thousands of calls.
+const maxParts = 20_000
+
 // message is a UI message. Apps and versions of the SDK add fields to it, so
 // those that are unknown are let through.
 type message struct {
@@ -98,6 +101,10 @@ func (r Request) subject() (m message, err error) {
 	})
 	if at < 0 {
 		at = len(r.Messages) - 1
+	}
+	var counted struct{ Parts []json.RawMessage } // a part takes ten times the room
+	if _ = json.Unmarshal(r.Messages[at], &counted); len(counted.Parts) > maxParts {
+		return m, invalid("messages[%d].parts: %d are over the limit of %d", at, len(counted.Parts), maxParts)
 	}
 	if err := json.Unmarshal(r.Messages[at], &m); err != nil {
 		return m, invalid("messages[%d]: is not a UI message, {id, role, parts}: %v", at, err)

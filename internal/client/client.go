@@ -88,8 +88,10 @@ func (c *Client) Do(ctx context.Context, method, path string, body, out any) err
 		return c.unreachable(ctx, err)
 	}
 	defer resp.Body.Close()
-	data, err := io.ReadAll(resp.Body)
+	data, err := io.ReadAll(io.LimitReader(resp.Body, maxAnswer+1))
 	switch {
+	case len(data) > maxAnswer:
+		return fmt.Errorf("the answer from %s is over the limit of %d MiB", c.base, maxAnswer>>20)
 	case err != nil:
 		return c.unreachable(ctx, err)
 	case resp.StatusCode >= http.StatusMultipleChoices:

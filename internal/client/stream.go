@@ -19,8 +19,8 @@ const (
 	silence = 45 * time.Second
 	// outage is how long a server may be away before its stream is given up.
 	outage = 2 * time.Minute
-	// maxEventLine is above the JSON of the largest event, a tool's result.
-	maxEventLine = 128 << 20
+	// maxAnswer is above the JSON of the largest event or message, a tool's result.
+	maxAnswer = 128 << 20
 )
 
 // Watcher is told what happens on a stream.
@@ -82,7 +82,7 @@ func (c *Client) stream(ctx context.Context, session string, cursor *string, emi
 	}
 	defer resp.Body.Close()
 	if resp.StatusCode != http.StatusOK {
-		body, _ := io.ReadAll(resp.Body) // the status will do without it
+		body, _ := io.ReadAll(io.LimitReader(resp.Body, maxAnswer)) // the status will do without it
 		return false, c.problem(resp, body)
 	}
 	if !strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream") {
@@ -90,7 +90,7 @@ func (c *Client) stream(ctx context.Context, session string, cursor *string, emi
 	}
 
 	lines := bufio.NewScanner(resp.Body)
-	lines.Buffer(nil, maxEventLine)
+	lines.Buffer(nil, maxAnswer)
 	var id, data string
 	for lines.Scan() {
 		watchdog.Reset(silence)

@@ -41,7 +41,7 @@ func decode(d queue.Delivery, into any) (id string, err error) {
 		case e.DetailType != nil && e.Detail != nil:
 			body = e.Detail
 		default:
-			if err := strictjson.Decode(body, into); err != nil {
+			if err := strictjson.DecodeDocument(body, into); err != nil {
 				return id, malformed("%v", err)
 			}
 			return id, nil

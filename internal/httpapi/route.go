@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -133,7 +134,14 @@ func describeBody[Body any](s *server, r route) {
 	}
 }
 
+// compressions are refused by name. Any other Content-Encoding is let through,
+// since some clients put a character set there.
+var compressions = []string{"gzip", "x-gzip", "deflate", "br", "zstd", "compress"}
+
 func decode(r *http.Request, into any) error {
+	if coding := r.Header.Get("Content-Encoding"); slices.Contains(compressions, strings.ToLower(coding)) {
+		return invalid("Content-Encoding: %.40q is not supported; send the body uncompressed", coding)
+	}
 	data, err := io.ReadAll(http.MaxBytesReader(nil, r.Body, maxBody))
 	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		return refuse(http.StatusRequestEntityTooLarge, "too_large", "the body is over the limit of %d bytes", maxBody)
@@ -145,10 +153,10 @@ func decode(r *http.Request, into any) error {
 		body.setYAML(data)
 		return nil
 	}
-	if len(bytes.TrimSpace(data)) == 0 {
+	if len(strictjson.Trim(data)) == 0 {
 		return nil
 	}
-	if err := strictjson.Decode(data, into); err != nil {
+	if err := strictjson.DecodeDocument(data, into); err != nil {
 		return invalid("%v", err)
 	}
 	return nil

@@ -12,7 +12,6 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/agnivade/levenshtein"
 )
@@ -22,22 +21,44 @@ import (
 // that are not UTF-8, naming the field. It lets a byte order mark pass, and a
 // field's name in any letter case.
 func Decode(data []byte, into any) error {
-	data = Trim(data)
+	_, err := decode(Trim(data), into)
+	return err
+}
+
+// DecodeDocument is Decode for a whole file, body or message. If that has more
+// than one line, the error starts with the line at fault.
+func DecodeDocument(data []byte, into any) error {
+	text := Trim(data)
+	offset, err := decode(text, into)
+	if err == nil || offset == 0 || !bytes.Contains(text, []byte("\n")) {
+		return err
+	}
+	before := data[:bytes.Index(data, text)+int(offset)-1]
+	return fmt.Errorf("line %d: %w", 1+bytes.Count(before, []byte("\n")), err)
+}
+
+// decode also returns how much of data it had read at the fault, or 0 if that
+// has no place.
+func decode(data []byte, into any) (offset int64, err error) {
 	switch {
 	case len(data) == 0:
-		return errors.New("expected JSON, and found nothing")
-	case !utf8.Valid(data):
-		return errors.New("the JSON is not encoded in UTF-8")
+		return 0, errors.New("expected JSON, and found nothing")
 	case string(data) == "null":
-		return fmt.Errorf("expected %s, and found null", describe(reflect.TypeOf(into)))
+		return 0, fmt.Errorf("expected %s, and found null", describe(reflect.TypeOf(into)))
+	}
+	if err := cmp.Or(checkEncoding(data), checkSize(data)); err != nil {
+		return 0, err
 	}
 	decodeErr := json.Unmarshal(data, into)
 	if e, ok := errors.AsType[*json.SyntaxError](decodeErr); ok {
-		return fmt.Errorf("not valid JSON: %w, at byte %d", e, e.Offset)
+		return e.Offset, explainSyntax(data, e)
 	}
 	tokens := json.NewDecoder(bytes.NewReader(data))
 	tokens.UseNumber()
-	return cmp.Or(check(tokens, reflect.TypeOf(into), nil), decodeErr)
+	if err := check(tokens, reflect.TypeOf(into), nil); err != nil {
+		return tokens.InputOffset(), err
+	}
+	return 0, decodeErr
 }
 
 // Trim returns data without a byte order mark or surrounding white space.

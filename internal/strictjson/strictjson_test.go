@@ -47,7 +47,7 @@ func TestErrorsNameTheFieldAndTheCause(t *testing.T) {
 		`{"lines": [{}, {"cont": 1}]}`:  `lines[1]: unknown field "cont": did you mean "count"?`,
 		`{"lines": [{"count": true}]}`:  "lines[0].count: expected a number, and found true or false",
 		`{"lines": [{"count": 1.5}]}`:   "lines.count",
-		strings.Repeat("[", 100_000):    "exceeded max depth",
+		strings.Repeat("[", 100_000):    "nested more than 128 levels",
 	} {
 		if err := strictjson.Decode([]byte(input), new(order)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.40q: got %v, want %q", input, err, want)

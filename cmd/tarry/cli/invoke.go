@@ -6,10 +6,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 
 	"github.com/spf13/cobra"
 
+	"github.com/tarry-run/tarry/internal/handler"
 	"github.com/tarry-run/tarry/internal/strictjson"
 	"github.com/tarry-run/tarry/internal/termtext"
 )
@@ -25,12 +27,12 @@ Nothing else runs: what the handler queues waits for "tarry dev" on the same dat
 	}
 	l := a.local(cmd)
 	cmd.RunE = a.action(func(ctx context.Context, args []string) error {
-		data, err := os.ReadFile(args[1])
+		data, err := readEvent(args[1])
 		if err != nil {
 			return err
 		}
 		var event json.RawMessage
-		if err := strictjson.Decode(data, &event); err != nil {
+		if err := strictjson.DecodeDocument(data, &event); err != nil {
 			return fmt.Errorf("%s: %w", args[1], err)
 		}
 		if err := l.open(ctx); err != nil {
@@ -43,4 +45,17 @@ Nothing else runs: what the handler queues waits for "tarry dev" on the same dat
 		return errors.Join(err, l.stack.Close())
 	})
 	return cmd
+}
+
+func readEvent(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, handler.MaxPayload+1))
+	if len(data) > handler.MaxPayload {
+		return nil, fmt.Errorf("%s: over the %d MiB that Lambda carries", path, handler.MaxPayload>>20)
+	}
+	return data, err
 }

@@ -6,6 +6,7 @@ package codec
 import (
 	"bytes"
 	"context"
+	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -33,6 +34,9 @@ const (
 	compressOver = 800
 	// spillOver is where an S3 put becomes much cheaper than write units.
 	spillOver = 32 << 10
+	// maxSize bounds the JSON of one value. Nothing larger is written, so
+	// nothing larger is inflated.
+	maxSize = 512 << 20
 )
 
 // ErrNewer means that a later release of Tarry wrote the value.
@@ -60,6 +64,9 @@ func Encode(v any) (data []byte, size int, err error) {
 	text, err := Marshal(v)
 	if err != nil {
 		return nil, 0, err
+	}
+	if len(text) > maxSize {
+		return nil, 0, fmt.Errorf("a value of %d bytes is over the limit of %d MiB", len(text), maxSize>>20)
 	}
 	if len(text) <= compressOver {
 		return append([]byte{version, formJSON}, text...), len(text), nil
@@ -124,6 +131,9 @@ func Fetch(ctx context.Context, s store.Store, name string, into any) (size int,
 	if err != nil {
 		return 0, err
 	}
+	if len(data) > 1 && data[0] <= version && data[1] == formBlob {
+		return 0, fmt.Errorf("blob %s is damaged: it names another", name)
+	}
 	return Unpack(ctx, s, data, into)
 }
 
@@ -133,5 +143,13 @@ func gunzip(data []byte) ([]byte, error) {
 	if err := r.Reset(bytes.NewReader(data)); err != nil {
 		return nil, err
 	}
-	return io.ReadAll(r)
+	size := binary.LittleEndian.Uint32(data[len(data)-4:]) // gzip ends with it
+	if size > maxSize {
+		return nil, fmt.Errorf("it claims %d bytes, over the limit of %d MiB", size, maxSize>>20)
+	}
+	text, err := io.ReadAll(io.LimitReader(r, int64(size)+1))
+	if len(text) > int(size) {
+		return nil, fmt.Errorf("it holds more than the %d bytes that it claims", size)
+	}
+	return text, err
 }

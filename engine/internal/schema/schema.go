@@ -5,6 +5,7 @@ package schema
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -27,7 +28,10 @@ const maxSize = 64 << 10
 const location = "schema:///schema"
 
 // Schema is a compiled JSON Schema, safe to share between goroutines.
-type Schema struct{ root *jsonschema.Schema }
+type Schema struct {
+	root  *jsonschema.Schema
+	meter meter
+}
 
 // Compile reads a schema, as draft 2020-12 unless it names another. A $ref may
 // only point inside it: no file or URL is ever loaded.
@@ -42,10 +46,15 @@ func Compile(text []byte) (*Schema, error) {
 	compiler := jsonschema.NewCompiler()
 	compiler.DefaultDraft(jsonschema.Draft2020)
 	compiler.UseLoader(jsonschema.SchemeURLLoader{})
+	patterns := patterns{compiled: map[string]*regexp.Regexp{}}
+	compiler.UseRegexpEngine(patterns.compile)
 	if err := compiler.AddResource(location, document); err != nil {
 		return nil, err
 	}
 	root, err := compiler.Compile(location)
+	if patterns.size > maxPatterns {
+		return nil, errPatterns
+	}
 	if invalid, ok := errors.AsType[*jsonschema.SchemaValidationError](err); ok {
 		return nil, explain(invalid.Err)
 	}
@@ -55,15 +64,23 @@ func Compile(text []byte) (*Schema, error) {
 	if err != nil {
 		return nil, errors.New(strings.ReplaceAll(err.Error(), location, ""))
 	}
-	return &Schema{root}, nil
+	s := &Schema{root: root}
+	s.meter.attach(append(dynamicTargets(compiler, document, location+"#"), root)...)
+	patterns.compiled = nil
+	return s, nil
 }
 
-// Validate checks a value from Parse.
+// Validate checks a value from Parse. After ErrTooCostly, it is not known whether
+// the value passes.
 func (s *Schema) Validate(value any) error {
+	faults := s.meter.run(func() error { return s.root.Validate(value) })
+	if errors.Is(faults, ErrTooCostly) {
+		return faults
+	}
 	if err := s.CheckCase(value); err != nil {
 		return err
 	}
-	return explain(s.root.Validate(value))
+	return explain(faults)
 }
 
 // explain flattens the library's tree of faults, whose order is a map's.

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tarry-run/tarry/engine/internal/schema"
 	"github.com/tarry-run/tarry/engine/model"
 )
 
@@ -27,7 +28,7 @@ type Scene struct {
 
 // Pattern compiles When, which ignores letter case.
 func (s Scene) Pattern() (*regexp.Regexp, error) {
-	if _, err := regexp.Compile(s.When); err != nil {
+	if err := schema.CheckPattern(s.When); err != nil {
 		return nil, err // quotes the pattern as its author wrote it
 	}
 	return regexp.Compile("(?i)" + s.When)

@@ -20,6 +20,9 @@ var (
 // maxJSONStarts bounds the search for JSON in a result.
 const maxJSONStarts = 16
 
+// maxFilled bounds what the placeholders of one text stand for, in bytes.
+const maxFilled = 16 << 20
+
 // captures names a match's groups, by number and by name.
 func captures(pattern *regexp.Regexp, groups []string) map[string]string {
 	named := map[string]string{}
@@ -144,9 +147,13 @@ func (t *turn) arguments(input json.RawMessage) (string, error) {
 // replace is ReplaceAllStringFunc for a function that can fail.
 func replace(pattern *regexp.Regexp, text string, with func(string) (string, error)) (string, error) {
 	var err error
+	filled := 0
 	text = pattern.ReplaceAllStringFunc(text, func(match string) string {
 		if err == nil {
 			match, err = with(match)
+		}
+		if filled += len(match); err == nil && filled > maxFilled {
+			err = fmt.Errorf("the placeholders come to more than %d MiB", maxFilled>>20)
 		}
 		return match
 	})
