@@ -55,7 +55,7 @@ func (e *Engine) load(ctx context.Context, b branch) (*journal.State, error) {
 	return s, nil
 }
 
-// follow returns the head of s's journal, after waiting up to pause for a commit.
+// follow returns a later state of s's journal, or s if there is none within pause.
 func (e *Engine) follow(ctx context.Context, s *journal.State, pause time.Duration) (*journal.State, error) {
 	changed, stop := e.journals.Watch(s)
 	defer stop()
@@ -64,6 +64,9 @@ func (e *Engine) follow(ctx context.Context, s *journal.State, pause time.Durati
 	case <-time.After(pause):
 	case <-ctx.Done():
 		return nil, ctx.Err()
+	}
+	if newer := e.journals.Newer(s); newer != nil {
+		return newer, nil
 	}
 	return e.journals.CatchUp(ctx, s)
 }

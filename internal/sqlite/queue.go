@@ -127,7 +127,7 @@ func (q *fileQueue) take(ctx context.Context, limit int, lease time.Duration) (b
 		batch, err = all(ctx, tx, q.scanDelivery, `
 			SELECT id, fifo_group, receives + 1, attributes, body
 			FROM messages INDEXED BY messages_order JOIN payloads USING (id)
-			WHERE `+ready+` ORDER BY position LIMIT ?3`,
+			WHERE `+ready+` ORDER BY position LIMIT +?3`,
 			q.spec.Name, now.UnixMilli(), limit)
 		if err != nil {
 			return err

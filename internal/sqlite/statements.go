@@ -10,7 +10,8 @@ import (
 	"github.com/tarry-run/tarry/engine/store"
 )
 
-// statements runs SQL on a pool or a connection, preparing each text once.
+// statements runs SQL on a pool or a connection, preparing each text once. SQLite
+// would prepare one with "LIMIT ?" again for each value, so they say "LIMIT +?".
 type statements struct {
 	on interface {
 		PrepareContext(ctx context.Context, query string) (*sql.Stmt, error)

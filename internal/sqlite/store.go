@@ -37,7 +37,7 @@ func (s fileStore) Read(ctx context.Context, journal string, from uint64, limit 
 		return nil, err
 	}
 	return all(ctx, s.db.readers, scanCommit,
-		`SELECT seq, data FROM commits WHERE journal = ? AND seq >= ? ORDER BY seq LIMIT ?`,
+		`SELECT seq, data FROM commits WHERE journal = ? AND seq >= ? ORDER BY seq LIMIT +?`,
 		journal, min(from, store.End), limit)
 }
 
@@ -119,7 +119,7 @@ func (s fileStore) List(ctx context.Context, r store.Range) ([]store.Record, err
 		return nil, err
 	}
 	return all(ctx, s.db.readers, scanRecord,
-		`SELECT space, id, version, due, data FROM records WHERE space = ? AND id >= ? AND id < ? ORDER BY id LIMIT ?`,
+		`SELECT space, id, version, due, data FROM records WHERE space = ? AND id >= ? AND id < ? ORDER BY id LIMIT +?`,
 		r.Space, r.Start(), afterPrefix(r.Prefix), r.Limit)
 }
 
@@ -133,7 +133,7 @@ func (s fileStore) Due(ctx context.Context, now time.Time, limit int) ([]store.K
 		return nil, err
 	}
 	return all(ctx, s.db.readers, scanKey,
-		`SELECT space, id FROM records WHERE due <= ? ORDER BY due, space, id LIMIT ?`, now.UnixMilli(), limit)
+		`SELECT space, id FROM records WHERE due <= ? ORDER BY due, space, id LIMIT +?`, now.UnixMilli(), limit)
 }
 
 func (s fileStore) PutBlob(ctx context.Context, name string, data []byte) error {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"runtime"
 )
 
 // maxBatch is the number of writes that may share a transaction.
@@ -82,6 +83,7 @@ func (w *writer) run(ctx context.Context) {
 
 // gather returns first and the writes that are already waiting.
 func (w *writer) gather(first write) []write {
+	runtime.Gosched() // when the cores are busy, this lets more arrive
 	batch := []write{first}
 	for len(batch) < maxBatch {
 		select {

@@ -76,7 +76,12 @@ func (s *Stack) poll(ctx context.Context, m mapping, deliver func([]queue.Delive
 		if len(batch) > 0 {
 			running.Go(func() {
 				defer func() { <-slots }()
-				deliver(batch)
+				// Under load each slot fetches its own next batch, so that no one
+				// receiver sets the pace. The poller reports a failure that lasts.
+				for len(batch) > 0 {
+					deliver(batch)
+					batch, _ = m.source.Receive(ctx, m.batchSize, s.handlers.Lease, 0)
+				}
 			})
 			continue
 		}

@@ -12,13 +12,22 @@ type watchers struct {
 	of map[Name][]chan struct{}
 }
 
+// Newer returns a state after s that this process has seen, if there is one.
+// It need not be the head.
+func (j *Journals) Newer(s *State) *State {
+	if seen := j.cache.get(s.Name); seen != nil && seen.Seq > s.Seq {
+		return seen
+	}
+	return nil
+}
+
 // Watch returns a channel that is closed when this process commits past s. Call
 // stop when done with it.
 func (j *Journals) Watch(s *State) (changed <-chan struct{}, stop func()) {
 	w, c := &j.watch, make(chan struct{})
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if newer := j.cache.get(s.Name); newer != nil && newer.Seq > s.Seq {
+	if j.Newer(s) != nil {
 		close(c)
 		return c, func() {}
 	}
