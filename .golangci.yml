@@ -75,4 +75,4 @@ linters:
     presets: [common-false-positives, std-error-handling]
     rules:
       # Tests start programs, read files and seed random numbers of their own choosing.
-      - {path: _test\.go, linters: [gosec, noctx]}
+      - {path: _test\.go|^tests/, linters: [gosec, noctx]}

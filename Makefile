@@ -41,7 +41,9 @@ lint-js: .tools/js/installed
 	$(JS_TOOLS)/tsc -p internal/isolate/wrapper
 	$(JS_TOOLS)/tsc -p examples/packages
 	$(JS_TOOLS)/tsc -p internal/console
-	NODE_PATH=.tools/js/node_modules $(JS_TOOLS)/eslint --config tests/js/eslint.config.cjs internal/isolate/wrapper examples/packages internal/console/static tests/console tests/js/ai-sdk.cjs
+	$(JS_TOOLS)/tsc --strict --checkJs --noEmit --target esnext --module esnext --lib esnext cmd/tarry/cli/starter/packages/shop/package.js
+	NODE_PATH=.tools/js/node_modules $(JS_TOOLS)/eslint --config tests/js/eslint.config.cjs internal/isolate/wrapper examples/packages cmd/tarry/cli/starter \
+		internal/console/static tests/console tests/js/ai-sdk.cjs
 
 .tools/js/installed: tests/js/package.json tests/js/package-lock.json
 	mkdir -p $(@D) && cp $^ $(@D)

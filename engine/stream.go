@@ -93,7 +93,7 @@ func parseCursor(cursor string) (position, error) {
 		}
 		numbers[i] = n
 	}
-	return position{numbers[0], numbers[1], int(numbers[2])}, nil
+	return position{numbers[0], numbers[1], int(numbers[2])}, nil //nolint:gosec // it has 48 bits
 }
 
 // maxDeltas, in a position, means that the attempt's deltas have been reset.

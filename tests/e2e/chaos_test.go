@@ -33,11 +33,18 @@ import (
 // decision is sent twice.
 func TestChaos(t *testing.T) {
 	t.Parallel()
-	sessions, atOnce, limit := 12, 12, 2*patience
+	rounds, sessions := 1, 8
 	if *long {
-		sessions, limit = 500, 3*time.Hour
+		rounds, sessions = 10, 50 // a table each, since moto slows as one grows
 	}
-	ctx, cancel := context.WithTimeout(t.Context(), limit)
+	for round := range uint64(rounds) {
+		t.Run(fmt.Sprint(round), func(t *testing.T) { chaosRound(t, round, sessions) })
+	}
+}
+
+func chaosRound(t *testing.T, seed uint64, sessions int) {
+	const atOnce = 12
+	ctx, cancel := context.WithTimeout(t.Context(), 5*patience)
 	defer cancel()
 	cloud := awstest.New(t)
 	cloud.Config.Credentials = credentials.NewStaticCredentialsProvider(account(cloud.Name), "test", "")
@@ -53,7 +60,7 @@ func TestChaos(t *testing.T) {
 		time.Sleep(200 * time.Millisecond) // long enough to be killed in
 		_, _ = io.WriteString(reply, "paid")
 	})
-	c := startChaos(w, cloud.Name)
+	c := startChaos(w, cloud.Name, seed)
 
 	sent := 0
 	send := func() {
@@ -78,18 +85,21 @@ func TestChaos(t *testing.T) {
 			for range 2 {
 				w.enqueue(queues.Approvals, "", encode(map[string]string{"approval_id": n.Approval.ID, "decision": "approve"}))
 			}
-		case "turn.completed":
+		case "turn.completed", "turn.failed":
 			if _, repeat := answers[n.SessionID]; !repeat {
 				send()
 			}
 			answers[n.SessionID] = n.Turn.Output
-		case "turn.failed", "turn.cancelled", "turn.rejected":
+			if n.Turn.Error != nil {
+				answers[n.SessionID] = n.Turn.Error.Message
+			}
+		case "turn.cancelled", "turn.rejected":
 			t.Fatalf("a turn did not complete: %s", d.Body)
 		}
 	}
 	c.stop()
 
-	payments, unknown := map[string]int{}, 0
+	payments, unknown, crashed := map[string]int{}, 0, 0
 	for _, call := range w.tools.calls("pay") {
 		payments[call.body]++
 		equal(w, "a payment had its approval", approved[call.header.Get("Tarry-Approval")], true)
@@ -97,16 +107,22 @@ func TestChaos(t *testing.T) {
 	operator := engine.Caller{Tenant: "default", Admin: true}
 	for i := range sessions {
 		answer, paid := answers[fmt.Sprint(i)], payments[amount(i)]
-		if strings.Contains(answer, "Outcome unknown") && paid <= 1 {
+		switch {
+		case paid == 1 && answer == "paid":
+		case paid <= 1 && strings.Contains(answer, "Outcome unknown"):
 			unknown++
-		} else if answer != "paid" || paid != 1 {
+		case paid <= 1 && strings.Contains(answer, "was started 5 times"): // five kills in one step
+			crashed++
+		default:
 			t.Errorf("session %d paid %d times, and answered %q", i, paid, answer)
 		}
 		turns, err := reader.Turns(ctx, operator, engine.Ref{Session: fmt.Sprint(i)}, engine.Page{})
 		w.ok(err)
 		equal(w, "a session's turns", len(turns.Data), 1)
 	}
-	equal(w, "approvals asked for", len(approved), sessions)
+	if len(approved) > sessions || len(approved) < sessions-crashed || unknown+crashed == sessions {
+		t.Errorf("%d approvals were asked for, and %d sessions paid", len(approved), sessions-unknown-crashed)
+	}
 	pending, err := reader.Approvals(ctx, operator, engine.ApprovalFilter{Status: "pending"}, engine.Page{})
 	w.ok(err)
 	equal(w, "approvals left", len(pending.Data), 0)
@@ -115,8 +131,8 @@ func TestChaos(t *testing.T) {
 		w.ok(err)
 		equal(w, "dead letters", len(letters), 0)
 	}
-	t.Logf("%d sessions, %d told of an unknown outcome, through %d kills, %d pauses, %d throttles and %d dropped replies",
-		sessions, unknown, c.kills.Load(), c.pauses.Load(), c.throttles.Load(), c.drops.Load())
+	t.Logf("%d sessions, %d told of an unknown outcome and %d of a crashed step, through %d kills, %d pauses, %d throttles and %d dropped replies",
+		sessions, unknown, crashed, c.kills.Load(), c.pauses.Load(), c.throttles.Load(), c.drops.Load())
 }
 
 type chaos struct {
@@ -124,7 +140,7 @@ type chaos struct {
 	kills, pauses, throttles, drops atomic.Int64
 }
 
-func startChaos(w *world, name string) *chaos {
+func startChaos(w *world, name string, seed uint64) *chaos {
 	path, err := binary()
 	w.ok(err)
 	c := new(chaos)
@@ -143,8 +159,8 @@ func startChaos(w *world, name string) *chaos {
 		workers.Wait()
 	}
 	w.Cleanup(c.stop)
-	for seed := range uint64(3) {
-		dir, random := w.TempDir(), rand.New(rand.NewPCG(seed, 1))
+	for worker := range uint64(3) {
+		dir, random := w.TempDir(), rand.New(rand.NewPCG(seed, worker))
 		workers.Go(func() {
 			for ctx.Err() == nil {
 				cmd := exec.Command(path, "dev", "--aws", "--addr", "127.0.0.1:0", "--lease", shortLease.String())

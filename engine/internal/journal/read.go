@@ -91,7 +91,7 @@ func (j *Journals) commits(ctx context.Context, n Name, from, through uint64, li
 		if from > through {
 			return
 		}
-		for c, err := range j.own(ctx, n, from, int(min(uint64(limit), through-from+1))) {
+		for c, err := range j.own(ctx, n, from, int(min(uint64(limit), through-from+1))) { //nolint:gosec // limit is small and positive
 			if !yield(c.through(through), err) || c.Seq+uint64(len(c.Events)) > through {
 				return
 			}
