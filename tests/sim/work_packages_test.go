@@ -25,7 +25,7 @@ type packages struct {
 	// audits has the hooks make calls of their own.
 	audits bool
 
-	// answers has what each nested call resolved to, by its place in its caller.
+	// answers has the nested call behind each result that a package was given.
 	answers map[string]string
 	// passed holds the calls that pre-execute let through, and stopped the turns that a hook ended.
 	passed, stopped map[string]bool
@@ -71,7 +71,7 @@ func (p *packages) Tool(ctx context.Context, in pack.Invocation, name string, in
 	return pack.Result{Content: "batch done"}, ctx.Err()
 }
 
-// invoke makes a nested call, and requires any repeat of it to get the result that it got.
+// invoke makes a nested call, and notes its result.
 func (p *packages) invoke(ctx context.Context, in pack.Invocation, id, name, input string) {
 	value, err := in.Host(ctx, "tools.invoke", fmt.Appendf(nil, `{"callId":%q,"name":%q,"input":%s}`, id, name, input))
 	p.w.note(ctx, "nested "+input, func() {

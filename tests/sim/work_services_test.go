@@ -75,11 +75,12 @@ func rememberFacts(w *world) {
 					shown := strings.Contains(latestBlock(r.Messages, "memory_recall"), o.Fact)
 					// A retry takes in nothing new, so only a later turn must have it.
 					fresh := l == writer && slices.ContainsFunc(l.events[:i], func(s engine.Event) bool { return s.Type == "turn.started" && s.Seq > written.Seq })
-					if shown && l.tenant != writer.tenant {
+					switch {
+					case shown && l.tenant != writer.tenant:
 						w.failf("P8", "%s is shown the %s of %s", l.name, o.Fact, writer.name)
-					} else if fresh && !shown {
+					case fresh && !shown:
 						w.failf("P1", "%s wrote %s and #%d does not recall it", l.name, o.Fact, e.Seq)
-					} else if fresh {
+					case fresh:
 						w.reached["fact kept"]++
 					}
 				}
