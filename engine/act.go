@@ -130,7 +130,13 @@ func (f frame) runner(ctx context.Context, a *kernel.Run) runner {
 	case a.Tool.Package != nil:
 		return func(ctx context.Context) (tool.Result, error) { return f.runPackage(ctx, *a.Tool.Package, a.Call) }
 	case !a.Tool.Go:
-		return func(ctx context.Context) (tool.Result, error) { return f.callRemote(ctx, a.Tool, a.Call) }
+		return func(ctx context.Context) (tool.Result, error) {
+			result, err := f.callRemote(ctx, a.Tool, a.Call)
+			if err != nil && a.Resent && !errors.Is(err, errAwaited) && !errors.Is(err, tool.ErrOutcomeUnknown) {
+				err = fmt.Errorf("an earlier try got no answer, and this time %w: %w", err, tool.ErrOutcomeUnknown)
+			}
+			return result, err
+		}
 	}
 	return func(ctx context.Context) (tool.Result, error) {
 		t, ok := f.tools[a.Tool.Name]

@@ -125,8 +125,15 @@ func (e *Engine) erase(ctx context.Context, s *journal.State) error {
 func (e *Engine) closeBranches(ctx context.Context, s journal.Session) (open int, err error) {
 	rows := branchKey(s.Journal(""))
 	err = each(ctx, e, store.Range{Space: rows.Space, Prefix: rows.ID}, func(_ string, row branchRow) (bool, error) {
+		state, err := e.journals.Load(ctx, s.Journal(row.Name))
+		if err != nil {
+			return false, err
+		}
+		if state.Deleted && len(state.Effects) == 0 { // a slow fork has listed it again
+			return true, e.remove(ctx, branchKey(state.Name), store.Any)
+		}
 		open++
-		err := e.begin(ctx, s, row)
+		err = e.begin(ctx, s, row)
 		if err == nil {
 			_, err = e.append(ctx, input{to: s.Journal(row.Name), apply: always(kernel.Delete)})
 		}

@@ -38,7 +38,7 @@ func (w *worker) learn(ctx context.Context, need kernel.Need) (err error) {
 
 // admit pins the agent's current generation for a turn, and runs the middleware.
 func (w *worker) admit(ctx context.Context, q *journal.TurnQueued) (*kernel.Admission, error) {
-	a, name := &kernel.Admission{Turn: q.Turn}, w.state.Session.Agent
+	a, name := &kernel.Admission{Turn: q.Turn, Joins: w.state.Turn != nil}, w.state.Session.Agent
 	head, err := w.head(ctx, name)
 	if isKind(err, NotFound) { // a sub-agent may be named before it is pushed
 		a.Refusal = &journal.Ending{Status: journal.Failed, Code: "agent_not_found", Message: fmt.Sprintf("the agent %q has not been pushed", name)}
@@ -50,7 +50,7 @@ func (w *worker) admit(ctx context.Context, q *journal.TurnQueued) (*kernel.Admi
 	if err == nil {
 		w.before(ctx, q, a)
 	}
-	if err == nil && a.Refusal == nil && w.state.Turn == nil {
+	if err == nil && a.Refusal == nil && !a.Joins {
 		w.pin(ctx, a)
 	}
 	return a, err

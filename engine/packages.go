@@ -151,7 +151,8 @@ func (f frame) invokeTool(ctx context.Context, raw json.RawMessage) (any, error)
 	}
 	inner := f
 	inner.state, inner.scope = s, id
-	switch earlier, repeat := s.Turn.Nested[id]; {
+	earlier, repeat := s.Turn.Nested[id]
+	switch {
 	case earlier.Result != 0:
 		stored, err := journal.At[*journal.NestedFinished](ctx, f.journals, f.name, earlier.Result)
 		if err != nil {
@@ -167,14 +168,19 @@ func (f frame) invokeTool(ctx context.Context, raw json.RawMessage) (any, error)
 		}
 	}
 	if _, err := f.record(ctx, func(d *journal.Draft) (err error) {
-		if _, intent, err = kernel.Nest(d.State, f.rules, f.turn, f.scope, id, args.Name, string(args.Input)); err == nil {
-			d.Emit(intent)
+		if _, intent, err = kernel.Nest(d.State, f.rules, f.turn, f.scope, id, args.Name, string(args.Input)); err != nil {
+			return err
 		}
-		return err
+		// Until its first commit, a worker does not fence out the one before it.
+		if d.Turn.Nested[id] != earlier || d.Turn.Steps != f.state.Turn.Steps {
+			return errors.New("another worker has made this call, or gone past it")
+		}
+		d.Emit(intent)
+		return nil
 	}); err != nil {
 		return nil, err
 	}
-	run := &kernel.Run{Tool: t, Rules: f.rules, Limit: nestedPage, Call: tool.Call{
+	run := &kernel.Run{Tool: t, Rules: f.rules, Limit: nestedPage, Resent: repeat, Call: tool.Call{
 		ID: id, Name: t.Name, Input: json.RawMessage(intent.Input), Tenant: s.Session.Tenant, User: s.Session.User, Session: s.Session.ID,
 	}}
 	returned := inner.call(ctx, run, inner.runner(ctx, run))

@@ -79,7 +79,7 @@ func (w *world) explains(t *turn, end engine.Turn) bool {
 	case end.Error.Code == "cost_limit":
 		return w.agent.budget.dollars > 0
 	case end.Error.Code == "hook_failed":
-		return w.reached[string(hookFails)] > 0 || w.agent.packages != nil && !w.struckOnly(harmless...)
+		return w.reached[string(hookFails)]+w.reached[string(toolHangs)] > 0 || w.agent.packages != nil && !w.struckOnly(harmless...)
 	case end.Error.Code == "output_invalid":
 		return t.schema != nil
 	}

@@ -94,13 +94,14 @@ func checkChildren(w *world, h *history) {
 
 func checkChildEnding(w *world, child *life, end engine.Turn, recalled bool) {
 	w.reached["child "+end.Status]++
-	// A question that finds its root stopping or deleted cancels the turn that asked.
-	root, asker := child, end.ID
-	for ; root.parent != nil; root = root.parent {
-		asker = root.askers[asker]
+	// A question cancels the turn that asked if its root has stopped, or has gone on
+	// because a turn in between was ended without waiting.
+	doomed := false
+	for l, asker := child, end.ID; l.parent != nil; l = l.parent {
+		asker = l.askers[asker]
+		above := l.parent.ending(asker).Turn
+		doomed = doomed || above != nil && above.Status != "completed"
 	}
-	rootEnd := root.ending(asker).Turn
-	doomed := rootEnd != nil && rootEnd.Status != "completed"
 	explained := w.explains(&turn{cancelled: recalled || doomed, session: &session{}}, end)
 	if end.Error != nil {
 		w.reached["child "+end.Error.Code]++

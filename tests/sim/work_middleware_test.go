@@ -115,6 +115,9 @@ func (c *chain) checkBefore(l *life, e engine.Event) {
 			c.w.reached["before uncommitted"]++
 		}
 	}
+	if len(decided) > 1 && e.Type == "turn.started" && c.w.sent(l, e.TurnID).jumps() {
+		decided = decided[len(decided)-1:] // the turn that it was about to join stopped first
+	}
 	if !slices.Equal(decided, []string{e.Message.Content}) || strings.Count(e.Message.Content, stamp) != strings.Count(l.input(e.TurnID), stamp)+1 {
 		c.w.failf("middleware", "%s/%s has the input %q, and Before decided on %q", l.name, e.TurnID, e.Message.Content, decided)
 	}

@@ -24,6 +24,8 @@ func (*Admit) need() {}
 // Admission is the answer to an Admit.
 type Admission struct {
 	Turn string
+	// Joins means that it was made for joining a turn, and so lacks what starting one needs.
+	Joins bool
 	// Rules have the current generation, which the turn will keep.
 	Rules
 	// Refusal, if set, ends the turn before it starts.
@@ -114,7 +116,7 @@ func (k *kernel) admit(q *journal.TurnQueued) bool {
 		return false
 	}
 	a := k.Admission
-	if a == nil || a.Turn != q.Turn {
+	if a == nil || a.Turn != q.Turn || a.Joins != (k.Turn != nil) {
 		// Middleware runs on what is committed, one input at a time.
 		if k.Empty() {
 			k.plan.Need = &Admit{Queued: q}

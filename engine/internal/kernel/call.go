@@ -33,6 +33,8 @@ type Run struct {
 	// Limit is the size of a result that the model will be shown whole.
 	Limit int
 	Rules Rules
+	// Resent means that an earlier try may have taken effect.
+	Resent bool
 	// Ceiling names the session's tools, for a built-in.
 	Ceiling []string
 }
@@ -97,7 +99,7 @@ func (k *kernel) start(c journal.Call, t *agent.Tool) {
 	if c.Question != nil {
 		call.Approval = c.Question.ID
 	}
-	run := &Run{Tool: t, Call: call, Limit: k.resultLimit(), Rules: k.Rules}
+	run := &Run{Tool: t, Call: call, Limit: k.resultLimit(), Rules: k.Rules, Resent: c.Attempts > 1}
 	if t.Builtin {
 		run.Ceiling = k.ceiling()
 	}
