@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"runtime/debug"
 	"strings"
 	"time"
@@ -111,6 +112,10 @@ func (e *Engine) complete(ctx context.Context, req model.Request) (reply model.R
 		}
 	}
 	reply, err = provider.Complete(ctx, req)
+	u := &reply.Usage
+	for _, count := range []*int{&u.InputTokens, &u.OutputTokens, &u.CacheReadTokens, &u.CacheWriteTokens} {
+		*count = min(max(*count, 0), math.MaxInt32) // or it could add to a budget
+	}
 	if err == nil || req.APIKey == "" {
 		return reply, err
 	}

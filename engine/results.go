@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -53,7 +54,11 @@ func (r ToolResult) result() (tool.Result, error) {
 		return result, invalid("content", "is required")
 	}
 	if json.Unmarshal(r.Content, &result.Content) != nil {
-		result.Content = string(r.Content)
+		var compact bytes.Buffer // so that a repeat is known however it is laid out
+		if json.Compact(&compact, r.Content) != nil {
+			return result, invalid("content", "is not valid JSON")
+		}
+		result.Content = compact.String()
 	}
 	return result, checkText("content", result.Content, tool.MaxResult)
 }

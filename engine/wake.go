@@ -54,6 +54,8 @@ func parseWake(body string) (w wake, err error) {
 		return w, refuse(Invalid, "invalid_message", "not a wake: %v", err)
 	case w.Version < 1 || w.Journal.Tenant == "":
 		return w, refuse(Invalid, "invalid_message", "not a wake: it needs v and journal")
+	case len(w.Journal.String()) > 4*maxID:
+		return w, refuse(Invalid, "invalid_message", "not a wake: no journal has so long a name")
 	}
 	return w, nil
 }

@@ -1,6 +1,7 @@
 package agent_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/tarry-run/tarry/engine/agent"
@@ -64,5 +65,16 @@ func TestAResourceNeedsItsArguments(t *testing.T) {
 	want := agent.Request{Tool: "refund", Type: "payment", Resource: "order/{amount}", Input: `{"order":"{amount}"}`}
 	if got, err := refund.Request(want.Input); got != want || err != nil {
 		t.Errorf("request = %+v, %v", got, err)
+	}
+}
+
+func TestARuleTooCostlyToCheckCountsAgainstTheCall(t *testing.T) {
+	const rule = `[{match: t, when: {properties: {a: {$ref: "#/$defs/x"}}, $defs: {x: {allOf: [{items: {$ref: "#/$defs/x"}}, {items: {$ref: "#/$defs/x"}}]}}}}]`
+	request := agent.Request{Tool: "t", Input: `{"a":` + strings.Repeat("[", 60) + strings.Repeat("]", 60) + "}"}
+	for list, want := range map[string]agent.Verdict{"deny": agent.Deny, "allow": agent.Unmatched} {
+		a := load(t, "model: {provider: scripted}\npolicy: {"+list+": "+rule+"}")
+		if got := a.Policy.Match(request); got != want {
+			t.Errorf("%s: got %v, want %v", list, got, want)
+		}
 	}
 }

@@ -19,15 +19,21 @@ import (
 	"github.com/tarry-run/tarry/internal/providertest"
 )
 
+var adapter = providertest.Adapter{
+	Connect: func(_ *testing.T, url string) (model.Provider, model.Config) {
+		return anthropic.Provider(), request(url).Model
+	},
+	Wire:     anthropictest.Wire{},
+	Options:  `{"thinking":{"type":"adaptive"},"output_config":{"effort":"low"}}`,
+	Reserved: `{"messages":[]}`,
+}
+
 func TestConformance(t *testing.T) {
-	providertest.Run(t, providertest.Adapter{
-		Connect: func(_ *testing.T, url string) (model.Provider, model.Config) {
-			return anthropic.Provider(), request(url).Model
-		},
-		Wire:     anthropictest.Wire{},
-		Options:  `{"thinking":{"type":"adaptive"},"output_config":{"effort":"low"}}`,
-		Reserved: `{"messages":[]}`,
-	})
+	providertest.Run(t, adapter)
+}
+
+func FuzzStream(f *testing.F) {
+	providertest.Fuzz(f, adapter)
 }
 
 func request(url string) model.Request {

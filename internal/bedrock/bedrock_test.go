@@ -19,7 +19,7 @@ import (
 const claude = "us.anthropic.claude-sonnet-4-5-20250929-v1:0"
 
 // isolate leaves the SDK nothing to find but dummy credentials.
-func isolate(t *testing.T) {
+func isolate(t testing.TB) {
 	t.Helper()
 	for _, entry := range os.Environ() {
 		if name, _, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "AWS_") {
@@ -70,17 +70,24 @@ func wantFailure(t *testing.T, req model.Request, kind model.ErrorKind, words st
 	}
 }
 
+var adapter = providertest.Adapter{
+	Connect: func(_ *testing.T, url string) (model.Provider, model.Config) {
+		return bedrock.Provider(), model.Config{Name: claude, BaseURL: url}
+	},
+	Wire:     converse{},
+	Options:  `{"additionalModelRequestFields":{"top_k":5,"a":1},"guardrailConfig":{"guardrailIdentifier":"g","guardrailVersion":"1"}}`,
+	Reserved: `{"messages":[]}`,
+	Keyless:  true, NoPause: true,
+}
+
 func TestConformance(t *testing.T) {
 	isolate(t)
-	providertest.Run(t, providertest.Adapter{
-		Connect: func(_ *testing.T, url string) (model.Provider, model.Config) {
-			return bedrock.Provider(), model.Config{Name: claude, BaseURL: url}
-		},
-		Wire:     converse{},
-		Options:  `{"additionalModelRequestFields":{"top_k":5,"a":1},"guardrailConfig":{"guardrailIdentifier":"g","guardrailVersion":"1"}}`,
-		Reserved: `{"messages":[]}`,
-		Keyless:  true, NoPause: true,
-	})
+	providertest.Run(t, adapter)
+}
+
+func FuzzStream(f *testing.F) {
+	isolate(f)
+	providertest.Fuzz(f, adapter)
 }
 
 func TestCachePointsGoOnlyToModelsThatTakeThem(t *testing.T) {

@@ -15,13 +15,19 @@ import (
 	"github.com/tarry-run/tarry/internal/providertest"
 )
 
+var compatibleAdapter = providertest.Adapter{
+	Connect: func(_ *testing.T, url string) (model.Provider, model.Config) {
+		return openai.Compatible(), model.Config{Name: "m", BaseURL: url + "/v1"}
+	},
+	Wire: chatWire{}, Options: `{"temperature":0.2}`, Reserved: `{"n":2}`, NoPause: true, NoCacheHints: true,
+}
+
 func TestCompatibleConforms(t *testing.T) {
-	providertest.Run(t, providertest.Adapter{
-		Connect: func(_ *testing.T, url string) (model.Provider, model.Config) {
-			return openai.Compatible(), model.Config{Name: "m", BaseURL: url + "/v1"}
-		},
-		Wire: chatWire{}, Options: `{"temperature":0.2}`, Reserved: `{"n":2}`, NoPause: true, NoCacheHints: true,
-	})
+	providertest.Run(t, compatibleAdapter)
+}
+
+func FuzzCompatibleStream(f *testing.F) {
+	providertest.Fuzz(f, compatibleAdapter)
 }
 
 func TestInlineReasoningIsStreamedApartHoweverItIsCut(t *testing.T) {

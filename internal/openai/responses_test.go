@@ -13,13 +13,19 @@ import (
 	"github.com/tarry-run/tarry/internal/providertest"
 )
 
+var responsesAdapter = providertest.Adapter{
+	Connect: func(_ *testing.T, url string) (model.Provider, model.Config) {
+		return openai.Responses(), model.Config{Name: "m", BaseURL: url + "/v1"}
+	},
+	Wire: responsesWire{}, Options: `{"reasoning":{"effort":"low"}}`, Reserved: `{"store":true}`,
+}
+
 func TestResponsesConforms(t *testing.T) {
-	providertest.Run(t, providertest.Adapter{
-		Connect: func(_ *testing.T, url string) (model.Provider, model.Config) {
-			return openai.Responses(), model.Config{Name: "m", BaseURL: url + "/v1"}
-		},
-		Wire: responsesWire{}, Options: `{"reasoning":{"effort":"low"}}`, Reserved: `{"store":true}`,
-	})
+	providertest.Run(t, responsesAdapter)
+}
+
+func FuzzResponsesStream(f *testing.F) {
+	providertest.Fuzz(f, responsesAdapter)
 }
 
 func completed(items string) string {

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"sync"
 	"unicode"
+	"unicode/utf16"
+	"unicode/utf8"
 )
 
 const (
@@ -71,15 +73,27 @@ func punctuation(r rune) bool {
 	return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r)
 }
 
+// shortEscapes are the control characters that JSON writes with a letter.
+var shortEscapes = map[rune]string{'\b': "b", '\f': "f", '\n': "n", '\r': "r", '\t': "t"}
+
 // escaped returns a pattern for text, however its punctuation is escaped.
 func escaped(text string) string {
 	var pattern strings.Builder
-	for _, r := range text {
-		if !punctuation(r) {
+	for text != "" {
+		r, size := utf8.DecodeRuneInString(text)
+		if text = text[size:]; !punctuation(r) {
 			pattern.WriteRune(r)
 			continue
 		}
-		fmt.Fprintf(&pattern, `(?:\\*%s|\\+u%04x|(?:%%(?:25)*[0-9a-f]{2}){%d}|&#?\w+;|\+)`, regexp.QuoteMeta(string(r)), r, len(string(r)))
+		literal := regexp.QuoteMeta(string(r))
+		if letter, ok := shortEscapes[r]; ok {
+			literal += `|\\+` + letter
+		}
+		var units strings.Builder
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&units, `\\+u%04x`, unit)
+		}
+		fmt.Fprintf(&pattern, `(?:\\*%s|%s|(?:%%(?:25)*[0-9a-f]{2}){%d}|&#?\w+;|\+)`, literal, &units, size)
 	}
 	return pattern.String()
 }

@@ -119,6 +119,9 @@ func (es *events) UnmarshalJSON(data []byte) error {
 			if err := json.Unmarshal(fields, e); err != nil {
 				return fmt.Errorf("event %q: %w", name, err)
 			}
+			if lacksQuestion(e) {
+				return fmt.Errorf("event %q has no question", name)
+			}
 			*es = append(*es, e)
 		}
 	}
@@ -126,6 +129,16 @@ func (es *events) UnmarshalJSON(data []byte) error {
 		return errors.New("an entry does not hold exactly one event")
 	}
 	return nil
+}
+
+func lacksQuestion(e Event) bool {
+	switch e := e.(type) {
+	case *Asked:
+		return e.Question == nil
+	case *Registered:
+		return e.Question == nil
+	}
+	return false
 }
 
 // fold applies the next commit.

@@ -23,7 +23,11 @@ type Timetable struct {
 	hourly bool
 }
 
-const maxText = 256
+const (
+	maxText = 256
+	// maxYears keeps a time within what every store and format can write.
+	maxYears = 100
+)
 
 var macros = map[string]string{
 	"@hourly": "0 * * * *", "@daily": "0 0 * * *", "@weekly": "0 0 * * 0", "@monthly": "0 0 1 * *", "@yearly": "0 0 1 1 *",
@@ -43,6 +47,9 @@ func Parse(text, zone string, now time.Time) (t Timetable, err error) {
 		t.Once = t.Once.UTC().Truncate(time.Second)
 		if t.Once.Before(now.Add(-time.Minute)) {
 			return t, fmt.Errorf("schedule: that has passed; it is now %s", now.In(t.zone).Format(time.RFC3339))
+		}
+		if t.Once.After(now.AddDate(maxYears, 0, 0)) {
+			return t, fmt.Errorf("schedule: that is more than %d years away", maxYears)
 		}
 		return t, nil
 	}
