@@ -7,7 +7,6 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"errors"
-	"slices"
 	"strings"
 
 	"github.com/tarry-run/tarry/engine/internal/journal"
@@ -64,13 +63,13 @@ func (e *Engine) Callback(ctx context.Context, token string, r ToolResult) error
 	if err != nil {
 		return err
 	}
-	closed := refuse(Conflict, "already_answered", "call %s already has its result, or was given up on", call)
-	got, err := e.deliver(ctx, input{to: n, id: "callback/" + call, apply: func(d *journal.Draft) error {
+	// Only the same result is a repeat. Another finds the call closed.
+	_, err = e.deliver(ctx, input{to: n, id: "callback/" + call + "/" + kernel.ResultDigest(result), apply: func(d *journal.Draft) error {
 		kernel.Expire(d)
 		// The result may come before the tool's 202 has been recorded.
 		c := d.Call(call)
-		if c == nil || c.Attempts == 0 || c.Awaits != nil && c.Open() == nil {
-			return closed
+		if c == nil || c.Attempts == 0 || c.Supplied != nil || c.Awaits != nil && c.Open() == nil {
+			return refuse(Conflict, "already_answered", "call %s already has its result, or was given up on", call)
 		}
 		rules, err := e.rules(ctx, d.State)
 		if err == nil {
@@ -80,15 +79,6 @@ func (e *Engine) Callback(ctx context.Context, token string, r ToolResult) error
 	}})
 	if errors.Is(err, errGone) {
 		return errNoCallback
-	}
-	if err == nil && got.first != nil && !slices.ContainsFunc(got.first.Events, func(event journal.Event) bool {
-		if held, ok := event.(*journal.CallSupplied); ok {
-			return held.IsError == result.IsError && held.Content == result.Content
-		}
-		finished, ok := event.(*journal.CallFinished)
-		return ok && finished.IsError == result.IsError && strings.HasSuffix(finished.Content, result.Content)
-	}) {
-		return closed
 	}
 	return err
 }

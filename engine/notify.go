@@ -1,8 +1,10 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -99,6 +101,16 @@ func (e *Engine) Reject(ctx context.Context, tenant, messageID string, ref Ref, 
 			ID: clip(req.ID), SessionID: clip(ref.Session), Branch: clip(ref.branch()), Status: string(journal.Failed),
 			WaitingOn: []Wait{}, Error: &TurnError{Code: why.Code, Message: why.Message},
 		},
+	}
+	// Only a session's first message need name its agent, whose webhook must hear.
+	s, version, err := e.lookUp(ctx, Caller{Tenant: tenant, User: req.User}, ref.Session)
+	if _, refused := errors.AsType[*Error](err); err != nil && !refused {
+		return err
+	}
+	if version != store.Absent && cmp.Or(req.Agent, s.Agent) == s.Agent {
+		if n.Agent = s.Agent; !given(req.Metadata) {
+			n.Metadata = s.Metadata
+		}
 	}
 	return e.announceOrPark(ctx, n, "", write{key: rejectionKey(n.ID)})
 }

@@ -33,7 +33,9 @@ func TestASlowToolAnswersByCallback(t *testing.T) {
 			w.check(w.callBack(url, `"rows"`))
 			w.work()
 			w.check(w.callBack(url, `"rows"`))
-			w.refused(w.callBack(url, `"other"`), "already_answered")
+			for _, other := range []string{`"other"`, `"ows"`, `""`} {
+				w.refused(w.callBack(url, other), "already_answered")
+			}
 			w.contains(w.turn("1").Output, "done: rows")
 
 			w.say("2", orders)
@@ -54,6 +56,8 @@ func TestAResultMayArriveBeforeItsTools202(t *testing.T) {
 			return tool.Result{}, errors.Join(w.callBack(c.Callback, `"early"`), tool.ErrLater)
 		}
 		w.equal(w.say("1", "export {}").Output, "done: early")
+		w.check(w.callBack(w.calls[0].Callback, `"early"`))
+		w.refused(w.callBack(w.calls[0].Callback, `"ly"`), "already_answered")
 		w.equal(w.say("2", "export {}").Output, "done: https://tarry.test/v1/callbacks/[redacted]")
 	})
 }
@@ -101,5 +105,25 @@ func TestAWebhookIsRetriedAndBlocksNothing(t *testing.T) {
 			w.Fatalf("the tries were %v", ids)
 		}
 		w.equal(must(w.store.Due(w.Context(), time.Now().Add(1000*time.Hour), 9))(w), "[]")
+	})
+}
+
+func TestARejectionReachesTheWebhookOfItsSessionsAgent(t *testing.T) {
+	scenario(t, func(w *world) {
+		w.push("shop", `{model: {provider: test}, webhook: {url: "http://hooks.test"}}`)
+		var heard []string
+		w.webhook = func(_ context.Context, _ agent.HTTP, _ string, body []byte) error {
+			var n engine.Notification
+			err := json.Unmarshal(body, &n)
+			heard = append(heard, fmt.Sprint(n.Turn.ID, " ", n.Agent, " ", string(n.Metadata)))
+			return err
+		}
+		fields := engine.SessionFields{Agent: "shop", User: "ann", Metadata: []byte(`{"ticket":4}`)}
+		must(w.process().CreateSession(w.Context(), caller, engine.SessionRequest{ID: "s", SessionFields: fields}))(w)
+		for _, user := range []string{"ann", "bob"} {
+			req := engine.TurnRequest{ID: user, SessionFields: engine.SessionFields{User: user}}
+			w.check(w.process().Reject(w.Context(), caller.Tenant, user, main, req, &engine.Error{Code: "invalid_request"}))
+		}
+		w.equal(heard, `[ann shop {"ticket":4}]`)
 	})
 }
