@@ -38,7 +38,35 @@ func (e *Engine) delete(ctx context.Context, s journal.Session, apply func(*jour
 	if _, err := e.closeBranches(ctx, s); err != nil { // or they would run on for a moment
 		return err
 	}
+	if err := e.unlistDescendants(ctx, s); err != nil {
+		return err
+	}
 	return e.release(ctx, s)
+}
+
+// maxUnlisted is how many descendants a delete hides before it answers.
+const maxUnlisted = 128
+
+// unlistDescendants hides a deleted root's descendants from readers, who would
+// otherwise find each until its parent is erased.
+func (e *Engine) unlistDescendants(ctx context.Context, root journal.Session) error {
+	parents, rows := []journal.Name{root.Journal(journal.Main)}, branchKey(root.Journal(""))
+	err := each(ctx, e, store.Range{Space: rows.Space, Prefix: rows.ID}, func(_ string, row branchRow) (bool, error) {
+		parents = append(parents, root.Journal(row.Name))
+		return true, nil
+	})
+	for left := maxUnlisted; err == nil && left > 0 && len(parents) > 0; parents = parents[1:] {
+		err = e.eachChild(ctx, parents[0], func(child journal.Session) (bool, error) {
+			parents, left = append(parents, child.Journal(journal.Main)), left-1
+			return left > 0, e.removeRecord(ctx, child)
+		})
+	}
+	return err
+}
+
+func (e *Engine) eachChild(ctx context.Context, parent journal.Name, visit func(journal.Session) (bool, error)) error {
+	r := store.Range{Space: parent.String(), Prefix: childKey(parent, "").ID}
+	return each(ctx, e, r, func(_ string, child journal.Session) (bool, error) { return visit(child) })
 }
 
 // finishDelete frees an id whose session was deleted by a caller that then died.
@@ -85,6 +113,11 @@ func (e *Engine) unlist(ctx context.Context, s journal.Session) error {
 	if err := e.unlistSchedules(ctx, s); err != nil {
 		return err
 	}
+	return e.removeRecord(ctx, s)
+}
+
+// removeRecord frees a session's id, unless another incarnation has it.
+func (e *Engine) removeRecord(ctx context.Context, s journal.Session) error {
 	listed, version, err := get[journal.Session](ctx, e, sessionKey(s.Tenant, s.ID))
 	if err != nil || listed.Incarnation != s.Incarnation {
 		return err
@@ -95,7 +128,7 @@ func (e *Engine) unlist(ctx context.Context, s journal.Session) error {
 // erase is the last effect of a deleted branch. Each child's own worker takes
 // the delete further down.
 func (e *Engine) erase(ctx context.Context, s *journal.State) error {
-	err := each(ctx, e, store.Range{Space: s.Name.String(), Prefix: childKey(s.Name, "").ID}, func(_ string, child journal.Session) (bool, error) {
+	err := e.eachChild(ctx, s.Name, func(child journal.Session) (bool, error) {
 		_, err := e.append(ctx, input{to: child.Journal(journal.Main), session: &child, apply: always(kernel.Delete)})
 		if err != nil && !errors.Is(err, errGone) {
 			return false, err
