@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 
 	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/engine/internal/kernel"
+	"github.com/tarry-run/tarry/engine/model"
 )
 
 // Events lists what happened on a branch. After may be any event's Seq. The
@@ -39,10 +41,12 @@ type reader struct {
 	branch
 	// seen holds the events that a later one will point back at.
 	seen map[uint64]journal.Event
+	// head is a recent state of the branch, once one has been needed.
+	head *journal.State
 }
 
 func newReader(e *Engine, b branch) *reader {
-	return &reader{e.journals, b, map[uint64]journal.Event{}}
+	return &reader{journals: e.journals, branch: b, seen: map[uint64]journal.Event{}}
 }
 
 func (r *reader) note(recorded journal.Recorded) journal.Event {
@@ -84,6 +88,7 @@ func (r *reader) event(ctx context.Context, recorded journal.Recorded) (v Event,
 		v.Type = "session.created"
 	case *journal.TurnQueued:
 		v.Type, v.TurnID = "turn.queued", event.Turn
+		v.Text, err = r.waitingText(ctx, recorded.Seq, event.Turn)
 	case *journal.TurnStarted:
 		v.Type, v.TurnID = "turn.started", event.Turn
 	case *journal.Steered:
@@ -164,5 +169,19 @@ func (r *reader) event(ctx context.Context, recorded journal.Recorded) (v Event,
 		v.Type, v.TurnID, v.Agent = "child.completed", event.Turn, event.Child.Agent
 		v.Turn = new(endedTurn(&journal.State{Name: event.Child.Journal, Session: journal.Session{ID: event.Child.ID}}, &event.Outcome))
 	}
-	return v, nil
+	return v, err
+}
+
+// waitingText returns the text of the turn queued at seq, while it waits behind
+// another. At any other time it would show readers what middleware takes out.
+func (r *reader) waitingText(ctx context.Context, seq uint64, turn string) (text string, err error) {
+	if r.head == nil || r.head.Seq < seq {
+		if r.head, err = r.journals.Load(ctx, r.name); err != nil {
+			return "", err
+		}
+	}
+	if q := r.head.Queued(turn); q != nil && q.Seq == seq && !q.Resumes && kernel.Current(r.head) != turn {
+		text = model.Message{Parts: q.Parts}.Text()
+	}
+	return text, nil
 }

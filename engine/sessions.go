@@ -126,11 +126,13 @@ func (e *Engine) Session(ctx context.Context, c Caller, ref Ref) (Session, error
 	if id := kernel.Current(s); id != "" {
 		current, _ := liveTurn(s, id)
 		view.Turn = &current
+	} else if s.Last != nil {
+		view.LastTurn = new(endedTurn(s, s.Last))
 	}
 	return view, nil
 }
 
-// Sessions lists the caller's sessions by id.
+// Sessions lists the caller's root sessions by id.
 func (e *Engine) Sessions(ctx context.Context, c Caller, p Page) (List[Session], error) {
 	page, err := newPager[Session](p)
 	if err = cmp.Or(err, CheckID("tenant", c.Tenant)); err != nil {

@@ -114,7 +114,7 @@ type streamer struct {
 func (s *streamer) run(ctx context.Context, head *journal.State) (err error) {
 	for idle := 0; err == nil; idle++ {
 		before := s.at
-		if head.Seq > s.at.seq {
+		if s.reader.head = head; head.Seq > s.at.seq {
 			err = s.events(ctx)
 		}
 		if err == nil {

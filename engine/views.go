@@ -31,6 +31,8 @@ type Session struct {
 	State *turn.State `json:"state,omitempty"`
 	Mode  turn.Mode   `json:"mode,omitempty"`
 	Turn  *Turn       `json:"turn,omitempty"`
+	// LastTurn is the one that ended last, and is given when there is no Turn.
+	LastTurn *Turn `json:"last_turn,omitempty"`
 }
 
 // Branch is one line of a session's history.
@@ -156,7 +158,7 @@ type Event struct {
 	Reason  string      `json:"reason,omitempty"`
 	Package string      `json:"package,omitempty"`
 	Hook    string      `json:"hook,omitempty"`
-	// Text is that of a delta.
+	// Text is that of a delta, or of an input that still waits behind another turn.
 	Text     string       `json:"text,omitempty"`
 	Until    time.Time    `json:"until,omitzero"`
 	Message  *Message     `json:"message,omitempty"`

@@ -15,6 +15,7 @@ interface Session {
   root_session_id: string;
   parent_session_id?: string;
   turn?: Turn;
+  last_turn?: Turn;
 }
 
 interface Branch {
@@ -92,7 +93,8 @@ interface Message {
 
 /** The fields of each type of event. */
 interface EventFields {
-  "turn.queued": unknown;
+  /** It has text while it waits behind another turn. */
+  "turn.queued": { text?: string };
   /** It has no message if it takes up a failed turn. */
   "turn.started": { message?: Message };
   "turn.steered": { message: Message };

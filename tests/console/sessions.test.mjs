@@ -56,6 +56,8 @@ scenario("a queued message is withdrawn, and a running turn is steered and stopp
   await status(page, "needs approval");
   await say(page, "On second thoughts");
   await sees(page.locator(".queued"), "On second thoughts");
+  await page.reload();
+  await sees(page.locator(".queued"), "On second thoughts");
   await look(page, "queued");
   await button(page, "Withdraw").click();
   await sees(page, "A queued message was withdrawn");
@@ -86,11 +88,18 @@ scenario("a failed turn says why, and is retried", async (page) => {
   await cue("reject");
   await say(page, "Hello");
   await sees(page, /model_rejected.*the model is retired/);
+  await status(page, "failed");
+  await link(page.getByRole("region", { name: "Agents" }), "paced failed").waitFor();
   await look(page, "failed");
+  await link(page, "Sessions").click();
+  await sees(page.getByRole("row", { name: "failing" }), "failed");
+  await link(page, "failing").click();
   await cue("Back again.", "end");
   await button(page, "Retry").click();
   await sees(page.getByRole("log"), "Back again.");
   assert.equal(await button(page, "Retry").count(), 0);
+  await status(page, "idle");
+  await link(page.getByRole("region", { name: "Agents" }), "paced idle").waitFor();
 });
 
 scenario("a question is answered with an option, or in words", async (page) => {

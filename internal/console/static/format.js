@@ -74,6 +74,12 @@ const waits = new Map([
 ]);
 
 /**
+ * Returns the turn that gives a session its status: the current one, or a failure that nothing has followed.
+ * @param {Session} session
+ */
+export const tellingTurn = ({ turn, last_turn: last }) => turn ?? (last?.status === "failed" ? last : undefined);
+
+/**
  * Says what a turn is doing.
  * @param {Turn} [turn]
  * @returns {[status: string, label: string]}

@@ -5,7 +5,7 @@ import { Branches } from "./branches.js";
 import { Composer } from "./composer.js";
 import { openDialog } from "./dialog.js";
 import { badge, h, redraw } from "./dom.js";
-import { activity, when, words } from "./format.js";
+import { activity, tellingTurn, when, words } from "./format.js";
 import { fields } from "./json.js";
 import { LedgerView } from "./ledger.js";
 import { currentPlace, sessionLink } from "./links.js";
@@ -52,10 +52,11 @@ export async function sessionPage(visit, id, rootBranch, onApprovals) {
 
   const refresh = new Loop(visit.signal, async () => {
     /** @type {Session} */
-    const { turn } = await get(view.route(), { branch });
-    redraw(status, badge(...activity(turn)));
+    const latest = await get(view.route(), { branch });
+    const { turn } = latest;
+    redraw(status, badge(...activity(tellingTurn(latest))));
     composer.update(turn);
-    await Promise.all([tree.load(turn), branches.load(), currentPlace().tab === "ledger" && ledger.load()]);
+    await Promise.all([tree.load(latest), branches.load(), currentPlace().tab === "ledger" && ledger.load()]);
     if (branches.mergedInto) composer.freeze(branches.mergedInto);
     if (!turn) return tree.busy ? pollEvery.waiting : Infinity;
     return turn.status === "waiting" ? pollEvery.waiting : pollEvery.running;

@@ -1,7 +1,7 @@
 import { get, list, post, randomId, route } from "./api.js";
 import { nameInput, openDialog } from "./dialog.js";
 import { badge, empty, field, fill, h, Problems, table } from "./dom.js";
-import { activity, count, when } from "./format.js";
+import { activity, count, tellingTurn, when } from "./format.js";
 import { sessionLink } from "./links.js";
 
 /** The API lists sessions by id, so the newest are found by reading many. */
@@ -88,7 +88,7 @@ export const titleOf = ({ metadata }) => (typeof metadata?.title === "string" ? 
 function row(session) {
   const status = h("td");
   get(route("sessions", session.id)).then(
-    (/** @type {Session} */ { turn }) => fill(status, badge(...activity(turn))),
+    (/** @type {Session} */ latest) => fill(status, badge(...activity(tellingTurn(latest)))),
     () => fill(status, badge("unknown")));
   return h("tr", {},
     h("th", { scope: "row" },

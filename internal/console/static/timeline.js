@@ -21,7 +21,7 @@ export class Timeline {
   #children = new Map();
   /** @type {Map<string, HTMLElement>} by turn */
   #queued = new Map();
-  /** @type {Map<string, string>} what this tab sent, since turn.queued has no text */
+  /** @type {Map<string, string>} what this tab sent, since the turn that is next has no text in turn.queued */
   #sent = new Map();
   /** @type {HTMLElement | undefined} only the last turn offers it */
   #retry;
@@ -83,7 +83,7 @@ export class Timeline {
   #add(e) {
     switch (e.type) {
       case "session.created": return;
-      case "turn.queued": return this.#enqueue(e.turn_id);
+      case "turn.queued": return this.#enqueue(e);
       case "turn.started":
       case "turn.steered": return this.#input(e);
       case "turn.cancel_requested": return this.#note("Stopping the turn…");
@@ -139,12 +139,12 @@ export class Timeline {
     this.#log.append(h("p", { class: warns ? "warning" : "note" }, text));
   }
 
-  /** @param {string} turn */
-  #enqueue(turn) {
+  /** @param {EventOf<"turn.queued">} e */
+  #enqueue({ turn_id: turn, text }) {
     const { route, branch } = this.#view;
     const withdraw = this.#problems.guard(() => post(route("cancel"), { turn_id: turn }, { branch }));
     const element = h("div", { class: "input queued" },
-      h("p", { class: "text" }, take(this.#sent, turn) ?? "A message is waiting for its turn."),
+      h("p", { class: "text" }, take(this.#sent, turn) ?? text ?? "A message is waiting for its turn."),
       h("small", {}, "Queued · ", h("button", { class: "link", onclick: withdraw }, "Withdraw")));
     this.#queued.set(turn, element);
     this.#queue.append(element);

@@ -1,12 +1,12 @@
 import { ApiError, get, list, route } from "./api.js";
 import { badge, h, redraw } from "./dom.js";
-import { activity } from "./format.js";
+import { activity, tellingTurn } from "./format.js";
 import { sessionLink } from "./links.js";
 
 /**
  * @typedef {object} TreeNode
  * @property {Session} session
- * @property {Turn} [turn] the current one or, for a sub-agent, the last
+ * @property {Turn} [turn] the current one, or else the last if it failed or is a sub-agent's
  * @property {Session[]} children
  * @property {boolean} more whether it has children besides those
  */
@@ -48,11 +48,11 @@ export class Tree {
     this.#settled.delete(id);
   }
 
-  /** @param {Turn} [turn] the current one of the session on show */
-  async load(turn) {
-    const { session, rootBranch } = this.#view;
+  /** @param {Session} session the one on show, as it is now */
+  async load(session) {
+    const { rootBranch } = this.#view;
     /** @type {Session} */
-    const root = session.parent_session_id ? await get(route("sessions", session.root_session_id), { branch: rootBranch }) : { ...session, turn };
+    const root = session.parent_session_id ? await get(route("sessions", session.root_session_id), { branch: rootBranch }) : session;
     /** @type {Map<string, TreeNode>} */
     const nodes = new Map();
     for (let level = [root]; level.length > 0;) {
@@ -77,9 +77,9 @@ export class Tree {
       /** @type {Turn[]} */
       const turns = isRoot ? [] : (await list(route("sessions", session.id, "turns"))).data;
       const children = await list(route("sessions", session.id, "children"), { branch: isRoot ? this.#view.rootBranch : "" }, this.#max);
-      const turn = session.turn ?? turns.find((turn) => !ended(turn)) ?? turns.at(-1);
+      const turn = isRoot ? tellingTurn(session) : turns.find((turn) => !ended(turn)) ?? turns.at(-1);
       const node = { session, turn, children: children.data, more: Boolean(children.next) };
-      if (ended(turn) && !node.more) settled.set(session.id, node);
+      if (!isRoot && ended(turn) && !node.more) settled.set(session.id, node);
       for (const wait of turn?.waiting_on ?? []) settled.delete(wait.kind === "child" ? wait.id : wait.session_id);
       return node;
     } catch (error) {
