@@ -116,3 +116,17 @@ func TestDeleteTakesEveryBranchAndItsChildren(t *testing.T) {
 		w.equal([]any{w.store.Journals(), w.store.Spaces()}, "[[] [agents generations]]")
 	})
 }
+
+func TestAForkThatClosesLastListsNoApprovalOfItsDeletedSession(t *testing.T) {
+	scenario(t, func(w *world) {
+		w.say("1", "hello")
+		w.check(w.fork(engine.ForkRequest{Name: "a"}))
+		w.sayOn("a", "2", refund17)
+		w.check(w.process().DeleteSession(w.Context(), caller, "s"))
+		fork := must(w.queues.Runs.Receive(w.Context(), 1, time.Minute, 0))(w)[0]
+		w.contains(fork.Body, `/a"`)
+		w.work()
+		w.later(time.Minute)
+		w.equal(must(w.process().Approvals(w.Context(), caller, engine.ApprovalFilter{}, engine.Page{}))(w).Data, "[]")
+	})
+}

@@ -139,6 +139,10 @@ func (e *Engine) erase(ctx context.Context, s *journal.State) error {
 		return err
 	}
 	if s.Name.Branch != journal.Main {
+		// It has just listed its approvals as cancelled, perhaps after main was erased.
+		if err := e.unlistApprovals(ctx, trunk(s.Name)); err != nil {
+			return err
+		}
 		if _, err := e.put(ctx, write{key: closedKey(s.Name), value: s.Name}, store.Any); err != nil {
 			return err
 		}

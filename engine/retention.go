@@ -41,16 +41,19 @@ func (e *Engine) expire(ctx context.Context, ref sessionRef) error {
 	if err != nil || version == store.Absent || s.Incarnation != ref.Journal.Incarnation {
 		return err
 	}
+	seen, err := e.journals.Load(ctx, ref.Journal)
+	if err != nil {
+		return err
+	}
+	if seen.Deleted { // by a sweep or a caller that then died
+		return e.delete(ctx, s, always(kernel.Delete))
+	}
 	a, err := e.current(ctx, s.Agent)
 	if err != nil {
 		return err
 	}
 	if a.Retention == 0 {
 		return e.retain(ctx, s, time.Now().Add(unretained))
-	}
-	seen, err := e.journals.Load(ctx, ref.Journal)
-	if err != nil {
-		return err
 	}
 	used, err := e.lastUse(ctx, s)
 	if err != nil {

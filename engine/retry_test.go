@@ -55,3 +55,19 @@ func TestRetentionSparesASessionThatIsUsedAsItExpires(t *testing.T) {
 		w.equal(w.turn("2").Status, "completed")
 	})
 }
+
+func TestAnExpiryThatDiedHalfWayIsFinishedWhateverTheAgentNowSays(t *testing.T) {
+	scenario(t, func(w *world) {
+		w.push("shop", shopYAML+"retention: 1h")
+		w.say("1", "hello")
+		time.Sleep(2 * time.Hour)
+		runs := w.queues.Runs
+		w.queues.Runs = brokenQueue{runs}
+		w.equal(w.process().Sweep(w.Context()) != nil, true)
+		w.queues.Runs = runs
+		w.push("shop", shopYAML)
+		w.later(time.Minute)
+		w.later(time.Hour)
+		w.equal([]any{w.store.Journals(), w.store.Spaces()}, "[[] [agents generations]]")
+	})
+}
