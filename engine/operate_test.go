@@ -2,12 +2,14 @@ package engine_test
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/tarry-run/tarry/engine"
+	"github.com/tarry-run/tarry/engine/agent"
 	"github.com/tarry-run/tarry/engine/model"
 )
 
@@ -118,6 +120,21 @@ func TestTheLogFollowsATurnAndHoldsNoneOfItsText(t *testing.T) {
 		w.equal(strings.Join(said, ", "), "model replied, wait began, wait ended, call started, call finished, model replied, turn completed")
 		w.equal(strings.Count(log.String(), "duration_ms=60000"), 2)
 		w.equal(strings.Contains(log.String(), "private"), false)
+	})
+}
+
+func TestAFailureIsLoggedUnderItsSession(t *testing.T) {
+	scenario(t, func(w *world) {
+		var log strings.Builder
+		w.log = slog.NewTextHandler(&log, nil)
+		w.push("shop", shopYAML+`webhook: {url: "http://hooks.test"}`)
+		w.webhook = func(context.Context, agent.HTTP, string, []byte) error { return errors.New("503") }
+		w.send("1", "email {}")
+		w.crashInTool()
+		w.work()
+		w.later(4 * day)
+		w.contains(log.String(), `"the worker stopped" tenant=acme session=s branch=main agent=shop error=`)
+		w.contains(log.String(), `ERROR msg="gave up on a webhook" tenant=acme session=s agent=shop`)
 	})
 }
 

@@ -41,7 +41,7 @@ func (e *Engine) Run(ctx context.Context, body string) error {
 	}
 	w := &worker{
 		Engine: e, name: s.Name, state: s, activation: s.Activation + 1, due: woken.Due,
-		log:      e.log.With("tenant", s.Name.Tenant, "session", s.Session.ID, "branch", s.Name.Branch),
+		log:      e.log.With("tenant", s.Name.Tenant, "session", s.Session.ID, "branch", s.Name.Branch, "agent", s.Session.Agent),
 		flight:   map[string]context.CancelFunc{},
 		reported: make(chan journal.HookFailed, maxFailures),
 		results:  make(chan kernel.Result),
@@ -52,7 +52,10 @@ func (e *Engine) Run(ctx context.Context, body string) error {
 	var stop context.CancelFunc
 	w.alive, stop = context.WithCancel(ctx)
 	defer stop()
-	return w.run(w.alive)
+	if err = w.run(w.alive); err != nil && !errors.Is(err, ErrSuperseded) {
+		w.log.WarnContext(ctx, "the worker stopped", "error", err) // the handler does not know the session
+	}
+	return err
 }
 
 // worker is one activation of a branch.

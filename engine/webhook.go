@@ -25,6 +25,11 @@ type webhook struct {
 	Notification  Notification `json:"notification"`
 }
 
+func (w webhook) attrs() []any {
+	n := w.Notification
+	return []any{"tenant", n.Tenant, "session", n.SessionID, "agent", n.Agent, "id", n.ID}
+}
+
 // hook sends n to its agent's webhook, if it has one, or leaves that to the sweep.
 // With no generation, the current one says where.
 func (e *Engine) hook(ctx context.Context, n Notification, generation string, parked write) error {
@@ -64,7 +69,7 @@ func (e *Engine) postWebhook(ctx context.Context, w webhook) error {
 	defer cancel()
 	err = e.webhook(ctx, agent.HTTP{URL: w.URL, BearerSecret: w.BearerSecret, SigningSecret: w.SigningSecret}, w.Notification.ID, body)
 	if err != nil {
-		e.log.WarnContext(ctx, "a webhook failed", "agent", w.Notification.Agent, "id", w.Notification.ID, "error", err)
+		e.log.WarnContext(ctx, "a webhook failed", append(w.attrs(), "error", err)...)
 	}
 	return err
 }
@@ -81,7 +86,7 @@ func (e *sweeper) retryWebhook(ctx context.Context, r store.Record, c dueChore) 
 		}
 		e.silent[w.URL] = errors.Is(err, context.DeadlineExceeded)
 		if age > webhookExpiry {
-			e.log.ErrorContext(ctx, "gave up on a webhook", "agent", w.Notification.Agent, "id", w.Notification.ID)
+			e.log.ErrorContext(ctx, "gave up on a webhook", w.attrs()...)
 			return nil
 		}
 	}

@@ -54,7 +54,7 @@ func (h *Handlers) batch(ctx context.Context, event events.SQSEvent, source queu
 	for _, record := range event.Records {
 		d := delivery(record)
 		if !held[d.Group] {
-			err := attempt(ctx, d, consume)
+			err := h.attempt(ctx, d, consume)
 			if err == nil {
 				continue
 			}
@@ -75,13 +75,14 @@ func (h *Handlers) batch(ctx context.Context, event events.SQSEvent, source queu
 }
 
 // attempt calls consume if there is time, and turns a panic into an error.
-func attempt(ctx context.Context, d queue.Delivery, consume consumer) (err error) {
+func (h *Handlers) attempt(ctx context.Context, d queue.Delivery, consume consumer) (err error) {
 	if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) < startTime {
 		return errNoTime
 	}
 	defer func() {
 		if p := recover(); p != nil {
-			err = fmt.Errorf("panic: %v\n%s", p, debug.Stack())
+			h.log().ErrorContext(ctx, "panic", "message_id", d.ID, "value", fmt.Sprint(p), "stack", string(debug.Stack()))
+			err = fmt.Errorf("panic: %v", p)
 		}
 	}()
 	return consume(ctx, d)

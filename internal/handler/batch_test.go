@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"log/slog"
 	"strings"
 	"testing"
 	"time"
@@ -33,6 +34,8 @@ func TestAFailureHoldsBackItsGroupAndNoOther(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			withRig(t, func(r *rig) {
+				var log strings.Builder
+				r.Logger = slog.New(slog.NewTextHandler(&log, nil))
 				r.send(r.turns, "a", message("a", "1"))
 				r.send(r.turns, "b", message("b", "1"))
 				r.send(r.turns, "a", message("a", "2"))
@@ -48,6 +51,7 @@ func TestAFailureHoldsBackItsGroupAndNoOther(t *testing.T) {
 				same(r, "failed messages", r.invoke(r.turns, r.Turn), []int{0, 2})
 				same(r, "turns of a", r.turnIDs("a"), []string{"1"}) // appended, but not woken
 				same(r, "turns of b", r.turnIDs("b"), []string{"1", "2"})
+				same(r, "the alarm goes off", strings.Contains(log.String(), "level=ERROR"), name == "panic")
 
 				r.runs.onSend = nil
 				time.Sleep(time.Second) // and not the queue's visibility timeout
