@@ -58,7 +58,7 @@ golangci:
 # Without cgo a function does not depend on the C library of the machine that built it.
 build: ## Build bin/tarry, and the five functions for arm64 in .aws-sam/build
 	go build -o bin/tarry ./cmd/tarry
-	CGO_ENABLED=0 $(SAM) build
+	CGO_ENABLED=0 $(SAM) build --parameter-overrides Architecture=arm64 $(filter Architecture=%,$(PARAMETERS))
 
 deploy: build ## Deploy to your AWS account, and make a first key and agent (STACK=tarry PARAMETERS="MaxRuns=500")
 	scripts/deploy

@@ -44,6 +44,9 @@ Parameters:
   CorsOrigins:
     Description: The sites whose pages may call the API, with commas between, such as https://app.example.com.
     Type: String
+    # The api function does not start with anything else.
+    AllowedPattern: ^( *[a-zA-Z][a-zA-Z0-9+.-]*://[a-zA-Z0-9.-]+(:[0-9]+)?/? *(,|$))*$
+    ConstraintDescription: must be origins such as https://app.example.com, with commas between and no path or wildcard
     Default: ""
   LogRetentionDays:
     Type: Number
@@ -616,7 +619,7 @@ Resources:
   FunctionErrorsAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
-      AlarmDescription: A function crashed, timed out or ran out of memory
+      AlarmDescription: A function crashed, timed out or ran out of memory, or the sweep put off a chore
       Metrics:
         - {Id: total, Expression: SUM(METRICS())}
         - Id: api

@@ -42,7 +42,7 @@ list) echo '[{"OutputKey": "TableName", "OutputValue": "t"}, {"OutputKey": "ApiU
 esac`), 0o700))
 
 	first := run(t, root, "scripts/deploy")
-	find(t, `sam deploy --stack-name tarry .* --parameter-overrides MaxRuns=5 ToolFunctionArns=\*\n`, first)
+	find(t, `sam deploy --stack-name tarry .* --parameter-overrides Architecture=arm64 MaxRuns=5 ToolFunctionArns=\*\n`, first)
 	t.Setenv("TARRY_URL", find(t, `export TARRY_URL=(\S+)`, first))
 	t.Setenv("TARRY_API_KEY", find(t, `export TARRY_API_KEY=(\S+)`, first))
 	refund(t, dir, tarry)

@@ -13,11 +13,15 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/tarry-run/tarry/engine/queue"
+	"github.com/tarry-run/tarry/internal/httpapi"
 )
 
 // template is the part of template.yaml that tests read. A !Ref, !Sub or
 // !GetAtt reads as its argument.
 type template struct {
+	Parameters map[string]struct {
+		AllowedPattern string `yaml:"AllowedPattern"`
+	} `yaml:"Parameters"`
 	Globals struct {
 		Function properties `yaml:"Function"`
 	} `yaml:"Globals"`
@@ -88,6 +92,18 @@ func TestTheTemplateHasTheSameQueues(t *testing.T) {
 		return nil, nil
 	})
 	check(t, err)
+}
+
+func TestOriginsThatWouldStopTheAPIDoNotDeploy(t *testing.T) {
+	pattern := regexp.MustCompile(readTemplate(t).Parameters["CorsOrigins"].AllowedPattern)
+	for _, list := range []string{
+		"", "https://app.example.com", "HTTPS://a.example/, http://localhost:3000,", "capacitor://localhost",
+		"*", "https://*.example.com", "example.com", "https://example.com/app", "https://a.example https://b.example", "https://",
+	} {
+		if _, err := httpapi.ParseOrigins(list); pattern.MatchString(list) != (err == nil) {
+			t.Errorf("%q deploys: %t, and the function says: %v", list, pattern.MatchString(list), err)
+		}
+	}
 }
 
 func TestSamLocalPointsEveryVariableAtLocalStack(t *testing.T) {
