@@ -40,7 +40,8 @@ func startProcess() (*process, error) {
 	p.cmd = &exec.Cmd{
 		Path: path, Args: []string{os.Args[0], marker}, Env: []string{}, Dir: "/", Stderr: &p.stderr,
 		// Ctrl-C is for the parent, which may want to finish its calls first.
-		SysProcAttr: &syscall.SysProcAttr{Setpgid: true},
+		// Lambda has no terminal, and its sandbox refuses some process attributes.
+		SysProcAttr: &syscall.SysProcAttr{Setpgid: os.Getenv("LAMBDA_TASK_ROOT") == ""},
 	}
 	if p.in, err = p.cmd.StdinPipe(); err != nil {
 		return nil, err
