@@ -17,6 +17,7 @@ demo: ## Watch an agent refund an order, with an approval (needs only Go)
 
 # The linter runs vet, which would otherwise analyse every SDK a second time.
 test: .tools/js/installed ## Run every test, on SQLite and on LocalStack (needs Go, Python 3 and Node.js)
+	@python3 localstack/install.py schemathesis
 	localstack/run sh -c 'go test -count=1 -vet=off -timeout 20m ./... && tests/sam/run'
 
 test-model: ## Have a small real model answer (downloads llama.cpp and 270 MB of weights)

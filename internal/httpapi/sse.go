@@ -32,7 +32,11 @@ func (s *server) describeStream(r route) {
 	if ok.Content == nil {
 		ok.Content = map[string]*huma.MediaType{}
 	}
-	ok.Content[streamType] = &huma.MediaType{Schema: &huma.Schema{Type: huma.TypeString}}
+	text := &huma.Schema{Type: huma.TypeString}
+	ok.Content[streamType] = &huma.MediaType{Schema: &huma.Schema{
+		Type: huma.TypeObject, Description: "One server-sent event.",
+		Properties: map[string]*huma.Schema{"id": text, "event": text, "data": text},
+	}}
 }
 
 // sse writes server-sent events.

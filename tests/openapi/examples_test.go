@@ -1,0 +1,61 @@
+package openapi
+
+import (
+	"cmp"
+	"encoding/json"
+	"strings"
+)
+
+// parameters and bodies are requests that succeed. schemathesis sends each, and
+// then changes one thing in it at a time. A parameter's name follows an
+// operation's id where that needs a value of its own.
+var (
+	parameters = map[string]any{
+		"id": "live-session", "agent": "clerk", "name": "side", "turn": "failed", "token": "live-token",
+		"user": "ann", "owner": "ann", "scope": "user", "branch": "main", "limit": 2, "wait": 1,
+		"after": "0", "Last-Event-ID": "3", "status": "pending", "session": "live-session",
+		"getApproval id": "live-approval", "decideApproval id": "live-approval",
+		"pushAgent agent": "spare", "revertAgent agent": "spare", // so that the clerk stays as it is
+		"retryTurn branch": "side", "retryTurn turn": "failed-here",
+		"listGenerations after": "", "listApprovals after": "", "listSchedules after": "",
+	}
+	bodies = map[string]string{
+		"POST /v1/sessions":                            `{"agent":"clerk","user":"ann","metadata":{"a":1}}`,
+		"POST /v1/sessions/{id}/turns":                 `{"input":"Hi","context":[{"type":"note","content":"VIP"}]}`,
+		"POST /v1/sessions/{id}/cancel":                `{"turn_id":"waiting"}`,
+		"POST /v1/sessions/{id}/tool-results":          `{"call_id":"live-call","content":"Yes"}`,
+		"POST /v1/sessions/{id}/branches":              `{"name":"new","from":"main","at":3}`,
+		"POST /v1/sessions/{id}/branches/{name}/merge": `{"into":"main"}`,
+		"POST /v1/approvals/{id}":                      `{"decision":"approve","input":{}}`,
+		"POST /v1/callbacks/{token}":                   `{"content":"Shipped"}`,
+		"POST /v1/agents/{agent}/ai-sdk":               `{"id":"live-session","messages":[{"id":"m","role":"user","parts":[{"type":"text","text":"Hi"}]}]}`,
+		"POST /v1/agents/{agent}/revert":               `{}`,
+		"PUT /v1/agents/{agent}":                       `{"files":{"agent.yaml":"model: {provider: scripted, name: newest}"}}`,
+	}
+)
+
+// describe returns the API's document with those examples in it, and its routes.
+func (w *world) describe() (document []byte, routes []string) {
+	type object = map[string]any
+	var whole object
+	w.check(json.Unmarshal(w.call("GET", "/openapi.json", ""), &whole))
+	for path, methods := range whole["paths"].(object) {
+		for method, operation := range methods.(object) {
+			route, op := strings.ToUpper(method)+" "+path, operation.(object)
+			routes = append(routes, route)
+			list, _ := op["parameters"].([]any)
+			for _, item := range list {
+				p := item.(object)
+				if example := cmp.Or(parameters[op["operationId"].(string)+" "+p["name"].(string)], parameters[p["name"].(string)]); example != nil {
+					p["example"] = example
+				}
+			}
+			if body, ok := bodies[route]; ok {
+				op["requestBody"].(object)["content"].(object)["application/json"].(object)["example"] = json.RawMessage(body)
+			}
+		}
+	}
+	document, err := json.Marshal(whole)
+	w.check(err)
+	return document, routes
+}
