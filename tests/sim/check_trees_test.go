@@ -106,7 +106,7 @@ func checkChildEnding(w *world, child *life, end engine.Turn, recalled bool) {
 	if end.Error != nil {
 		w.reached["child "+end.Error.Code]++
 		explained = explained || end.Error.Code == "agent_not_found" && w.agent.lacksRunner && child.born.Agent == runner ||
-			end.Error.Code == "context_failed" && w.agent.library != nil && w.deleted(child) // it lost its authority first
+			end.Error.Code == "context_failed" && strings.Contains(end.Error.Message, engine.ErrNoAuthority.Error()) && w.deleted(child)
 	}
 	if !explained {
 		w.failf("P4", "%s ended %s as %s for no reason: %+v", child.name, end.ID, end.Status, end.Error)
