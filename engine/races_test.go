@@ -21,10 +21,13 @@ func TestAHookInTwoWorkersStartsItsCallOnce(t *testing.T) {
 		packaged(t, p, func(w *world) {
 			w.send("1", "refund {\"order\":\"1\"}")
 			wake := must(w.queues.Runs.Receive(w.Context(), 1, time.Hour, 0))(w)[0].Body
-			runs, second := 0, make(chan error, 1)
+			runs, second := 0, make(chan struct{})
 			p[pack.PreStep] = func(host capabilities, _ string) (string, error) {
 				if runs++; runs == 1 {
-					go func() { second <- w.process().Run(w.Context(), wake) }()
+					go func() {
+						defer close(second)
+						_ = w.process().Run(w.Context(), wake)
+					}()
 					time.Sleep(time.Second)
 				} else if heldIn == "hook" {
 					time.Sleep(2 * time.Second)
