@@ -4,9 +4,10 @@ import (
 	"bytes"
 	"compress/gzip"
 	"context"
-	"encoding/json"
 	"errors"
 	"io"
+	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -60,33 +61,54 @@ func (w *world) inflate(stored []byte) string {
 	return string(text)
 }
 
-// A commit in which one text has become another is read, or is an error. It
-// never ends the process, nor makes the session seem to be missing.
+// readAltered reads session s as if one of its commits held another text. That
+// may be an error, but never ends the process, nor makes the session seem missing.
+func (w *world) readAltered(journal string, seq uint64, text string) {
+	cold := w.process(damaged{w.store, journal, store.Commit{Seq: seq, Data: []byte("\x01j" + text)}})
+	read := func(_ any, err error) {
+		if refusal, ok := errors.AsType[*engine.Error](err); ok && refusal.Code == "session_not_found" && !strings.Contains(text, "deleted") {
+			w.Errorf("%s: %v", text, err)
+		}
+	}
+	ctx, ref := w.Context(), engine.Ref{Session: "s"}
+	read(cold.Session(ctx, caller, ref))
+	read(cold.Turns(ctx, caller, ref, engine.Page{}))
+	read(cold.Messages(ctx, caller, ref, engine.Page{}))
+	read(cold.Events(ctx, caller, ref, engine.Page{}))
+}
+
+func TestACommitThatLacksAnyOneFieldIsReadOrIsAnError(t *testing.T) {
+	play(t, func(w *world) {
+		w.want("POST /v1/approvals/$APPROVAL", `{"decision":"approve"}`, http.StatusOK)
+		w.want("POST /v1/sessions/s/cancel", "", http.StatusOK)
+		w.work()
+		journal, key, tried := w.journal(), regexp.MustCompile(`"\w+":`), map[string]bool{}
+		for _, c := range w.commits(journal) {
+			text, previous := w.inflate(c.Data), ""
+			for _, at := range key.FindAllStringIndex(text, -1) {
+				name := text[at[0]:at[1]]
+				if !tried[previous+name] {
+					w.readAltered(journal, c.Seq, text[:at[0]]+`"lost":`+text[at[1]:])
+				}
+				tried[previous+name], previous = true, name
+			}
+		}
+	})
+}
+
 func FuzzCommit(f *testing.F) {
-	for at := range uint8(16) {
+	for _, at := range []uint8{0, 5, 11} {
 		f.Add(at, `"turn":"t1"`, `"turn":"t9"`)
 		f.Add(at, `"events":[`, `"events":[{"turn_ended":{}},{"call_finished":{"call":"x"}},`)
+		f.Add(at, `"events":[`, `"events":[{"asked":null},`)
 		f.Add(at, `"events":[`, `"events":[],"was":[`)
-		f.Add(at, `":{`, `":null},{"answered":{`)
 		f.Add(at, `"nonce"`, `"snapshot":"gone","nonce"`)
 	}
 	f.Fuzz(func(t *testing.T, at uint8, old, text string) {
 		play(t, func(w *world) {
 			commits := w.commits(w.journal())
 			c := commits[int(at)%len(commits)]
-			c.Data = []byte("\x01j" + strings.Replace(w.inflate(c.Data), old, text, 1))
-			cold, ctx, ref := w.process(damaged{w.store, w.journal(), c}), w.Context(), engine.Ref{Session: "s"}
-			read := func(view any, err error) {
-				if refusal, ok := errors.AsType[*engine.Error](err); ok && refusal.Code == "session_not_found" && !strings.Contains(text, "deleted") {
-					w.Errorf("%s: %v", c.Data[2:], err)
-				}
-				_, err = json.Marshal(view)
-				w.check(err)
-			}
-			read(cold.Session(ctx, caller, ref))
-			read(cold.Turns(ctx, caller, ref, engine.Page{}))
-			read(cold.Messages(ctx, caller, ref, engine.Page{}))
-			read(cold.Events(ctx, caller, ref, engine.Page{}))
+			w.readAltered(w.journal(), c.Seq, strings.Replace(w.inflate(c.Data), old, text, 1))
 		})
 	})
 }

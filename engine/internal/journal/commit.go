@@ -119,8 +119,8 @@ func (es *events) UnmarshalJSON(data []byte) error {
 			if err := json.Unmarshal(fields, e); err != nil {
 				return fmt.Errorf("event %q: %w", name, err)
 			}
-			if lacksQuestion(e) {
-				return fmt.Errorf("event %q has no question", name)
+			if incomplete(e) {
+				return fmt.Errorf("event %q is damaged: it lacks a field", name)
 			}
 			*es = append(*es, e)
 		}
@@ -131,8 +131,11 @@ func (es *events) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-func lacksQuestion(e Event) bool {
+// incomplete reports whether e lacks something that its readers rely on.
+func incomplete(e Event) bool {
 	switch e := e.(type) {
+	case *StepReplied:
+		return len(e.CallIDs) != len(e.Message.Calls) || len(e.Digests) != len(e.CallIDs)
 	case *Asked:
 		return e.Question == nil
 	case *Registered:
