@@ -164,13 +164,14 @@ func (w *world) deliver(approval bool, body string) string {
 	if err != nil || len(response.BatchItemFailures) > 0 {
 		w.Fatalf("the message was not acknowledged: %v", err)
 	}
-	for _, letter := range dead.Messages()[before:] {
-		if message.Check(false) == nil && letter.Body != message.Body || letter.Attributes["tarry-reason"] == "" {
-			w.Fatalf("the dead letter is %.200q with %q", letter.Body, letter.Attributes)
-		}
-		return letter.Attributes["tarry-reason"]
+	if len(dead.Messages()) == before {
+		return ""
 	}
-	return ""
+	letter := dead.Messages()[before]
+	if message.Check(false) == nil && letter.Body != message.Body || letter.Attributes["tarry-reason"] == "" {
+		w.Fatalf("the dead letter is %.200q with %q", letter.Body, letter.Attributes)
+	}
+	return letter.Attributes["tarry-reason"]
 }
 
 func (w *world) turn(session, id string) engine.Turn {

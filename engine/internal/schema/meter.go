@@ -57,8 +57,8 @@ func (m *meter) attach(schemas ...*jsonschema.Schema) {
 				visit(item)
 			}
 		case reflect.Struct:
-			for i := range v.NumField() {
-				if field := v.Field(i); field.CanInterface() {
+			for _, field := range v.Fields() {
+				if field.CanInterface() {
 					visit(field)
 				}
 			}
