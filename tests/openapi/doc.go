@@ -2,5 +2,5 @@
 // running stack. For a longer run, with another seed:
 //
 //	python3 localstack/install.py schemathesis
-//	go test ./tests/openapi -v -timeout 0 -examples 100 -seed 2 -phases fuzzing,stateful
+//	go test ./tests/openapi -v -timeout 0 -examples 100 -seed 2
 package openapi

@@ -17,7 +17,7 @@ var (
 		"getApproval id": "live-approval", "decideApproval id": "live-approval",
 		"pushAgent agent": "spare", "revertAgent agent": "spare", // so that the clerk stays as it is
 		"retryTurn branch": "side", "retryTurn turn": "failed-here",
-		"listGenerations after": "", "listApprovals after": "", "listSchedules after": "",
+		"listMessages after": "", "listGenerations after": "", "listApprovals after": "", "listSchedules after": "",
 	}
 	bodies = map[string]string{
 		"POST /v1/sessions":                            `{"agent":"clerk","user":"ann","metadata":{"a":1}}`,

@@ -12,9 +12,8 @@ import (
 )
 
 var (
-	examples = flag.Int("examples", 3, "how many requests to generate for each operation")
+	examples = flag.Int("examples", 3, "how many random requests each operation gets, after the systematic ones")
 	seed     = flag.Int("seed", 1, "the generator's seed")
-	phases   = flag.String("phases", "examples,coverage,fuzzing", "schemathesis's phases")
 )
 
 func TestNoGeneratedRequestIsTheServersFailure(t *testing.T) {
@@ -35,7 +34,7 @@ func TestNoGeneratedRequestIsTheServersFailure(t *testing.T) {
 	defer server.Close()
 
 	cmd := exec.CommandContext(t.Context(), program, "--config-file", config, "--no-color", "run", "openapi.json", "--url", server.URL,
-		"--header", "Authorization: "+w.authorization, "--seed", fmt.Sprint(*seed), "--max-examples", fmt.Sprint(*examples), "--phases", *phases)
+		"--header", "Authorization: "+w.authorization, "--seed", fmt.Sprint(*seed), "--max-examples", fmt.Sprint(*examples), "--phases", "examples,coverage,fuzzing")
 	cmd.Dir = dir
 	cmd.Env = []string{"HOME=" + cmd.Dir, "PYTHONHASHSEED=0", "PYTHONUTF8=1"} // and no proxy
 	output, err := cmd.CombinedOutput()
