@@ -129,7 +129,9 @@ func chaosRound(t *testing.T, seed uint64, sessions int) {
 	for _, dead := range []queue.Queue{queues.TurnsDead, queues.ApprovalsDead} {
 		letters, err := dead.Receive(ctx, 1, time.Second, 0)
 		w.ok(err)
-		equal(w, "dead letters", len(letters), 0)
+		if len(letters) > 0 {
+			t.Errorf("a dead letter: %+v", letters[0])
+		}
 	}
 	t.Logf("%d sessions, %d told of an unknown outcome and %d of a crashed step, through %d kills, %d pauses, %d throttles and %d dropped replies",
 		sessions, unknown, crashed, c.kills.Load(), c.pauses.Load(), c.throttles.Load(), c.drops.Load())
