@@ -33,9 +33,11 @@ func TestTheTemplateHasTheSameTable(t *testing.T) {
 		t.Fatal(err)
 	}
 	// CloudFormation names a table's properties as CreateTable does.
-	deployed := asJSON[struct {
-		Table struct{ Properties dynamodb.CreateTableInput }
+	properties := asJSON[struct {
+		Table struct{ Properties map[string]any }
 	}](t, template["Resources"]).Table.Properties
+	delete(properties, "SSESpecification") // a parameter's choice
+	deployed := asJSON[dynamodb.CreateTableInput](t, properties)
 
 	if diff := cmp.Diff(asJSON[any](t, definition(deployed.TableName)), asJSON[any](t, deployed)); diff != "" {
 		t.Errorf("(-definition +template.yaml):\n%s", diff)

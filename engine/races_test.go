@@ -41,7 +41,7 @@ func TestAHookInTwoWorkersStartsItsCallOnce(t *testing.T) {
 						return land()
 					})
 				}
-				host("tools.invoke", `{"callId":"audit","name":"email"}`)
+				_ = host("tools.invoke", `{"callId":"audit","name":"email"}`)
 				return "", nil
 			}
 			_ = w.process().Run(w.Context(), wake) // either may be superseded

@@ -44,7 +44,7 @@ func TestChaos(t *testing.T) {
 
 func chaosRound(t *testing.T, seed uint64, sessions int) {
 	const atOnce = 12
-	ctx, cancel := context.WithTimeout(t.Context(), 5*patience)
+	ctx, cancel := context.WithTimeout(t.Context(), 2*patience)
 	defer cancel()
 	cloud := awstest.New(t)
 	cloud.Config.Credentials = credentials.NewStaticCredentialsProvider(account(cloud.Name), "test", "")

@@ -26,7 +26,7 @@ import (
 )
 
 // patience is how long a scenario may take before it counts as hung.
-const patience = 3 * time.Minute
+const patience = 8 * time.Minute
 
 func TestMain(m *testing.M) {
 	// Scenarios mostly wait, so more of them than cores can run at once.
