@@ -52,7 +52,12 @@ linters:
         engine-has-no-adapters:
           files: ["${base-path}/engine/**", "!$test"]
           list-mode: lax
-          allow: [github.com/tarry-run/tarry/engine, github.com/tarry-run/tarry/internal/strictjson, github.com/tarry-run/tarry/internal/pack]
+          allow: # the interfaces that adapters implement, and strict decoding
+            - github.com/tarry-run/tarry/engine
+            - github.com/tarry-run/tarry/internal/store
+            - github.com/tarry-run/tarry/internal/queue
+            - github.com/tarry-run/tarry/internal/pack
+            - github.com/tarry-run/tarry/internal/strictjson
           deny:
             - {pkg: github.com/tarry-run/tarry, desc: "adapters import the engine, and not the reverse"}
         engine-is-on-top:

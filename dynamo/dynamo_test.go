@@ -9,9 +9,9 @@ import (
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
 	"github.com/tarry-run/tarry/dynamo"
-	"github.com/tarry-run/tarry/engine/store"
-	"github.com/tarry-run/tarry/engine/store/storetest"
 	"github.com/tarry-run/tarry/internal/awstest"
+	"github.com/tarry-run/tarry/internal/store"
+	"github.com/tarry-run/tarry/internal/store/storetest"
 )
 
 func TestStore(t *testing.T) {

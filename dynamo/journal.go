@@ -9,7 +9,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
-	"github.com/tarry-run/tarry/engine/store"
+	"github.com/tarry-run/tarry/internal/store"
 )
 
 // nonceLength is in characters, of five random bits each.

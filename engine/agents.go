@@ -10,8 +10,8 @@ import (
 
 	"github.com/tarry-run/tarry/engine/agent"
 	"github.com/tarry-run/tarry/engine/internal/codec"
-	"github.com/tarry-run/tarry/engine/store"
 	"github.com/tarry-run/tarry/internal/pack"
+	"github.com/tarry-run/tarry/internal/store"
 )
 
 const (

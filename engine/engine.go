@@ -1,6 +1,10 @@
-// Package engine is Tarry's kernel: it takes inputs into a branch's journal,
+// Package engine takes inputs into a branch's journal,
 // runs turns from it, and reads it back. It holds every rule, and knows nothing
 // of AWS, SQL or HTTP.
+//
+// A program of your own needs only the With functions, whose options it gives
+// to runner.Main and cli.Main. The rest serves Tarry's handlers: an Engine takes
+// a store and queues, whose interfaces are internal.
 //
 // An input travels through deliver.go, a wake through run.go, and what a
 // worker does next is decided in internal/kernel.
@@ -18,11 +22,11 @@ import (
 	"github.com/tarry-run/tarry/engine/internal/journal"
 	"github.com/tarry-run/tarry/engine/internal/scripted"
 	"github.com/tarry-run/tarry/engine/model"
-	"github.com/tarry-run/tarry/engine/queue"
-	"github.com/tarry-run/tarry/engine/store"
 	"github.com/tarry-run/tarry/engine/tool"
 	"github.com/tarry-run/tarry/engine/turn"
 	"github.com/tarry-run/tarry/internal/pack"
+	"github.com/tarry-run/tarry/internal/queue"
+	"github.com/tarry-run/tarry/internal/store"
 )
 
 // Engine serves one deployment. It keeps nothing that matters in memory, so

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/tarry-run/tarry/engine/internal/journal"
-	"github.com/tarry-run/tarry/engine/store"
+	"github.com/tarry-run/tarry/internal/store"
 )
 
 // catchUp is how far back each missed time still gets a turn of its own. One

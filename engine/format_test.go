@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/tarry-run/tarry/engine"
-	"github.com/tarry-run/tarry/engine/store"
+	"github.com/tarry-run/tarry/internal/store"
 )
 
 func TestAnUnreadableRecordIsNeverTakenForAnEmptyOne(t *testing.T) {

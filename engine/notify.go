@@ -12,8 +12,8 @@ import (
 	"github.com/tarry-run/tarry/engine/internal/codec"
 	"github.com/tarry-run/tarry/engine/internal/ident"
 	"github.com/tarry-run/tarry/engine/internal/journal"
-	"github.com/tarry-run/tarry/engine/queue"
-	"github.com/tarry-run/tarry/engine/store"
+	"github.com/tarry-run/tarry/internal/queue"
+	"github.com/tarry-run/tarry/internal/store"
 )
 
 // sendTimeout is how long a notification may hold up its branch.

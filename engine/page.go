@@ -5,7 +5,7 @@ import (
 	"strconv"
 
 	"github.com/tarry-run/tarry/engine/internal/codec"
-	"github.com/tarry-run/tarry/engine/store"
+	"github.com/tarry-run/tarry/internal/store"
 )
 
 const (

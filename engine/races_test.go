@@ -8,9 +8,9 @@ import (
 
 	"github.com/tarry-run/tarry/engine"
 	"github.com/tarry-run/tarry/engine/agent"
-	"github.com/tarry-run/tarry/engine/store"
 	"github.com/tarry-run/tarry/engine/tool"
 	"github.com/tarry-run/tarry/internal/pack"
+	"github.com/tarry-run/tarry/internal/store"
 )
 
 // The second worker loads the branch before the first has made the call, and is

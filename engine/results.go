@@ -9,8 +9,8 @@ import (
 
 	"github.com/tarry-run/tarry/engine/internal/journal"
 	"github.com/tarry-run/tarry/engine/internal/kernel"
-	"github.com/tarry-run/tarry/engine/store"
 	"github.com/tarry-run/tarry/engine/tool"
+	"github.com/tarry-run/tarry/internal/store"
 )
 
 // Supply answers a call to a client tool or to ask_user, made by a session or by

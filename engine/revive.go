@@ -7,8 +7,8 @@ import (
 
 	"github.com/tarry-run/tarry/engine/internal/journal"
 	"github.com/tarry-run/tarry/engine/internal/kernel"
-	"github.com/tarry-run/tarry/engine/queue"
-	"github.com/tarry-run/tarry/engine/store"
+	"github.com/tarry-run/tarry/internal/queue"
+	"github.com/tarry-run/tarry/internal/store"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 	"github.com/tarry-run/tarry/engine/internal/codec"
 	"github.com/tarry-run/tarry/engine/internal/ident"
 	"github.com/tarry-run/tarry/engine/internal/journal"
-	"github.com/tarry-run/tarry/engine/queue"
+	"github.com/tarry-run/tarry/internal/queue"
 )
 
 const (

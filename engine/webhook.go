@@ -7,7 +7,7 @@ import (
 
 	"github.com/tarry-run/tarry/engine/agent"
 	"github.com/tarry-run/tarry/engine/internal/codec"
-	"github.com/tarry-run/tarry/engine/store"
+	"github.com/tarry-run/tarry/internal/store"
 )
 
 // A webhook that fails is tried again after a quarter of its age, within these bounds.

@@ -10,7 +10,7 @@ import (
 	"unicode"
 
 	"github.com/tarry-run/tarry/engine/internal/ident"
-	"github.com/tarry-run/tarry/engine/store"
+	"github.com/tarry-run/tarry/internal/store"
 )
 
 const (

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tarry-run/tarry/engine/store"
 	"github.com/tarry-run/tarry/internal/memory"
+	"github.com/tarry-run/tarry/internal/store"
 )
 
 func create(t *testing.T, keys *Keys) (string, Key) {

@@ -15,10 +15,10 @@ import (
 	"github.com/aws/aws-sdk-go-v2/credentials"
 
 	"github.com/tarry-run/tarry/dynamo"
-	"github.com/tarry-run/tarry/engine/queue"
-	"github.com/tarry-run/tarry/engine/store"
 	"github.com/tarry-run/tarry/internal/awsconfig"
+	"github.com/tarry-run/tarry/internal/queue"
 	"github.com/tarry-run/tarry/internal/sqsqueue"
+	"github.com/tarry-run/tarry/internal/store"
 )
 
 // Stack names one test's resources. They go when LocalStack stops.

@@ -11,7 +11,7 @@ import (
 	"unicode"
 
 	"github.com/tarry-run/tarry/engine"
-	"github.com/tarry-run/tarry/engine/queue"
+	"github.com/tarry-run/tarry/internal/queue"
 )
 
 // The attributes of a dead letter.

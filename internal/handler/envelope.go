@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 
 	"github.com/tarry-run/tarry/engine"
-	"github.com/tarry-run/tarry/engine/queue"
+	"github.com/tarry-run/tarry/internal/queue"
 	"github.com/tarry-run/tarry/internal/strictjson"
 )
 

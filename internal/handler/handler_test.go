@@ -15,10 +15,10 @@ import (
 
 	"github.com/tarry-run/tarry/engine"
 	"github.com/tarry-run/tarry/engine/agent"
-	"github.com/tarry-run/tarry/engine/queue"
 	"github.com/tarry-run/tarry/engine/tool"
 	"github.com/tarry-run/tarry/internal/handler"
 	"github.com/tarry-run/tarry/internal/memory"
+	"github.com/tarry-run/tarry/internal/queue"
 )
 
 // The agent calls its one tool, which needs an approval for a large amount.

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/tarry-run/tarry/engine"
-	"github.com/tarry-run/tarry/engine/queue"
+	"github.com/tarry-run/tarry/internal/queue"
 )
 
 const withoutID = `{"session_id": "a", "agent": "teller", "input": "pay"}`

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tarry-run/tarry/engine/queue"
+	"github.com/tarry-run/tarry/internal/queue"
 )
 
 // redriveLease hides a letter while a redrive looks at those behind it. After a

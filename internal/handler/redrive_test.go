@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/tarry-run/tarry/engine/agent"
-	"github.com/tarry-run/tarry/engine/queue"
 	"github.com/tarry-run/tarry/internal/handler"
+	"github.com/tarry-run/tarry/internal/queue"
 )
 
 // early dead-letters turns of session s, for an agent that has not been pushed.

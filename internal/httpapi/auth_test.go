@@ -9,9 +9,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tarry-run/tarry/engine/store"
 	"github.com/tarry-run/tarry/internal/apikey"
 	"github.com/tarry-run/tarry/internal/httpapi"
+	"github.com/tarry-run/tarry/internal/store"
 )
 
 func TestBypassNeedsAdmin(t *testing.T) {

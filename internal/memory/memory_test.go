@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/tarry-run/tarry/engine/queue"
-	"github.com/tarry-run/tarry/engine/store"
-	"github.com/tarry-run/tarry/engine/store/storetest"
 	"github.com/tarry-run/tarry/internal/memory"
+	"github.com/tarry-run/tarry/internal/queue"
+	"github.com/tarry-run/tarry/internal/store"
+	"github.com/tarry-run/tarry/internal/store/storetest"
 )
 
 func TestStore(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tarry-run/tarry/engine/queue"
+	"github.com/tarry-run/tarry/internal/queue"
 )
 
 // Queue is a queue.Queue. It delivers the oldest messages that it may.

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tarry-run/tarry/engine/store"
+	"github.com/tarry-run/tarry/internal/store"
 )
 
 func (s *Store) findRecord(key store.Key) (int, bool) {

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/tarry-run/tarry/engine/store"
+	"github.com/tarry-run/tarry/internal/store"
 )
 
 // Store is a store.Store. It copies data on the way in and on the way out.

@@ -11,8 +11,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tarry-run/tarry/engine/queue"
-	"github.com/tarry-run/tarry/engine/store"
+	"github.com/tarry-run/tarry/internal/queue"
+	"github.com/tarry-run/tarry/internal/store"
 )
 
 // pollInterval is how often a waiting Receive looks for the work of other

@@ -16,9 +16,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/tarry-run/tarry/engine/queue"
-	"github.com/tarry-run/tarry/engine/store"
-	"github.com/tarry-run/tarry/engine/store/storetest"
+	"github.com/tarry-run/tarry/internal/queue"
+	"github.com/tarry-run/tarry/internal/store"
+	"github.com/tarry-run/tarry/internal/store/storetest"
 )
 
 func check(t testing.TB, err error) {

@@ -7,7 +7,7 @@ import (
 	"errors"
 	"sync"
 
-	"github.com/tarry-run/tarry/engine/store"
+	"github.com/tarry-run/tarry/internal/store"
 )
 
 // statements runs SQL on a pool or a connection, preparing each text once. SQLite

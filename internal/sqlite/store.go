@@ -6,7 +6,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/tarry-run/tarry/engine/store"
+	"github.com/tarry-run/tarry/internal/store"
 )
 
 // Store returns the file's store.

@@ -15,10 +15,10 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
-	"github.com/tarry-run/tarry/engine/queue"
-	"github.com/tarry-run/tarry/engine/store/storetest"
 	"github.com/tarry-run/tarry/internal/awstest"
+	"github.com/tarry-run/tarry/internal/queue"
 	"github.com/tarry-run/tarry/internal/sqsqueue"
+	"github.com/tarry-run/tarry/internal/store/storetest"
 )
 
 func TestQueues(t *testing.T) {

@@ -19,16 +19,16 @@ import (
 
 	"github.com/tarry-run/tarry/dynamo"
 	"github.com/tarry-run/tarry/engine"
-	"github.com/tarry-run/tarry/engine/queue"
-	"github.com/tarry-run/tarry/engine/store"
 	"github.com/tarry-run/tarry/internal/apikey"
 	"github.com/tarry-run/tarry/internal/awsconfig"
 	"github.com/tarry-run/tarry/internal/handler"
 	"github.com/tarry-run/tarry/internal/httpapi"
 	"github.com/tarry-run/tarry/internal/isolate"
+	"github.com/tarry-run/tarry/internal/queue"
 	"github.com/tarry-run/tarry/internal/secrets"
 	"github.com/tarry-run/tarry/internal/sqlite"
 	"github.com/tarry-run/tarry/internal/sqsqueue"
+	"github.com/tarry-run/tarry/internal/store"
 	"github.com/tarry-run/tarry/internal/worker"
 )
 

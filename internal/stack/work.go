@@ -7,8 +7,8 @@ import (
 
 	"github.com/aws/aws-lambda-go/events"
 
-	"github.com/tarry-run/tarry/engine/queue"
 	"github.com/tarry-run/tarry/internal/handler"
+	"github.com/tarry-run/tarry/internal/queue"
 )
 
 // The functions' timeouts. Those of run and of the inputs are template.yaml's.

@@ -17,8 +17,8 @@ import (
 	"github.com/aws/aws-lambda-go/events"
 
 	"github.com/tarry-run/tarry/engine"
-	"github.com/tarry-run/tarry/engine/queue"
 	"github.com/tarry-run/tarry/internal/handler"
+	"github.com/tarry-run/tarry/internal/queue"
 )
 
 // function is a Lambda function's process, and the runtime API that feeds it.

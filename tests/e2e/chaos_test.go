@@ -23,8 +23,8 @@ import (
 	"github.com/tarry-run/tarry/dynamo"
 	"github.com/tarry-run/tarry/engine"
 	"github.com/tarry-run/tarry/engine/agent"
-	"github.com/tarry-run/tarry/engine/queue"
 	"github.com/tarry-run/tarry/internal/awstest"
+	"github.com/tarry-run/tarry/internal/queue"
 	"github.com/tarry-run/tarry/internal/sqsqueue"
 )
 

@@ -13,7 +13,7 @@ import (
 	"github.com/tarry-run/tarry/engine"
 	"github.com/tarry-run/tarry/engine/ledger"
 	"github.com/tarry-run/tarry/engine/model"
-	"github.com/tarry-run/tarry/engine/store"
+	"github.com/tarry-run/tarry/internal/store"
 )
 
 var long = flag.Bool("long", false, "run the endless session and the widest tree at full size on LocalStack too, which takes minutes")

@@ -18,10 +18,10 @@ import (
 	"time"
 
 	"github.com/tarry-run/tarry/engine"
-	"github.com/tarry-run/tarry/engine/queue"
 	"github.com/tarry-run/tarry/internal/awstest"
 	"github.com/tarry-run/tarry/internal/client"
 	"github.com/tarry-run/tarry/internal/handler"
+	"github.com/tarry-run/tarry/internal/queue"
 	"github.com/tarry-run/tarry/internal/stack"
 )
 

@@ -14,13 +14,13 @@ import (
 
 	"github.com/tarry-run/tarry/engine"
 	"github.com/tarry-run/tarry/engine/agent"
-	"github.com/tarry-run/tarry/engine/queue"
-	"github.com/tarry-run/tarry/engine/store"
 	"github.com/tarry-run/tarry/engine/tool"
 	"github.com/tarry-run/tarry/internal/apikey"
 	"github.com/tarry-run/tarry/internal/handler"
 	"github.com/tarry-run/tarry/internal/httpapi"
 	"github.com/tarry-run/tarry/internal/memory"
+	"github.com/tarry-run/tarry/internal/queue"
+	"github.com/tarry-run/tarry/internal/store"
 )
 
 // The engine has no provider but this, and no way to reach the tool's URL.

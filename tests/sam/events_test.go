@@ -16,8 +16,8 @@ import (
 
 	"github.com/tarry-run/tarry/engine"
 	"github.com/tarry-run/tarry/engine/agent"
-	"github.com/tarry-run/tarry/engine/queue"
 	"github.com/tarry-run/tarry/internal/apikey"
+	"github.com/tarry-run/tarry/internal/queue"
 	"github.com/tarry-run/tarry/internal/stack"
 )
 

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/tarry-run/tarry/engine/store"
+	"github.com/tarry-run/tarry/internal/store"
 )
 
 var (

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/tarry-run/tarry/engine"
-	"github.com/tarry-run/tarry/engine/queue"
 	"github.com/tarry-run/tarry/internal/memory"
+	"github.com/tarry-run/tarry/internal/queue"
 )
 
 // gatedQueue is a queue as the functions see it.

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tarry-run/tarry/engine/store"
+	"github.com/tarry-run/tarry/internal/store"
 )
 
 // unbounded is the context of what the scheduler does itself.

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/tarry-run/tarry/engine"
-	"github.com/tarry-run/tarry/engine/store"
+	"github.com/tarry-run/tarry/internal/store"
 )
 
 // deleteSessions deletes some sessions in the middle of their work. A later turn

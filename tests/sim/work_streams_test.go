@@ -9,8 +9,8 @@ import (
 
 	"github.com/tarry-run/tarry/engine"
 	"github.com/tarry-run/tarry/engine/model"
-	"github.com/tarry-run/tarry/engine/store"
 	"github.com/tarry-run/tarry/internal/handler"
+	"github.com/tarry-run/tarry/internal/store"
 )
 
 // streamTurns has some turns stream, and a client follow the first of them.

@@ -10,11 +10,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tarry-run/tarry/dynamo"
-	"github.com/tarry-run/tarry/engine/queue"
-	"github.com/tarry-run/tarry/engine/store"
 	"github.com/tarry-run/tarry/internal/awsconfig"
+	"github.com/tarry-run/tarry/internal/queue"
 	"github.com/tarry-run/tarry/internal/sqsqueue"
 	"github.com/tarry-run/tarry/internal/stack"
+	"github.com/tarry-run/tarry/internal/store"
 )
 
 // place is where a deployment keeps its data, for the commands that work on it

@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/tarry-run/tarry/engine/internal/codec"
-	"github.com/tarry-run/tarry/engine/store"
 	"github.com/tarry-run/tarry/internal/memory"
+	"github.com/tarry-run/tarry/internal/store"
 )
 
 func FuzzRoundTrip(f *testing.F) {

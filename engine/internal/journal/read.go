@@ -7,7 +7,7 @@ import (
 	"iter"
 
 	"github.com/tarry-run/tarry/engine/internal/codec"
-	"github.com/tarry-run/tarry/engine/store"
+	"github.com/tarry-run/tarry/internal/store"
 )
 
 // How many commits one read asks for. A load needs them all; a scan usually

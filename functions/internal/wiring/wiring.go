@@ -16,10 +16,10 @@ import (
 
 	"github.com/tarry-run/tarry/dynamo"
 	"github.com/tarry-run/tarry/engine"
-	"github.com/tarry-run/tarry/engine/queue"
 	"github.com/tarry-run/tarry/internal/awsconfig"
 	"github.com/tarry-run/tarry/internal/emf"
 	"github.com/tarry-run/tarry/internal/handler"
+	"github.com/tarry-run/tarry/internal/queue"
 	"github.com/tarry-run/tarry/internal/sqsqueue"
 )
 

@@ -6,7 +6,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/tarry-run/tarry/engine/queue"
+	"github.com/tarry-run/tarry/internal/queue"
 )
 
 // moment is short, and falls between the ticks of any poll.

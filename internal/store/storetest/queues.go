@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tarry-run/tarry/engine/queue"
+	"github.com/tarry-run/tarry/internal/queue"
 )
 
 // long outlasts any test, as a lease and as a wait for a message that is on its way.

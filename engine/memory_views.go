@@ -5,7 +5,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/tarry-run/tarry/engine/store"
+	"github.com/tarry-run/tarry/internal/store"
 )
 
 // Memory is what agents remember of one owner.
