@@ -57,7 +57,7 @@ func (e *Engine) Push(ctx context.Context, name string, files agent.Files) (Gene
 	if err != nil {
 		return Generation{}, fmt.Errorf("store agent %s: %w", name, err)
 	}
-	return e.promote(ctx, a)
+	return e.promote(ctx, a, true)
 }
 
 // stored is a generation's blob. It keeps what the packages export, so that only
@@ -97,24 +97,33 @@ func (e *Engine) examine(ctx context.Context, a *agent.Agent) (map[string]pack.H
 
 func errAgent(cause error) error { return refuse(Invalid, "invalid_agent", "%v", cause) }
 
-// promote lists a stored generation if it is new, and then makes it current.
-func (e *Engine) promote(ctx context.Context, a *agent.Agent) (Generation, error) {
+// promote makes a stored generation current. A push puts it at the head of the
+// history, with the one that it replaces next, where a revert will find it.
+func (e *Engine) promote(ctx context.Context, a *agent.Agent, push bool) (Generation, error) {
 	p := pushed{ID: a.Generation, Description: fmt.Sprintf("%.*s", maxDescription, a.Description), At: time.Now().UTC().Truncate(time.Millisecond)}
+	current, _, err := get[pushed](ctx, e, agentKey(a.Name))
+	if err != nil {
+		return Generation{}, err
+	}
 	for listed := false; !listed; {
 		history, version, err := get[[]pushed](ctx, e, historyKey(a.Name))
 		if err != nil {
 			return Generation{}, err
 		}
-		if i := indexOf(history, p.ID); i >= 0 {
+		if i := indexOf(history, p.ID); i >= 0 && (!push || p.ID == current.ID) {
 			p = history[i]
 			break
 		}
-		history = append([]pushed{p}, history[:min(len(history), maxHistory-1)]...)
-		if listed, err = e.put(ctx, write{key: historyKey(a.Name), value: history}, version); err != nil {
+		head := []pushed{p}
+		if current.ID != "" && current.ID != p.ID {
+			head = append(head, current)
+		}
+		history = append(head, slices.DeleteFunc(history, func(old pushed) bool { return indexOf(head, old.ID) >= 0 })...)
+		if listed, err = e.put(ctx, write{key: historyKey(a.Name), value: history[:min(len(history), maxHistory)]}, version); err != nil {
 			return Generation{}, err
 		}
 	}
-	_, err := e.put(ctx, write{key: agentKey(a.Name), value: p}, store.Any)
+	_, err = e.put(ctx, write{key: agentKey(a.Name), value: p}, store.Any)
 	return p.view(a.Name, p.ID), err
 }
 
@@ -122,8 +131,8 @@ func indexOf(history []pushed, id string) int {
 	return slices.IndexFunc(history, func(p pushed) bool { return p.ID == id })
 }
 
-// Revert makes an earlier generation current: with no id, the one that was
-// pushed before the current one.
+// Revert makes an earlier generation current: with no id, the one that the
+// current one replaced.
 func (e *Engine) Revert(ctx context.Context, name, id string) (Generation, error) {
 	head, history, err := e.history(ctx, name)
 	if err != nil {
@@ -146,7 +155,7 @@ func (e *Engine) Revert(ctx context.Context, name, id string) (Generation, error
 	if err != nil {
 		return Generation{}, err
 	}
-	return e.promote(ctx, a)
+	return e.promote(ctx, a, false)
 }
 
 // Agent returns an agent's current generation and its files.

@@ -152,3 +152,21 @@ func TestMemoryCanBeReadAndErased(t *testing.T) {
 		w.equal(facts(caller), "[]")
 	})
 }
+
+func TestARevertUndoesTheLastPush(t *testing.T) {
+	scenario(t, func(w *world) {
+		push := func(description string) {
+			must(w.process().Push(w.Context(), "a", agent.Files{"agent.yaml": []byte("model: {provider: test}\ndescription: " + description)}))(w)
+		}
+		revert := func() string { return must(w.process().Revert(w.Context(), "a", ""))(w).Description }
+		push("good")
+		push("bad")
+		w.equal(revert(), "good")
+		push("worse")
+		push("worse")
+		w.equal(revert(), "good")
+		push("bad")
+		push("good")
+		w.equal(revert(), "bad")
+	})
+}
