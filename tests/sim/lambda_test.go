@@ -192,6 +192,9 @@ func (w *world) bury(d queue.Delivery) bool {
 
 func (w *world) deliver(q queue.Queue, m mapping, batch []queue.Delivery) {
 	why := batch[0].Receipt
+	if q != w.queues.Runs && batch[0].Receives >= 18 {
+		w.faults.until = time.Now() // at 20 a good input is dead-lettered, for an operator to redrive
+	}
 	if w.strikes(shortDeadline, 15) {
 		m.timeout = 4*time.Second + w.upTo(20*time.Second)
 		why += ", with only " + m.timeout.String()
