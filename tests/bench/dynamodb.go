@@ -12,8 +12,8 @@ import (
 	"net/url"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -23,6 +23,7 @@ import (
 
 	"github.com/tarry-run/tarry/internal/awsconfig"
 	"github.com/tarry-run/tarry/internal/stack"
+	"github.com/tarry-run/tarry/tests/bench/workload"
 	"github.com/tarry-run/tarry/tests/meter"
 )
 
@@ -53,23 +54,22 @@ func onDynamoDB(ctx context.Context, dir string) {
 	}
 
 	t := &table{header: []string{"On DynamoDB"}}
-	for _, channel := range []string{"plain", "delta"} {
+	for _, channel := range strings.FieldsFunc(*channels, func(r rune) bool { return r == ',' }) {
 		createPeerTable(ctx, cfg, channel)
 		t.column("LangGraph, " + channel + ", turn 50")
 		measure(t, m, 50, func() deployed { return startPeer(env, channel, "dynamodb", channel) })
 	}
-	turnBinary := filepath.Join(dir, "turn")
-	must(exec.Command("go", "build", "-o", turnBinary, "./functions/turn").Output())
+	must(exec.Command("go", "build", "-tags=lambda.norpc", "-ldflags=-s", "-o", dir, "./functions/turn", "./tests/bench/run").Output())
 	for _, turn := range []int{50, 1000} {
 		if turn > 50 && !*long {
 			break
 		}
 		name := fmt.Sprint("tarry-", turn)
 		s := must(stack.Open(ctx, stack.Config{AWS: true, Prefix: name}))
-		pushAgents(ctx, s.Engine)
+		check(workload.PushAgents(ctx, s.Engine))
 		env := slices.Concat(env, functionVariables(ctx, cfg, name))
 		t.column(fmt.Sprint("Tarry, turn ", turn))
-		measure(t, m, turn, func() deployed { return startLambdas(ctx, env, s.Queues, turnBinary) })
+		measure(t, m, turn, func() deployed { return startLambdas(ctx, env, s.Queues, dir) })
 		check(s.Close())
 	}
 	t.print()
@@ -92,13 +92,22 @@ func measure(t *table, m *meter.Meter, turn int, start func() deployed) {
 	for i := range 5 {
 		cold := start()
 		if startups = append(startups, cold.startup()); i == 0 {
-			cold.turns(1)
-			t.set("Bytes read in a turn from cold", "%.0f KB", float64(m.Take().BytesRead)/1000)
+			measureCold(t, m, cold)
 		}
 		cold.stop()
 	}
 	slices.Sort(startups)
 	t.set("Start to ready, median of 5", "%.0f ms", ms(startups[2]))
+}
+
+func measureCold(t *table, m *meter.Meter, cold deployed) {
+	var intake int
+	if l, ok := cold.(*lambdas); ok {
+		l.between = func() { intake = m.Take().BytesRead }
+	}
+	cold.turns(1)
+	t.set("Read by a cold worker", "%d KB", m.Take().BytesRead/1000)
+	t.set("Read by a cold `turn` function before it", "%d KB", intake/1000)
 }
 
 func createPeerTable(ctx context.Context, cfg aws.Config, name string) {

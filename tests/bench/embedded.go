@@ -16,12 +16,13 @@ import (
 	"github.com/tarry-run/tarry/engine"
 	"github.com/tarry-run/tarry/internal/queue"
 	"github.com/tarry-run/tarry/internal/stack"
+	"github.com/tarry-run/tarry/tests/bench/workload"
 )
 
 // embedded is the deployment of "tarry dev", called without HTTP.
 type embedded struct {
 	*stack.Stack
-	workload
+	workload.Model
 }
 
 // serveEmbedded takes a process's commands, and three more:
@@ -34,15 +35,15 @@ type embedded struct {
 func serveEmbedded(ctx context.Context, dir string) {
 	e := new(embedded)
 	quiet := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
-	e.Stack = must(stack.Open(ctx, stack.Config{DataDir: dir, Logger: quiet, Options: e.options()}))
-	pushAgents(ctx, e.Engine)
+	e.Stack = must(stack.Open(ctx, stack.Config{DataDir: dir, Logger: quiet, Options: e.Options()}))
+	check(workload.PushAgents(ctx, e.Engine))
 	go func() { check(e.Work(ctx)) }()
 	if path := os.Getenv("BENCH_PROFILE"); path != "" {
 		check(pprof.StartCPUProfile(must(os.Create(path))))
 		defer pprof.StopCPUProfile()
 	}
 	fmt.Println(0)
-	for lines := bufio.NewScanner(os.Stdin); lines.Scan(); fmt.Println(e.extended) {
+	for lines := bufio.NewScanner(os.Stdin); lines.Scan(); fmt.Println(e.Extended) {
 		var command string
 		var n, turns int
 		_, _ = fmt.Sscan(lines.Text(), &command, &n, &turns) // only "turns" has both
@@ -50,9 +51,9 @@ func serveEmbedded(ctx context.Context, dir string) {
 		case "turns":
 			e.talk(ctx, n, turns)
 		case "changing":
-			e.comparing = true
+			e.Comparing = true
 			for i := range n {
-				req := turnRequest()
+				req := workload.Request()
 				req.Context = fmt.Appendf(nil, `[{"type": "cart", "title": "Cart", "content": "The cart holds %d items."}]`, i)
 				e.take(ctx, "s", req)
 			}
@@ -75,7 +76,7 @@ func (e *embedded) talk(ctx context.Context, sessions, turns int) {
 	for session := range sessions {
 		all.Go(func() {
 			for range turns {
-				e.take(ctx, fmt.Sprint("s", session), turnRequest())
+				e.take(ctx, fmt.Sprint("s", session), workload.Request())
 			}
 		})
 	}
@@ -83,9 +84,9 @@ func (e *embedded) talk(ctx context.Context, sessions, turns int) {
 }
 
 func (e *embedded) take(ctx context.Context, session string, req engine.TurnRequest) {
-	ref := engine.Ref{Session: session}
+	caller, ref := engine.Caller{Tenant: "default"}, engine.Ref{Session: session}
 	turn := must(e.Engine.Send(ctx, caller, ref, req))
-	if turn = must(e.Engine.Turn(ctx, caller, ref, turn.ID, 20*time.Second)); len(turn.Output) != answerSize {
+	if turn = must(e.Engine.Turn(ctx, caller, ref, turn.ID, 20*time.Second)); len(turn.Output) != workload.AnswerSize {
 		log.Panicf("the turn went wrong: %+v", turn)
 	}
 }
@@ -97,7 +98,7 @@ func (e *embedded) flood(ctx context.Context, sessions int, agent, until string)
 		producers.Go(func() {
 			for i := first; i < sessions; i += parallel {
 				session := fmt.Sprint("s", i)
-				check(e.Queues.Turns.Send(ctx, queue.Message{Group: session, Body: turnMessage(session, agent)}))
+				check(e.Queues.Turns.Send(ctx, queue.Message{Group: session, Body: workload.Message(session, agent)}))
 			}
 		})
 	}

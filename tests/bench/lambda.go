@@ -9,7 +9,6 @@ import (
 	"log"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"strconv"
 	"strings"
 	"time"
@@ -19,6 +18,7 @@ import (
 	"github.com/tarry-run/tarry/engine"
 	"github.com/tarry-run/tarry/internal/handler"
 	"github.com/tarry-run/tarry/internal/queue"
+	"github.com/tarry-run/tarry/tests/bench/workload"
 )
 
 // function is a Lambda function's process, and the runtime API that feeds it.
@@ -71,16 +71,19 @@ type lambdas struct {
 	ctx       context.Context
 	queues    queue.Set
 	turn, run *function
+	// between is called when turn has taken a message, before run does.
+	between func()
 }
 
-func startLambdas(ctx context.Context, env []string, queues queue.Set, turnBinary string) *lambdas {
-	return &lambdas{ctx, queues, startFunction(env, turnBinary), startFunction(env, must(os.Executable()), "run")}
+func startLambdas(ctx context.Context, env []string, queues queue.Set, dir string) *lambdas {
+	return &lambdas{ctx, queues, startFunction(env, dir+"/turn"), startFunction(env, dir+"/run"), func() {}}
 }
 
 func (l *lambdas) turns(n int) {
 	for range n {
-		check(l.queues.Turns.Send(l.ctx, queue.Message{Group: "s", Body: turnMessage("s", "allow")}))
+		check(l.queues.Turns.Send(l.ctx, queue.Message{Group: "s", Body: workload.Message("s", "allow")}))
 		l.turn.feed(l.ctx, l.queues.Turns)
+		l.between()
 		l.run.feed(l.ctx, l.queues.Runs)
 		if heard := hear(l.ctx, l.queues, "turn.completed"); heard != 1 {
 			log.Panicf("a turn was announced %d times", heard)
@@ -94,7 +97,7 @@ func hear(ctx context.Context, queues queue.Set, kind string) int {
 	for _, d := range batch {
 		var n engine.Notification
 		check(json.Unmarshal([]byte(d.Body), &n))
-		if n.Type != kind || kind == "turn.completed" && len(n.Turn.Output) != answerSize {
+		if n.Type != kind || kind == "turn.completed" && len(n.Turn.Output) != workload.AnswerSize {
 			log.Panicf("want %s, and heard %s", kind, d.Body)
 		}
 		check(queues.Notifications.Delete(ctx, d.Receipt))

@@ -3,8 +3,7 @@
 // Command bench measures Tarry and LangGraph on one workload, in one run, and
 // prints the tables of docs/performance.md. It reads /proc, and so needs Linux.
 //
-// It starts itself again as the Tarry under test: "run" is the run function
-// with the workload's model and tool, and "embedded" a deployment on SQLite.
+// It starts itself again, as "bench embedded", for Tarry on SQLite.
 package main
 
 import (
@@ -15,22 +14,18 @@ import (
 	"os"
 	"slices"
 	"strings"
-
-	"github.com/tarry-run/tarry/functions/runner"
 )
 
 var (
-	python = flag.String("python", ".tools/bench/bin/python", "a Python that has LangGraph")
-	only   = flag.String("only", "dynamodb,embedded,scale", "the `parts` to run")
-	long   = flag.Bool("long", false, "also take Tarry on DynamoDB to turn 1,000")
+	python   = flag.String("python", ".tools/bench/bin/python", "a Python that has LangGraph")
+	only     = flag.String("only", "dynamodb,embedded,scale", "the `parts` to run")
+	channels = flag.String("channels", "plain,delta", "the `kinds` of LangGraph state to run on DynamoDB")
+	long     = flag.Bool("long", false, "also take Tarry on DynamoDB to turn 1,000")
 )
 
 func main() {
 	flag.Parse()
-	switch flag.Arg(0) {
-	case "run":
-		runner.Main(new(workload).options()...)
-	case "embedded":
+	if flag.Arg(0) == "embedded" {
 		serveEmbedded(context.Background(), flag.Arg(1))
 		return
 	}

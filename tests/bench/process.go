@@ -30,7 +30,7 @@ type process struct {
 
 func launch(env []string, args ...string) *process {
 	cmd := exec.Command(args[0], args[1:]...)
-	cmd.Env = append(append(os.Environ(), "LANGSMITH_TRACING=false"), env...)
+	cmd.Env = append(append(os.Environ(), "LANGSMITH_TRACING=false", "PYTHONDONTWRITEBYTECODE="), env...)
 	cmd.Stderr = os.Stderr
 	cmd.SysProcAttr = &unix.SysProcAttr{Pdeathsig: unix.SIGKILL}
 	p := &process{cmd: cmd, in: must(cmd.StdinPipe()), out: bufio.NewReader(must(cmd.StdoutPipe()))}

@@ -1,14 +1,13 @@
-//go:build linux
-
-package main
+// Package workload is Tarry's side of the benchmark: its agents, turns, model and tool.
+package workload
 
 import (
 	"context"
 	"encoding/hex"
-	"encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"reflect"
+	"strconv"
 
 	"github.com/tarry-run/tarry/engine"
 	"github.com/tarry-run/tarry/engine/agent"
@@ -20,17 +19,18 @@ import (
 const (
 	messageSize = 200
 	resultSize  = 2000
-	answerSize  = 400
+	AnswerSize  = 400
 )
 
-var caller = engine.Caller{Tenant: "default"}
-
-// pushAgents pushes "allow", whose call runs, and "ask", whose call waits.
-func pushAgents(ctx context.Context, e *engine.Engine) {
+// PushAgents pushes "allow", whose call runs, and "ask", whose call waits.
+func PushAgents(ctx context.Context, e *engine.Engine) error {
 	for _, policy := range []string{"allow", "ask"} {
 		definition := "model: {provider: instant, context_window: 200000}\ntools: [{name: lookup, go: true}]\npolicy: {default: " + policy + "}"
-		must(e.Push(ctx, policy, agent.Files{"agent.yaml": []byte(definition)}))
+		if _, err := e.Push(ctx, policy, agent.Files{"agent.yaml": []byte(definition)}); err != nil {
+			return err
+		}
 	}
+	return nil
 }
 
 func hexWords(size int) string {
@@ -42,24 +42,27 @@ func hexWords(size int) string {
 	return string(text[:size])
 }
 
-func turnMessage(session, agent string) string {
+// Message returns a turn for the queue.
+func Message(session, agent string) string {
 	return fmt.Sprintf(`{"session_id": %q, "agent": %q, "input": %q}`, session, agent, hexWords(messageSize))
 }
 
-func turnRequest() engine.TurnRequest {
-	return engine.TurnRequest{Input: must(json.Marshal(hexWords(messageSize))), SessionFields: engine.SessionFields{Agent: "allow"}}
+// Request returns a turn for the agent "allow".
+func Request() engine.TurnRequest {
+	return engine.TurnRequest{Input: strconv.AppendQuote(nil, hexWords(messageSize)), SessionFields: engine.SessionFields{Agent: "allow"}}
 }
 
-// workload is a model that answers at once, and its tool.
-type workload struct {
-	// comparing, which allows only one session, counts in extended the requests
+// Model answers at once.
+type Model struct {
+	// Comparing, which allows only one session, counts in Extended the requests
 	// that begin with the whole of the last.
-	comparing bool
+	Comparing bool
 	last      model.Request
-	extended  int
+	Extended  int
 }
 
-func (w *workload) options() []engine.Option {
+// Options supplies the model and the tool.
+func (w *Model) Options() []engine.Option {
 	type lookup struct {
 		Order string `json:"order"`
 	}
@@ -69,16 +72,17 @@ func (w *workload) options() []engine.Option {
 	}
 }
 
-func (w *workload) Complete(_ context.Context, req model.Request) (model.Reply, error) {
-	if n := len(w.last.Messages); w.comparing {
+// Complete implements model.Provider.
+func (w *Model) Complete(_ context.Context, req model.Request) (model.Reply, error) {
+	if n := len(w.last.Messages); w.Comparing {
 		if n > 0 && n <= len(req.Messages) && reflect.DeepEqual([]any{req.System, req.Tools, req.Messages[:n]}, []any{w.last.System, w.last.Tools, w.last.Messages}) {
-			w.extended++
+			w.Extended++
 		}
 		w.last = req
 	}
 	reply := model.Reply{Message: model.Message{Role: model.Assistant}, Stop: model.Finished}
 	if req.Summary || req.Messages[len(req.Messages)-1].Role == model.Tool {
-		reply.Message.Parts = model.TextParts(hexWords(answerSize))
+		reply.Message.Parts = model.TextParts(hexWords(AnswerSize))
 	} else {
 		reply.Message.Calls = []model.Call{{ID: fmt.Sprint("call_", len(req.Messages)), Name: "lookup", Input: `{"order":"17"}`}}
 	}
