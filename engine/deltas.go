@@ -109,6 +109,9 @@ func (d *deltaWriter) take() (batches []delta) {
 	return batches
 }
 
+// dropsDeltas reports whether a key is that of the chore that ends an attempt's deltas.
+func dropsDeltas(key store.Key) bool { return strings.HasPrefix(key.ID, "chore/delta/") }
+
 // drop deletes the records whose keys start with prefix.
 func (e *Engine) drop(ctx context.Context, prefix store.Key) error {
 	return each(ctx, e, store.Range{Space: prefix.Space, Prefix: prefix.ID}, func(id string, _ struct{}) (bool, error) {

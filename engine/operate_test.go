@@ -3,6 +3,7 @@ package engine_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"strings"
 	"testing"
@@ -11,6 +12,7 @@ import (
 	"github.com/tarry-run/tarry/engine"
 	"github.com/tarry-run/tarry/engine/agent"
 	"github.com/tarry-run/tarry/engine/model"
+	"github.com/tarry-run/tarry/internal/store"
 )
 
 const day = 24 * time.Hour
@@ -168,5 +170,32 @@ func TestARevertUndoesTheLastPush(t *testing.T) {
 		push("bad")
 		push("good")
 		w.equal(revert(), "bad")
+	})
+}
+
+// slowDeletes takes a second over each delete.
+type slowDeletes struct{ store.Store }
+
+func (s slowDeletes) Delete(ctx context.Context, key store.Key, expect store.Version) error {
+	time.Sleep(time.Second)
+	return s.Store.Delete(ctx, key, expect)
+}
+
+func TestOneSweepDropsTheDeltasOfManySteps(t *testing.T) {
+	scenario(t, func(w *world) {
+		w.model = func(ctx context.Context, req model.Request) (model.Reply, error) {
+			req.Stream(model.Part{Type: model.Text, Text: "done"})
+			return obey(ctx, req)
+		}
+		for i := range 150 {
+			w.sayWith(fmt.Sprint(i), "hello", func(req *engine.TurnRequest) { req.Stream = true })
+		}
+		time.Sleep(20 * time.Minute)
+		due := func() int { return len(must(w.store.Due(w.Context(), time.Now(), 1000))(w)) }
+		w.equal(due(), 150)
+		ctx, cancel := context.WithTimeout(w.Context(), 55*time.Second)
+		defer cancel()
+		w.equal(engine.New(engine.Config{Store: slowDeletes{w.store}, Queues: w.queues}).Sweep(ctx), nil)
+		w.equal(due(), 0)
 	})
 }

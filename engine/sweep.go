@@ -1,10 +1,14 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/tarry-run/tarry/engine/internal/journal"
 	"github.com/tarry-run/tarry/internal/store"
@@ -12,6 +16,8 @@ import (
 
 const (
 	sweepBatch = 500
+	// dropsAtOnce keeps a sweep well inside Lambda's 1,024 open files.
+	dropsAtOnce = 64
 	// retryAfter is how long a failing chore is put off, so that it does not
 	// stand in front of the rest.
 	retryAfter = time.Minute
@@ -64,22 +70,32 @@ func (e *sweeper) chores(ctx context.Context) error {
 		if err != nil {
 			return fmt.Errorf("list what is due: %w", err)
 		}
-		before := len(seen)
-		for _, key := range keys {
-			if nearDeadline(ctx) {
-				return failed
-			}
-			if !seen[key] {
-				seen[key] = true
-				if err := e.sweepChore(ctx, key); err != nil && failed == nil {
-					failed = err
-				}
-			}
+		fresh := slices.DeleteFunc(slices.Clone(keys), func(key store.Key) bool { return seen[key] })
+		for _, key := range fresh {
+			seen[key] = true
 		}
-		if len(keys) < sweepBatch || len(seen) == before {
+		failed = cmp.Or(failed, e.batch(ctx, fresh))
+		if len(keys) < sweepBatch || len(fresh) == 0 || nearDeadline(ctx) {
 			return failed
 		}
 	}
+}
+
+// batch does chores in order, except that deltas are dropped side by side. Every
+// streamed step leaves dozens, and timers would fall behind them.
+func (e *sweeper) batch(ctx context.Context, keys []store.Key) (failed error) {
+	var drops errgroup.Group
+	drops.SetLimit(dropsAtOnce)
+	for _, key := range keys {
+		switch {
+		case nearDeadline(ctx):
+		case dropsDeltas(key):
+			drops.Go(func() error { return e.sweepChore(ctx, key) })
+		default:
+			failed = cmp.Or(failed, e.sweepChore(ctx, key))
+		}
+	}
+	return cmp.Or(failed, drops.Wait())
 }
 
 func nearDeadline(ctx context.Context) bool {
