@@ -3,6 +3,7 @@ package isolate
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"testing"
 	"time"
 
@@ -30,7 +31,7 @@ func deploy(t testing.TB, runtime pack.Runtime, source string) (turn func()) {
 	})
 	look := gotool.New("look", func(context.Context, gotool.Call, struct{}) (string, error) { return "seen", nil })
 	queues := memory.NewQueues()
-	e := engine.New(engine.Config{Store: memory.NewStore(), Queues: queues, Packages: runtime}, engine.WithProvider("test", provider), engine.WithTool(look))
+	e := engine.New(engine.Config{Logger: slog.New(slog.DiscardHandler), Store: memory.NewStore(), Queues: queues, Packages: runtime}, engine.WithProvider("test", provider), engine.WithTool(look))
 	files := agent.Files{"agent.yaml": []byte("model: {provider: test}\ntools: [{name: look, go: true, read_only: true}]")}
 	if source != "" {
 		files["packages/p/package.js"] = []byte(source)
