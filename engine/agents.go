@@ -118,7 +118,7 @@ func (e *Engine) promote(ctx context.Context, a *agent.Agent, push bool) (Genera
 		if current.ID != "" && current.ID != p.ID {
 			head = append(head, current)
 		}
-		history = append(head, slices.DeleteFunc(history, func(old pushed) bool { return indexOf(head, old.ID) >= 0 })...)
+		history = slices.Concat(head, slices.DeleteFunc(history, func(old pushed) bool { return indexOf(head, old.ID) >= 0 }))
 		if listed, err = e.put(ctx, write{key: historyKey(a.Name), value: history[:min(len(history), maxHistory)]}, version); err != nil {
 			return Generation{}, err
 		}

@@ -66,7 +66,7 @@ func (p *process) turns(n int) { p.do("turns", 1, n) }
 // cpu reads the process's CPU clock, whose id is made as in clock_getcpuclockid.
 func (p *process) cpu() time.Duration {
 	var t unix.Timespec
-	check(unix.ClockGettime(int32(^p.cmd.Process.Pid<<3|2), &t)) //nolint:gosec // a pid has 22 bits
+	check(unix.ClockGettime(int32(^p.cmd.Process.Pid<<3|2), &t))
 	return time.Duration(t.Nano())
 }
 
