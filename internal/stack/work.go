@@ -40,6 +40,13 @@ type mapping struct {
 	batchSize   int
 	concurrency int
 	timeout     time.Duration
+	// held keeps a batch leased while the function runs. On AWS the queue's
+	// visibility timeout does that, and run holds its own.
+	held bool
+}
+
+func input(name string, source queue.Queue, function sqsFunction) mapping {
+	return mapping{name: name, source: source, function: function, batchSize: queue.MaxBatch, concurrency: maxInputs, timeout: inputTimeout, held: true}
 }
 
 // Work feeds the queues to the handlers, and sweeps, until ctx ends. It then
@@ -52,9 +59,9 @@ func (s *Stack) Work(ctx context.Context) error {
 
 	var running sync.WaitGroup
 	for _, m := range []mapping{
-		{"turn", s.Queues.Turns, s.handlers.Turn, queue.MaxBatch, maxInputs, inputTimeout},
-		{"approval", s.Queues.Approvals, s.handlers.Approval, queue.MaxBatch, maxInputs, inputTimeout},
-		{"run", s.Queues.Runs, s.handlers.Run, 1, maxRuns, runTimeout},
+		input("turn", s.Queues.Turns, s.handlers.Turn),
+		input("approval", s.Queues.Approvals, s.handlers.Approval),
+		{name: "run", source: s.Queues.Runs, function: s.handlers.Run, batchSize: 1, concurrency: maxRuns, timeout: runTimeout},
 	} {
 		running.Go(func() { s.poll(ctx, m, func(batch []queue.Delivery) { s.deliver(invocations, m, batch) }) })
 	}
@@ -97,7 +104,12 @@ func (s *Stack) poll(ctx context.Context, m mapping, deliver func([]queue.Delive
 func (s *Stack) deliver(ctx context.Context, m mapping, batch []queue.Delivery) {
 	invocation, cancel := context.WithTimeout(invoking(ctx, m.name), m.timeout)
 	defer cancel()
+	release := func() {}
+	if m.held {
+		release = s.handlers.Hold(invocation, m.source, batch...)
+	}
 	response, err := m.function(invocation, handler.SQSEvent(batch...))
+	release()
 	if err != nil {
 		s.report(ctx, m.name, err)
 		return
