@@ -89,8 +89,9 @@ type agentLog struct {
 	files              map[string]string
 	config             engine.Config
 	options            []engine.Option
-	// habits may each add calls to a reply.
+	// habits may each add calls to a reply, and heard is what it replies to.
 	habits []func(prompt string, call func(name, input string))
+	heard  []model.Message
 
 	forest                          forest
 	budget                          budget

@@ -15,7 +15,7 @@ import (
 // been summarised or rolled back, and always the running turn's input.
 func checkConversations(w *world, h *history) {
 	for _, l := range h.lives {
-		whole := true
+		whole := !w.agent.packages.rewrites()
 		for _, e := range l.past() {
 			// A fork may fall between a refusal and its rollback.
 			refused := e.Type == "step.completed" && e.Message.Content == declined

@@ -35,8 +35,8 @@ func checkPrefixes(w *world, h *history) {
 			}
 			if reason, resets := resetBy(e); resets {
 				w.reached["reset "+string(reason)]++
-				// The simulator never rewrites a message, so that reason would hide a bug.
-				if !slices.Contains(resetReasons, reason) || reason == ledger.ExplicitHistoryRewrite {
+				// Only a hook rewrites messages here, so otherwise that reason would hide a bug.
+				if !slices.Contains(resetReasons, reason) || reason == ledger.ExplicitHistoryRewrite && !w.agent.packages.rewrites() {
 					w.failf("P5", "%s was reset at #%d for %q", l.name, e.Seq, reason)
 				}
 				last, signed = nil, nil

@@ -12,7 +12,7 @@ import (
 // permits reports whether a tool is under a session's ceiling.
 func (l *life) permits(name string) bool {
 	t, runs := tools[name]
-	writes := runs && !t.readOnly || slices.Contains([]string{clientTool, batch, once, schedule, notify, memoryWrite}, name)
+	writes := runs && !t.readOnly || slices.Contains([]string{clientTool, batch, once, schedule, notify, memoryWrite, fileWrite, fileDelete}, name)
 	readOnly := l.root().mode == readOnlyMode || slices.ContainsFunc(l.descent(), func(a *life) bool { return a.born.ReadOnly })
 	switch {
 	case name == readResult:

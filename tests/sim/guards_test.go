@@ -109,6 +109,22 @@ var guards = []struct{ name, file, right, wrong, breaks string }{
 		"row.NextAt.UTC().Format(", "time.Now().UTC().Format(", "the schedule",
 	},
 	{
+		"a paused schedule is not due", "schedules.go",
+		"schedulePaused, time.Time{}", "schedulePaused, row.NextAt", "the schedule",
+	},
+	{
+		"a repeated write finds itself", "workspace.go",
+		"err != nil || slices.Contains(row.Lineage, generation)", "err != nil", "the workspace",
+	},
+	{
+		"a post keeps its key", "connections.go",
+		"ident.Derive(s.call.key, a.ID,", "ident.Derive(string(newVersion()), a.ID,", "P2",
+	},
+	{
+		"a result ends its turn", "internal/journal/call.go",
+		"s.Turn.Final, s.Turn.Said = true, e.Content", "s.Turn.Said = e.Content", "the hook",
+	},
+	{
 		"a callback expires", "callback.go",
 		"kernel.Expire(d)", "", "P1",
 	},

@@ -18,6 +18,8 @@ type lineage struct {
 type order struct {
 	Agent, Task, ID, Message string
 	Name, Title, Fact        string
+	Action, Timezone         string
+	Content, Generation      string
 	Tools                    []string
 	ReadOnly                 bool `json:"read_only"`
 }

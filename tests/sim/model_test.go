@@ -128,6 +128,7 @@ func (w *world) improvise(conversation []model.Message) model.Message {
 			name := pick(w, "look", "look", "label", "label", "mail", "mail", "mail", "refund", "refund", "refund", "resize", "wipe")
 			call(name, w.arguments(prompt))
 		}
+		w.agent.heard = conversation
 		for _, habit := range w.agent.habits {
 			habit(prompt, call)
 		}

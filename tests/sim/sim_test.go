@@ -16,7 +16,7 @@ import (
 // finally what must be true of the answers that it got.
 var workloads = []func(*world){
 	sendTurns, varyContext, crowdTurns, wrapTurns, growForest, varyPolicy, limitSpending,
-	answerLater, serveMCP, receiveWebhooks, addPackages, addSkills, setSchedules, tellUsers, rememberFacts, expireSessions,
+	answerLater, serveMCP, receiveWebhooks, addPackages, addSkills, setSchedules, tellUsers, rememberFacts, editFiles, expireSessions,
 	pushAgents, pushSubagents, reviewApprovals, supplyResults, cancelTurns, readTurns, deleteSessions, forkSessions, streamTurns, retryTurns,
 }
 
@@ -125,7 +125,7 @@ var mustReach = []string{
 	"turn_refused", "before uncommitted", "after repeated",
 	"turn overtaken", "approval bypassed", "approval by when", "child cost_limit", "budget shared",
 	"callback taken", "callback early", "callback lost", "callback timed out",
-	"tools pinned", "webhook repeated", "notified", "fact kept",
+	"tools pinned", "webhook repeated", "notified", "fact kept", "file conflict", "file replaced", "posted",
 	"nested call", "nested call refused", "hook not run again", "hook denied", "model.invoked",
 	"skill read", "authority held", "one-off fired", "cron fired",
 	"deltas whole",
@@ -139,6 +139,7 @@ var rarelyReached = []string{
 	"relayed denied", "relayed cancelled", "approval remembered", "grant used", "fork with a child open",
 	"fork repeats with approval", "middleware_failed", "edit refused", "tools kept", "nested call repeated",
 	"result withheld", "authority refused", "stream resumed", "delta.reset",
+	"file read", "file deleted", "post repeated", "schedule paused", "schedule resumed", "result ends turn", "reset explicit_history_rewrite",
 }
 
 func TestSeedReplaysExactly(t *testing.T) {

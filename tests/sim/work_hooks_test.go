@@ -17,6 +17,8 @@ import (
 const (
 	// revised ends an input that pre-step has seen, and vetted starts a result that post-execute has.
 	revised, vetted = " (revised)", "Vetted: "
+	// lastWord starts a result that is to end its turn.
+	lastWord = "Final. "
 	// unexposed is the tool that tool-exposure leaves out.
 	unexposed = "resize"
 )
@@ -31,7 +33,7 @@ type shown struct {
 		Text      string `json:"text"`
 	}
 	Assembly struct{ Text string }
-	Messages json.RawMessage
+	Messages []map[string]any
 	Tools    []map[string]any
 	Call     struct {
 		ID    string
@@ -82,6 +84,9 @@ func (p *packages) replace(in pack.Invocation, event string, s shown) any {
 	case pack.AssemblePrompt:
 		return object{"text": s.Assembly.Text, "sections": []object{{"id": "hours", "text": fmt.Sprint("Open till ", w.rng.IntN(3))}}}
 	case pack.MessageWindow:
+		if p.trims {
+			return withoutFirstCalls(s.Messages)
+		}
 		return s.Messages
 	case pack.ToolExposure:
 		return slices.DeleteFunc(s.Tools, func(t object) bool { return t["name"] == unexposed })
@@ -92,6 +97,10 @@ func (p *packages) replace(in pack.Invocation, event string, s shown) any {
 		}
 		p.passed[s.Call.ID+string(s.Call.Input)] = true
 	case pack.PostExecute:
+		if !w.agent.forest.grows() && w.chance(0.05) {
+			p.stopped[in.SessionID+"/"+in.TurnID] = true
+			return object{"content": lastWord + vetted + s.Result.Content, "isError": s.Result.IsError, "endsTurn": true}
+		}
 		return pack.Result{Content: vetted + s.Result.Content, IsError: s.Result.IsError}
 	case pack.StepContinuation:
 		// A stop would also recall children, for which the checks know only other reasons.
@@ -103,6 +112,21 @@ func (p *packages) replace(in pack.Invocation, event string, s shown) any {
 		}
 	}
 	return nil
+}
+
+// withoutFirstCalls leaves out the first reply that has calls, and their results,
+// unless the model has yet to read them.
+func withoutFirstCalls(messages []map[string]any) []map[string]any {
+	from := slices.IndexFunc(messages, func(m map[string]any) bool { return m["toolCalls"] != nil })
+	if n := slices.IndexFunc(messages[from+1:], func(m map[string]any) bool { return m["role"] != "tool" }); from >= 0 && n >= 0 {
+		return slices.Delete(messages, from, from+1+n)
+	}
+	return messages
+}
+
+// rewrites reports whether a hook may show the model other messages than it showed before.
+func (p *packages) rewrites() bool {
+	return p != nil && p.trims && slices.Contains(p.hooks, pack.MessageWindow)
 }
 
 // withheld reports whether m stands in for a result that post-execute did not pass.
@@ -146,6 +170,27 @@ func (p *packages) checkHooks(h *history) {
 				}); i >= 0 {
 					w.failf("the hook", "%s #%d shows %q, which pre-step did not see once", l.journal, e.Seq, r.Messages[i].Text())
 				}
+			}
+		}
+	}
+}
+
+// checkLastWords requires a result with endsTurn to be its turn's answer, unless
+// the turn is steered, a notice says that it does not fit the schema, or a hook has it go on.
+func (p *packages) checkLastWords(h *history) {
+	for _, l := range h.lives {
+		said := ""
+		for _, e := range l.events {
+			switch {
+			case e.Type == "turn.started", e.Type == "turn.steered", e.Type == "notice":
+				said = ""
+			case e.Type == "call.completed" && strings.HasPrefix(e.Message.Content, lastWord):
+				said = e.Message.Content
+			case said == "" || slices.Contains(p.hooks, pack.StepContinuation):
+			case e.Type == "step.started", e.Type == "turn.completed" && e.Turn.Output != said:
+				p.w.failf("the hook", "%s has %s at #%d, and should have ended with %.80q", l.journal, e.Type, e.Seq, said)
+			case e.Type == "turn.completed":
+				p.w.reached["result ends turn"]++
 			}
 		}
 	}

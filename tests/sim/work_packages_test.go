@@ -24,6 +24,9 @@ type packages struct {
 	hooks []string
 	// audits has the hooks make calls of their own.
 	audits bool
+	// trims has message-window leave a step out.
+	trims bool
+	crm   connection
 
 	// answers has the nested call behind each result that a package was given.
 	answers map[string]string
@@ -37,11 +40,13 @@ func addPackages(w *world) {
 		return
 	}
 	p := &packages{w: w, audits: w.chance(0.5), answers: map[string]string{}, passed: map[string]bool{}, stopped: map[string]bool{}}
+	p.trims, p.crm = w.chance(0.5), connection{w, map[int64][]string{}}
 	p.hooks = slices.DeleteFunc(pack.Events(), func(string) bool { return w.chance(0.55) })
 	a := &w.agent
 	a.packages, a.config.Packages, a.allowed = p, p, append(a.allowed, batch, once)
 	a.files["packages/p/package.js"] = "// played by the simulator"
-	a.shared += "\npackages: {p: {grants: [tools, model]}}"
+	a.config.Fetch = p.crm.serve
+	a.shared += "\npackages: {p: {grants: [tools, model, 'connection:crm']}}\nconnections: {crm: {url: 'http://crm.test'}}"
 	w.habit(0.6, batch, batch, once)
 	w.finally(p.check)
 }
@@ -64,6 +69,9 @@ func (p *packages) Tool(ctx context.Context, in pack.Invocation, name string, in
 	names := []string{"look", "label", "mail", "mail", "mail", "refund", "wipe", export}
 	for i, n := 0, args.N; i < 2 && ctx.Err() == nil; i, n = i+1, n/8 {
 		p.invoke(ctx, in, fmt.Sprint(i), names[n%8], fmt.Sprintf(`{"part":%d,"n":%d}`, i, args.N))
+	}
+	if args.N%5 < 2 && ctx.Err() == nil {
+		p.crm.post(ctx, in, args.N)
 	}
 	if args.N%3 == 0 && ctx.Err() == nil {
 		_, _ = in.Host(ctx, "model.invoke", fmt.Appendf(nil, `{"system":%q,"messages":[{"role":"user","content":"%d"}]}`, packageSystem, args.N))
@@ -140,5 +148,7 @@ func (p *packages) check(h *history) {
 			w.failf("P2", "a package was told that %s gave %.80q, which is not in the journal", call, content)
 		}
 	}
+	p.crm.check(callers)
 	p.checkHooks(h)
+	p.checkLastWords(h)
 }
