@@ -134,6 +134,18 @@ func TestHooksEndAndProlongATurn(t *testing.T) {
 	})
 }
 
+func TestAResultThatEndsATurnLacksWhatTheModelIsToldOfAnEdit(t *testing.T) {
+	packaged(t, goPackage{pack.PostExecute: answering(`{"content":"refunded","isError":false,"endsTurn":true}`)}, func(w *world) {
+		w.say("1", `refund {"order":"1","amount":9}`)
+		edit := engine.Decision{Decision: "approve", Input: json.RawMessage(`{"order":"1","amount":5}`), Reason: "too much"}
+		must(w.process().Decide(w.Context(), caller, w.pending()[0].ID, edit))(w)
+		w.work()
+		w.equal(w.turn("1").Output, "refunded")
+		w.say("2", "hello")
+		w.contains(w.shown(), "A person changed this call")
+	})
+}
+
 func TestAWindowHookCannotLeaveACallWithoutItsResult(t *testing.T) {
 	last := func(n int) goPackage {
 		return goPackage{pack.MessageWindow: func(_ capabilities, payload string) (string, error) {

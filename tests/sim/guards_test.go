@@ -122,7 +122,7 @@ var guards = []struct{ name, file, right, wrong, breaks string }{
 	},
 	{
 		"a result ends its turn", "internal/journal/call.go",
-		"s.Turn.Final, s.Turn.Said = true, e.Content", "s.Turn.Said = e.Content", "the hook",
+		"s.Turn.Final, s.Turn.Said = true, e.Content[e.Preface:]", "s.Turn.Said = e.Content", "the hook",
 	},
 	{
 		"a callback expires", "callback.go",

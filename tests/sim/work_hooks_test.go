@@ -36,8 +36,8 @@ type shown struct {
 	Messages []map[string]any
 	Tools    []map[string]any
 	Call     struct {
-		ID    string
-		Input json.RawMessage
+		ID, Name string
+		Input    json.RawMessage
 	}
 	Result   pack.Result
 	Decision struct{ Kind string }
@@ -97,7 +97,7 @@ func (p *packages) replace(in pack.Invocation, event string, s shown) any {
 		}
 		p.passed[s.Call.ID+string(s.Call.Input)] = true
 	case pack.PostExecute:
-		if !w.agent.forest.grows() && w.chance(0.05) {
+		if !w.agent.forest.grows() && s.Call.Name != readResult && w.chance(0.05) {
 			p.stopped[in.SessionID+"/"+in.TurnID] = true
 			return object{"content": lastWord + vetted + s.Result.Content, "isError": s.Result.IsError, "endsTurn": true}
 		}
@@ -184,8 +184,9 @@ func (p *packages) checkLastWords(h *history) {
 			switch {
 			case e.Type == "turn.started", e.Type == "turn.steered", e.Type == "notice":
 				said = ""
-			case e.Type == "call.completed" && strings.HasPrefix(e.Message.Content, lastWord):
-				said = e.Message.Content
+			case e.Type == "call.completed" && strings.Contains(e.Message.Content, lastWord) && e.Call.Name != readResult:
+				_, said, _ = strings.Cut(e.Message.Content, lastWord) // the model may be told more, before it
+				said = lastWord + said
 			case said == "" || slices.Contains(p.hooks, pack.StepContinuation):
 			case e.Type == "step.started", e.Type == "turn.completed" && e.Turn.Output != said:
 				p.w.failf("the hook", "%s has %s at #%d, and should have ended with %.80q", l.journal, e.Type, e.Seq, said)

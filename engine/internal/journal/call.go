@@ -152,7 +152,9 @@ type CallFinished struct {
 	IsError bool   `json:"is_error,omitempty"`
 	Weight  Weight `json:"weight,omitempty"`
 	// EndsTurn makes the content the turn's answer, once the step is done.
+	// Its first Preface bytes are for the model, and no part of that answer.
 	EndsTurn bool `json:"ends_turn,omitempty"`
+	Preface  int  `json:"preface,omitempty"`
 	// Shown, if set, is how many bytes of the content fit in the window, where
 	// More follows them.
 	Shown int    `json:"shown,omitempty"`
@@ -181,7 +183,7 @@ func (e *CallFinished) apply(s *State) error {
 	}
 	s.doubt(e.Unknown)
 	if e.EndsTurn {
-		s.Turn.Final, s.Turn.Said = true, e.Content
+		s.Turn.Final, s.Turn.Said = true, e.Content[e.Preface:]
 	}
 	if e.Insisted {
 		s.Turn.Insisted++

@@ -198,18 +198,22 @@ func (k *kernel) decline(c journal.Call, why string) {
 
 func (k *kernel) finish(c journal.Call, e journal.CallFinished) {
 	e.Turn, e.Call, e.Name = k.Turn.ID, c.ID, c.Asked.Name
-	if c.Edited() && c.Attempts > 0 {
-		e.Content = edited(c) + e.Content
-	}
+	var preface string
 	if c.Warning != "" {
-		e.Content = "Warning: " + c.Warning + "\n\n" + e.Content
+		preface = "Warning: " + c.Warning + "\n\n"
+	}
+	if c.Edited() && c.Attempts > 0 {
+		preface += edited(c)
+	}
+	if preface = text(preface); e.EndsTurn {
+		e.Preface = len(preface)
 	}
 	if !e.IsError && c.Attempts > 0 && k.Agent != nil {
 		if t, _ := k.Agent.Tool(c.Asked.Name); !t.ReadOnly {
 			e.Weight = journal.Changing
 		}
 	}
-	e.Content = text(e.Content)
+	e.Content = preface + text(e.Content)
 	if limit := k.resultLimit(); len(e.Content) > limit {
 		e.Shown = builtin.Boundary(e.Content, limit)
 		e.More = builtin.More(k.Seq+1)(e.Shown, len(e.Content))
