@@ -22,6 +22,17 @@ func (w *world) succeeded(h *history, tool string, visit func(*life, engine.Even
 	}
 }
 
+// notifyCalls counts the started calls of notify, by title.
+func (w *world) notifyCalls(h *history) map[string]int {
+	calls := map[string]int{}
+	for _, l := range h.lives {
+		for _, o := range w.orders(l, notify) {
+			calls[o.Title]++
+		}
+	}
+	return calls
+}
+
 // tellUsers has some models send notifications. Each must reach its root's
 // producers, under one id however often its call is sent.
 func tellUsers(w *world) {
@@ -33,12 +44,7 @@ func tellUsers(w *world) {
 		call(notify, fmt.Sprintf(`{"title":"news %d"}`, w.rng.Uint64()))
 	})
 	w.finally(func(h *history) {
-		calls := map[string]int{}
-		for _, l := range h.lives {
-			for _, o := range w.orders(l, notify) {
-				calls[o.Title]++
-			}
-		}
+		calls := w.notifyCalls(h)
 		w.succeeded(h, notify, func(l *life, _ engine.Event, o order) {
 			ids := map[string]bool{}
 			for _, n := range w.notifications {

@@ -61,14 +61,14 @@ func (r *receiver) post(ctx context.Context, _ agent.HTTP, id string, body []byt
 
 // check requires the webhook to get what the queue got, under the same ids, and nothing else.
 func (r *receiver) check(h *history) {
-	queued, confirmed := map[string]bool{}, map[string]bool{}
-	r.w.succeeded(h, notify, func(_ *life, _ engine.Event, o order) { confirmed[o.Title] = true })
+	queued, unconfirmed := map[string]bool{}, r.w.notifyCalls(h)
+	r.w.succeeded(h, notify, func(_ *life, _ engine.Event, o order) { unconfirmed[o.Title]-- })
 	for _, n := range r.w.notifications {
 		queued[n.ID] = true
 		got, ok := r.accepted[n.ID]
 		purged := slices.ContainsFunc(h.lives, func(l *life) bool { return l.name == n.Tenant+"/"+n.SessionID && r.w.deleted(l) })
 		// A question that has closed is not announced again after a crash, and a call may be given up on halfway.
-		optional := n.Request != nil && !r.w.struckOnly(receiverDown) || n.Type == "notification" && !confirmed[n.Title] || purged && r.w.reached[string(receiverDown)] > 0
+		optional := n.Request != nil && !r.w.struckOnly(receiverDown) || n.Type == "notification" && unconfirmed[n.Title] > 0 || purged && r.w.reached[string(receiverDown)] > 0
 		if ok && got != gist(n) || !ok && !optional {
 			r.w.failf("the webhook", "the queue got %s as %q, and the webhook as %q", n.ID, gist(n), got)
 		}
