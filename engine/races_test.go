@@ -2,14 +2,20 @@ package engine_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
+	"fmt"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/tarry-run/tarry/engine"
 	"github.com/tarry-run/tarry/engine/agent"
+	"github.com/tarry-run/tarry/engine/model"
 	"github.com/tarry-run/tarry/engine/tool"
 	"github.com/tarry-run/tarry/internal/pack"
+	"github.com/tarry-run/tarry/internal/queue"
 	"github.com/tarry-run/tarry/internal/store"
 )
 
@@ -96,5 +102,59 @@ func TestAPurgeGetsPastABranchThatWasListedAgainAfterItsErasure(t *testing.T) {
 		w.check(w.store.Put(w.Context(), row, store.Absent))
 		w.later(time.Hour)
 		w.equal(w.store.Journals(), "[]")
+	})
+}
+
+func TestAWorkerWhoseWakeIsGoneLeavesATimerToTheSweep(t *testing.T) {
+	scenario(t, func(w *world) {
+		w.send("1", refund17)
+		wakes := must(w.queues.Runs.Receive(w.Context(), 1, time.Second, 0))(w)
+		time.Sleep(2 * time.Second)
+		w.work() // another worker gets the wake, and acknowledges it
+		time.Sleep(72 * time.Hour)
+
+		// The first resumes, and dies if it gets as far as the model.
+		ctx, kill := context.WithCancel(w.Context())
+		defer kill()
+		answer := w.model
+		w.model = func(context.Context, model.Request) (model.Reply, error) {
+			kill()
+			return model.Reply{}, ctx.Err()
+		}
+		_ = w.process().Run(ctx, wakes[0].Body)
+		w.model = answer
+
+		w.later(time.Minute)
+		w.equal(w.turn("1").Status, "completed")
+	})
+}
+
+// purgingStore purges a fork's whole session just as the fork's own commits are read.
+type purgingStore struct{ store.Store }
+
+func (s purgingStore) Read(ctx context.Context, journal string, from uint64, limit int) ([]store.Commit, error) {
+	if session, ok := strings.CutSuffix(journal, "/a"); ok && from > 1 {
+		if err := errors.Join(s.Purge(ctx, journal), s.Purge(ctx, session+"/main")); err != nil {
+			return nil, err
+		}
+	}
+	return s.Store.Read(ctx, journal, from, limit)
+}
+
+func TestALoadThatAPurgeCutsShortIsForgotten(t *testing.T) {
+	scenario(t, func(w *world) {
+		w.send("1", "hello")
+		w.check(w.fork(engine.ForkRequest{Name: "a"}))
+		must(w.process().Send(w.Context(), caller, on("a"), request("2", "hello")))(w)
+		wakes := must(w.queues.Runs.Receive(w.Context(), 10, time.Hour, 0))(w)
+		wake := wakes[slices.IndexFunc(wakes, func(d queue.Delivery) bool { return strings.Contains(d.Body, `/a"`) })].Body
+
+		e := w.over(purgingStore{w.store})
+		w.contains(fmt.Sprint(e.Run(w.Context(), wake)), "is missing")
+		w.check(e.Run(w.Context(), wake))
+		var named struct{ Journal string }
+		w.check(json.Unmarshal([]byte(wake), &named))
+		_, err := w.store.Last(w.Context(), named.Journal, store.End)
+		w.equal(err, store.ErrNotFound)
 	})
 }

@@ -93,6 +93,9 @@ type worker struct {
 
 // run is the loop: decide, commit, act.
 func (w *worker) run(ctx context.Context) error {
+	if ok, err := w.summoned(ctx); err != nil || !ok {
+		return err
+	}
 	for lull := false; ; {
 		plan, err := w.advance(ctx, lull)
 		if err != nil {
@@ -123,6 +126,22 @@ func (w *worker) run(ctx context.Context) error {
 			return nil
 		}
 	}
+}
+
+// summoned reports whether the branch has work other than a timer that has come
+// due by itself. Such a timer is left to its own wake: a worker that was held up
+// may have had its wake acknowledged by another, who saw nothing to do. If it then
+// took the timer down and died, nothing would wake the branch again.
+func (w *worker) summoned(ctx context.Context) (bool, error) {
+	if kernel.Runnable(w.state) || len(w.state.Effects) > 0 {
+		return true, nil
+	}
+	if err := w.survey(ctx); err != nil {
+		return false, err
+	}
+	d := w.state.Draft(w.due, w.activation)
+	plan := kernel.Advance(d, w.known)
+	return !d.Empty() || plan.Need != nil, nil
 }
 
 // advance commits the results in hand together with the intent of what comes

@@ -49,18 +49,18 @@ func (j *Journals) Load(ctx context.Context, n Name) (*State, error) {
 	if err != nil {
 		return nil, fmt.Errorf("load %s: %w", n, err)
 	}
-	if s, err = j.CatchUp(ctx, s); err != nil {
-		return nil, err
-	}
-	if s.Seq < head.Seq {
-		return nil, fmt.Errorf("load %s: commit %d is missing", n, s.Seq+1)
-	}
-	return s, nil
+	return j.catchUp(ctx, s, head.Seq)
 }
 
 // CatchUp returns the state at the head of s's journal: s itself, if nothing
 // was committed since.
 func (j *Journals) CatchUp(ctx context.Context, s *State) (*State, error) {
+	return j.catchUp(ctx, s, 0)
+}
+
+// catchUp fails short of an event that is known to have been committed. It then
+// caches nothing, or the next load would go on from the middle of a purged journal.
+func (j *Journals) catchUp(ctx context.Context, s *State, committed uint64) (*State, error) {
 	head := s
 	for c, err := range j.commits(ctx, s.Name, s.Seq+1, store.End, loadPage) {
 		if err != nil {
@@ -72,6 +72,9 @@ func (j *Journals) CatchUp(ctx context.Context, s *State) (*State, error) {
 		if err := head.fold(c); err != nil {
 			return nil, fmt.Errorf("load %s: %w", s.Name, err)
 		}
+	}
+	if head.Seq < committed {
+		return nil, fmt.Errorf("load %s: commit %d is missing", s.Name, head.Seq+1)
 	}
 	j.cache.put(head)
 	return head, nil

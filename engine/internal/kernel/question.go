@@ -14,7 +14,7 @@ import (
 func (k *kernel) pose(c journal.Call, q journal.Question, timeout time.Duration) {
 	q.Journal, q.Seq, q.Session, q.Path = k.Name, k.Seq+1, k.Session.ID, k.Session.Path()
 	q.Turn, q.Step, q.Call, q.Tool, q.Input = k.Turn.ID, k.Turn.Steps, c.ID, c.Asked.Name, c.Input()
-	q.CreatedAt, q.ExpiresAt = k.Time, k.Time.Add(timeout)
+	q.CreatedAt, q.ExpiresAt = k.Time, k.Time.Add(timeout).Truncate(time.Millisecond)
 	k.Emit(&journal.Asked{Question: &q})
 }
 
