@@ -135,9 +135,17 @@ func checkOutcomeShown(w *world, l *life, events []engine.Event, branch, output 
 		due = due || e.Type == "turn.started"
 		if r := l.requests[e.Seq]; due && r != nil && !r.Summary {
 			w.reached["merge shown"]++
-			if block := latestBlock(r.Messages, "branch:"+branch); !isLive(block) || !strings.Contains(block, output) {
+			if block := latestBlock(r.Messages, "branch:"+branch); !isLive(block) || !holds(block, output) {
 				w.failf("the merge", "%s ended with %q, and %s #%d shows %q", branch, output, l.journal, e.Seq, block)
 			}
 		}
 	}
+}
+
+// holds reports whether a block has a text: whole, or its two ends if it was cut to fit.
+func holds(block, text string) bool {
+	const end = 20
+	before, after, cut := strings.Cut(block, " […] ")
+	return strings.Contains(block, text) || cut && len(text) > 2*end &&
+		strings.Contains(before, text[:end]) && strings.Contains(after, text[len(text)-end:])
 }
