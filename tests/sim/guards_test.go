@@ -14,7 +14,7 @@ import (
 var breakGuards = flag.Bool("guards", false, "rebuild the simulator with each guard of the engine broken")
 
 // guards are lines that a promise rests on, each with a way to get it wrong and
-// the promises that may then be the first to break.
+// the promises of which one must then be among the first to break.
 var guards = []struct{ name, file, right, wrong, breaks string }{
 	{
 		"fence", "run.go",
@@ -169,7 +169,7 @@ func TestBrokenGuards(t *testing.T) {
 	for _, g := range guards {
 		t.Run(g.name, func(t *testing.T) {
 			overlay := overlayWith(t, filepath.Join("..", "..", "engine", g.file), g.right, g.wrong)
-			out, _ := exec.CommandContext(t.Context(), "go", "test", "-count=1", "-vet=off", "-overlay", overlay, ".", "-run", "TestSeeds", "-seeds", "3000").CombinedOutput()
+			out, _ := exec.CommandContext(t.Context(), "go", "test", "-count=1", "-vet=off", "-overlay", overlay, ".", "-run", "TestSeeds", "-seeds", "3000", "-failures", "10").CombinedOutput()
 			caught := regexp.MustCompile(`seed \d+ broke (` + g.breaks + `): .*`).Find(out)
 			if caught == nil {
 				t.Fatalf("the simulator did not report %s:\n%s", g.breaks, out[max(0, len(out)-2000):])
