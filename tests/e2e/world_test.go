@@ -168,9 +168,10 @@ func (w *world) runEveryWake() {
 		all.Wait()
 	})
 	runs := w.stack.Queues.Runs
+	end, _ := ctx.Deadline() // Invoke renews no lease, so each must last the scenario
 	all.Go(func() {
 		for ctx.Err() == nil {
-			wakes, _ := runs.Receive(ctx, 10, patience, time.Second) // a failure is tried again
+			wakes, _ := runs.Receive(ctx, 10, time.Until(end), time.Second) // a failure is tried again
 			for _, wake := range wakes {
 				all.Go(func() {
 					if err := w.run(ctx, wake); err != nil && ctx.Err() == nil {
