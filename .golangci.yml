@@ -56,7 +56,7 @@ linters:
             - github.com/tarry-run/tarry/engine
             - github.com/tarry-run/tarry/internal/store
             - github.com/tarry-run/tarry/internal/queue
-            - github.com/tarry-run/tarry/internal/pack
+            - github.com/tarry-run/tarry/internal/js/pack
             - github.com/tarry-run/tarry/internal/strictjson
           deny:
             - {pkg: github.com/tarry-run/tarry, desc: "adapters import the engine, and not the reverse"}
@@ -65,13 +65,13 @@ linters:
           deny:
             - {pkg: github.com/tarry-run/tarry/engine$, desc: no subpackage imports the engine}
         providers-only-in-worker:
-          files: ["$all", "!$test", "!${base-path}/internal/worker/**"]
+          files: ["$all", "!$test", "!${base-path}/internal/host/equip/**"]
           deny:
-            - {pkg: github.com/tarry-run/tarry/internal/anthropic, desc: &providers only internal/worker imports a provider}
-            - {pkg: github.com/tarry-run/tarry/internal/bedrock, desc: *providers}
-            - {pkg: github.com/tarry-run/tarry/internal/openai, desc: *providers}
+            - {pkg: github.com/tarry-run/tarry/internal/provider/anthropic, desc: &providers only internal/host/equip imports a provider}
+            - {pkg: github.com/tarry-run/tarry/internal/provider/bedrock, desc: *providers}
+            - {pkg: github.com/tarry-run/tarry/internal/provider/openai, desc: *providers}
         model-sdks-only-in-providers:
-          files: ["$all", "!$test", "!${base-path}/internal/{anthropic,bedrock,openai}/**"]
+          files: ["$all", "!$test", "!${base-path}/internal/provider/{anthropic,bedrock,openai}/**"]
           deny:
             - {pkg: github.com/anthropics, desc: &sdks only a provider imports a model SDK}
             - {pkg: github.com/openai, desc: *sdks}

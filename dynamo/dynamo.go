@@ -24,7 +24,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/tarry-run/tarry/internal/awsconfig"
+	"github.com/tarry-run/tarry/internal/aws/awsconfig"
 	"github.com/tarry-run/tarry/internal/store"
 )
 

@@ -9,7 +9,7 @@ import (
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
 	"github.com/tarry-run/tarry/dynamo"
-	"github.com/tarry-run/tarry/internal/awstest"
+	"github.com/tarry-run/tarry/internal/aws/awstest"
 	"github.com/tarry-run/tarry/internal/store"
 	"github.com/tarry-run/tarry/internal/store/storetest"
 )

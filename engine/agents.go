@@ -10,7 +10,7 @@ import (
 
 	"github.com/tarry-run/tarry/engine/agent"
 	"github.com/tarry-run/tarry/engine/internal/codec"
-	"github.com/tarry-run/tarry/internal/pack"
+	"github.com/tarry-run/tarry/internal/js/pack"
 	"github.com/tarry-run/tarry/internal/store"
 )
 

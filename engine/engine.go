@@ -24,7 +24,7 @@ import (
 	"github.com/tarry-run/tarry/engine/model"
 	"github.com/tarry-run/tarry/engine/tool"
 	"github.com/tarry-run/tarry/engine/turn"
-	"github.com/tarry-run/tarry/internal/pack"
+	"github.com/tarry-run/tarry/internal/js/pack"
 	"github.com/tarry-run/tarry/internal/queue"
 	"github.com/tarry-run/tarry/internal/store"
 )

@@ -12,7 +12,7 @@ import (
 	"github.com/tarry-run/tarry/engine/internal/journal"
 	"github.com/tarry-run/tarry/engine/internal/kernel"
 	"github.com/tarry-run/tarry/engine/tool"
-	"github.com/tarry-run/tarry/internal/pack"
+	"github.com/tarry-run/tarry/internal/js/pack"
 )
 
 // payload is a JSON object for a package to read.

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/tarry-run/tarry/engine/model"
-	"github.com/tarry-run/tarry/internal/pack"
+	"github.com/tarry-run/tarry/internal/js/pack"
 )
 
 // censor rejects a step whose inputs hold the word secret.

@@ -12,7 +12,7 @@ import (
 	"github.com/tarry-run/tarry/engine/internal/kernel"
 	"github.com/tarry-run/tarry/engine/ledger"
 	"github.com/tarry-run/tarry/engine/model"
-	"github.com/tarry-run/tarry/internal/pack"
+	"github.com/tarry-run/tarry/internal/js/pack"
 )
 
 // stepHooks runs the hooks around one step, and fills in its Preparation.

@@ -13,7 +13,7 @@ import (
 	"github.com/tarry-run/tarry/engine/internal/schema"
 	"github.com/tarry-run/tarry/engine/ledger"
 	"github.com/tarry-run/tarry/engine/model"
-	"github.com/tarry-run/tarry/internal/pack"
+	"github.com/tarry-run/tarry/internal/js/pack"
 )
 
 // hookMessage is a message as packages see it.

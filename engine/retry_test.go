@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/tarry-run/tarry/engine/model"
-	"github.com/tarry-run/tarry/internal/pack"
+	"github.com/tarry-run/tarry/internal/js/pack"
 )
 
 func (w *world) modelFails(kind model.ErrorKind) {

@@ -12,7 +12,7 @@ import (
 	"github.com/tarry-run/tarry/engine"
 	"github.com/tarry-run/tarry/engine/model"
 	"github.com/tarry-run/tarry/engine/tool"
-	"github.com/tarry-run/tarry/internal/memory"
+	"github.com/tarry-run/tarry/internal/store/inmem"
 )
 
 func TestALostSlotKeepsResultsAndRepeatsNothing(t *testing.T) {
@@ -36,7 +36,7 @@ func TestASupersededWorkerCommitsNothing(t *testing.T) {
 	for commit := range 4 {
 		scenario(t, func(w *world) {
 			w.send("1", "email {}")
-			wake := w.queues.Runs.(*memory.Queue).Messages()[0].Body
+			wake := w.queues.Runs.(*inmem.Queue).Messages()[0].Body
 			var head int
 			w.store.onAppend(commit, func(land func() error) error {
 				w.work()

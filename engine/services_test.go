@@ -16,8 +16,8 @@ import (
 
 	"github.com/tarry-run/tarry/engine"
 	"github.com/tarry-run/tarry/engine/agent"
-	"github.com/tarry-run/tarry/internal/memory"
 	"github.com/tarry-run/tarry/internal/store"
+	"github.com/tarry-run/tarry/internal/store/inmem"
 )
 
 const servicesYAML = shopYAML + `
@@ -179,7 +179,7 @@ func TestFilesAreListedBoundedAndPurged(t *testing.T) {
 }
 
 func (w *world) notices() (found []engine.Notification) {
-	for _, d := range w.queues.Notifications.(*memory.Queue).Messages() {
+	for _, d := range w.queues.Notifications.(*inmem.Queue).Messages() {
 		var n engine.Notification
 		if w.check(json.Unmarshal([]byte(d.Body), &n)); n.Type == "notification" {
 			found = append(found, n)

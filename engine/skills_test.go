@@ -11,7 +11,7 @@ import (
 	"github.com/tarry-run/tarry/engine"
 	"github.com/tarry-run/tarry/engine/agent"
 	"github.com/tarry-run/tarry/engine/turn"
-	"github.com/tarry-run/tarry/internal/memory"
+	"github.com/tarry-run/tarry/internal/store/inmem"
 )
 
 func skilled(t *testing.T, play func(*world)) {
@@ -103,7 +103,7 @@ func TestTheAuthorityEndsWithItsRun(t *testing.T) {
 			_, _ = w.process().Cancel(w.Context(), caller, engine.Ref{Session: child}, "")
 		},
 		"superseded": func(w *world, _ string) {
-			_ = w.process().Run(w.Context(), w.queues.Runs.(*memory.Queue).Messages()[0].Body)
+			_ = w.process().Run(w.Context(), w.queues.Runs.(*inmem.Queue).Messages()[0].Body)
 		},
 		"parent made again": func(w *world, _ string) {
 			_ = w.process().DeleteSession(w.Context(), caller, "s")

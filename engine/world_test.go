@@ -16,10 +16,10 @@ import (
 	"github.com/tarry-run/tarry/engine/agent"
 	"github.com/tarry-run/tarry/engine/model"
 	"github.com/tarry-run/tarry/engine/tool"
-	"github.com/tarry-run/tarry/internal/memory"
-	"github.com/tarry-run/tarry/internal/pack"
+	"github.com/tarry-run/tarry/internal/js/pack"
 	"github.com/tarry-run/tarry/internal/queue"
 	"github.com/tarry-run/tarry/internal/store"
+	"github.com/tarry-run/tarry/internal/store/inmem"
 )
 
 const shopYAML = `
@@ -66,7 +66,7 @@ type world struct {
 func scenario(t *testing.T, play func(*world)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		w := &world{T: t, store: &hookedStore{Store: memory.NewStore()}, queues: memory.NewQueues(), model: obey, log: slog.DiscardHandler}
+		w := &world{T: t, store: &hookedStore{Store: inmem.NewStore()}, queues: inmem.NewQueues(), model: obey, log: slog.DiscardHandler}
 		w.tool = func(_ context.Context, c tool.Call) (tool.Result, error) {
 			return tool.Result{Content: c.Name + " done"}, nil
 		}
@@ -226,7 +226,7 @@ func (w *world) messages() []engine.Message {
 // notified returns the types of the notifications so far.
 func (w *world) notified() string {
 	var types []string
-	for _, d := range w.queues.Notifications.(*memory.Queue).Messages() {
+	for _, d := range w.queues.Notifications.(*inmem.Queue).Messages() {
 		types = append(types, d.Attributes["type"])
 	}
 	return strings.Join(types, " ")
@@ -288,7 +288,7 @@ func (w *world) failed(turn engine.Turn, code string) {
 
 // hookedStore lets a test step into a store's appends.
 type hookedStore struct {
-	*memory.Store
+	*inmem.Store
 	mu   sync.Mutex
 	hook func(land func() error) error
 	skip int

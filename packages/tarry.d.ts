@@ -113,7 +113,7 @@ declare global {
   }
 }
 
-// The rest is written by: go test ./internal/pack -update
+// The rest is written by: go test ./internal/js/pack -update
 
 /** The last argument of `execute` and of every hook. */
 export interface Context {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/tarry-run/tarry/engine/internal/schema"
 	"github.com/tarry-run/tarry/engine/model"
-	"github.com/tarry-run/tarry/internal/pack"
+	"github.com/tarry-run/tarry/internal/js/pack"
 )
 
 // Files is the content of an agent's folder, by slash-separated path.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/tarry-run/tarry/engine/internal/builtin"
 	"github.com/tarry-run/tarry/engine/internal/schema"
-	"github.com/tarry-run/tarry/internal/pack"
+	"github.com/tarry-run/tarry/internal/js/pack"
 )
 
 // readBuiltins adds the groups of built-in tools that agent.yaml names.

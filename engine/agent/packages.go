@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/tarry-run/tarry/engine/internal/schema"
-	"github.com/tarry-run/tarry/internal/pack"
+	"github.com/tarry-run/tarry/internal/js/pack"
 )
 
 const (

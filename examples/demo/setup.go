@@ -14,8 +14,8 @@ import (
 
 	"github.com/tarry-run/tarry/engine/agent"
 	"github.com/tarry-run/tarry/internal/client"
+	"github.com/tarry-run/tarry/internal/host/stack"
 	"github.com/tarry-run/tarry/internal/shop"
-	"github.com/tarry-run/tarry/internal/stack"
 )
 
 const (

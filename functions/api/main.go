@@ -8,10 +8,10 @@ import (
 
 	"github.com/tarry-run/tarry/engine"
 	"github.com/tarry-run/tarry/functions/internal/wiring"
-	"github.com/tarry-run/tarry/internal/apikey"
-	"github.com/tarry-run/tarry/internal/handler"
-	"github.com/tarry-run/tarry/internal/httpapi"
-	"github.com/tarry-run/tarry/internal/isolate"
+	"github.com/tarry-run/tarry/internal/js/isolate"
+	"github.com/tarry-run/tarry/internal/server/apikey"
+	"github.com/tarry-run/tarry/internal/server/handler"
+	"github.com/tarry-run/tarry/internal/server/httpapi"
 )
 
 func main() {

@@ -9,10 +9,10 @@ import (
 
 	"github.com/tarry-run/tarry/engine"
 	"github.com/tarry-run/tarry/functions/internal/wiring"
-	"github.com/tarry-run/tarry/internal/handler"
-	"github.com/tarry-run/tarry/internal/isolate"
-	"github.com/tarry-run/tarry/internal/secrets"
-	"github.com/tarry-run/tarry/internal/worker"
+	"github.com/tarry-run/tarry/internal/host/equip"
+	"github.com/tarry-run/tarry/internal/js/isolate"
+	"github.com/tarry-run/tarry/internal/remote/secrets"
+	"github.com/tarry-run/tarry/internal/server/handler"
 )
 
 // Main serves wakes as a Lambda function, with the environment variables that
@@ -22,7 +22,7 @@ func Main(opts ...engine.Option) {
 		env.Secret = secrets.NewManager(env.AWS, env.Text("TARRY_SECRET_PREFIX")).Get
 		env.PublicURL = os.Getenv("TARRY_PUBLIC_URL")
 		env.Packages = isolate.New(slog.Default())
-		h := &handler.Handlers{Engine: worker.NewEngine(env.Config, opts...), Queues: env.Queues, Lease: env.Duration("TARRY_LEASE")}
+		h := &handler.Handlers{Engine: equip.Engine(env.Config, opts...), Queues: env.Queues, Lease: env.Duration("TARRY_LEASE")}
 		return h.Run
 	})
 }

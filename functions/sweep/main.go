@@ -3,8 +3,8 @@ package main
 
 import (
 	"github.com/tarry-run/tarry/functions/internal/wiring"
-	"github.com/tarry-run/tarry/internal/secrets"
-	"github.com/tarry-run/tarry/internal/webhook"
+	"github.com/tarry-run/tarry/internal/remote/secrets"
+	"github.com/tarry-run/tarry/internal/remote/webhook"
 )
 
 func main() {

@@ -21,8 +21,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
-	"github.com/tarry-run/tarry/internal/awsconfig"
-	"github.com/tarry-run/tarry/internal/stack"
+	"github.com/tarry-run/tarry/internal/aws/awsconfig"
+	"github.com/tarry-run/tarry/internal/host/stack"
 	"github.com/tarry-run/tarry/tests/bench/workload"
 	"github.com/tarry-run/tarry/tests/meter"
 )

@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"github.com/tarry-run/tarry/engine"
+	"github.com/tarry-run/tarry/internal/host/stack"
 	"github.com/tarry-run/tarry/internal/queue"
-	"github.com/tarry-run/tarry/internal/stack"
 	"github.com/tarry-run/tarry/tests/bench/workload"
 )
 

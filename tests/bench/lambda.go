@@ -16,8 +16,8 @@ import (
 	"github.com/aws/aws-lambda-go/events"
 
 	"github.com/tarry-run/tarry/engine"
-	"github.com/tarry-run/tarry/internal/handler"
 	"github.com/tarry-run/tarry/internal/queue"
+	"github.com/tarry-run/tarry/internal/server/handler"
 	"github.com/tarry-run/tarry/tests/bench/workload"
 )
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tarry-run/tarry/internal/console"
+	"github.com/tarry-run/tarry/internal/server/console"
 )
 
 func fetch(method, path string, header http.Header) *httptest.ResponseRecorder {
@@ -18,7 +18,7 @@ func fetch(method, path string, header http.Header) *httptest.ResponseRecorder {
 }
 
 func TestEveryFileIsServedWithItsTypeAndThePolicy(t *testing.T) {
-	files, err := os.ReadDir("../../internal/console/static")
+	files, err := os.ReadDir("../../internal/server/console/static")
 	check(t, err)
 	for _, file := range files {
 		path := "/console/" + file.Name()

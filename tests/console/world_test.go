@@ -15,9 +15,9 @@ import (
 	"github.com/tarry-run/tarry/engine"
 	"github.com/tarry-run/tarry/engine/agent"
 	"github.com/tarry-run/tarry/engine/model"
-	"github.com/tarry-run/tarry/internal/apikey"
+	"github.com/tarry-run/tarry/internal/host/stack"
+	"github.com/tarry-run/tarry/internal/server/apikey"
 	"github.com/tarry-run/tarry/internal/shop"
-	"github.com/tarry-run/tarry/internal/stack"
 )
 
 // world is what a script is told of its surroundings.

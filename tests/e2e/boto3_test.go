@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"github.com/tarry-run/tarry/engine"
-	"github.com/tarry-run/tarry/internal/awstest"
-	"github.com/tarry-run/tarry/internal/stack"
+	"github.com/tarry-run/tarry/internal/aws/awstest"
+	"github.com/tarry-run/tarry/internal/host/stack"
 )
 
 func TestBoto3SendsATurnAndReadsItsNotification(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/tarry-run/tarry/engine"
-	"github.com/tarry-run/tarry/internal/stack"
+	"github.com/tarry-run/tarry/internal/host/stack"
 )
 
 // withPublicURL gives the API a second address that outlives a restart, under a

@@ -23,9 +23,9 @@ import (
 	"github.com/tarry-run/tarry/dynamo"
 	"github.com/tarry-run/tarry/engine"
 	"github.com/tarry-run/tarry/engine/agent"
-	"github.com/tarry-run/tarry/internal/awstest"
+	"github.com/tarry-run/tarry/internal/aws/awstest"
 	"github.com/tarry-run/tarry/internal/queue"
-	"github.com/tarry-run/tarry/internal/sqsqueue"
+	"github.com/tarry-run/tarry/internal/queue/sqsqueue"
 )
 
 // Three real processes share a deployment. They are killed and paused, and reach

@@ -14,10 +14,10 @@ import (
 	"github.com/tarry-run/tarry/engine/agent"
 	"github.com/tarry-run/tarry/engine/model"
 	"github.com/tarry-run/tarry/engine/tool"
-	"github.com/tarry-run/tarry/internal/awstest"
-	"github.com/tarry-run/tarry/internal/handler"
+	"github.com/tarry-run/tarry/internal/aws/awstest"
 	"github.com/tarry-run/tarry/internal/queue"
-	"github.com/tarry-run/tarry/internal/sqlite"
+	"github.com/tarry-run/tarry/internal/server/handler"
+	"github.com/tarry-run/tarry/internal/store/sqlite"
 	"github.com/tarry-run/tarry/tests/meter"
 )
 

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/tarry-run/tarry/engine/agent"
-	"github.com/tarry-run/tarry/internal/stack"
+	"github.com/tarry-run/tarry/internal/host/stack"
 )
 
 const tarryModule = "github.com/tarry-run/tarry"

@@ -12,8 +12,8 @@ import (
 
 	"github.com/tarry-run/tarry/engine/ledger"
 	"github.com/tarry-run/tarry/engine/model"
-	"github.com/tarry-run/tarry/internal/anthropic/anthropictest"
-	"github.com/tarry-run/tarry/internal/providertest"
+	"github.com/tarry-run/tarry/internal/provider/anthropic/anthropictest"
+	"github.com/tarry-run/tarry/internal/provider/providertest"
 )
 
 // useDummyCredentials keeps the hosted providers from finding real ones.

@@ -5,8 +5,8 @@ import (
 	"net/http"
 	"testing"
 
-	"github.com/tarry-run/tarry/internal/awstest"
-	"github.com/tarry-run/tarry/internal/stack"
+	"github.com/tarry-run/tarry/internal/aws/awstest"
+	"github.com/tarry-run/tarry/internal/host/stack"
 )
 
 // It is no scenario, as the SDK takes Lambda's address from the environment,

@@ -21,10 +21,10 @@ import (
 	"github.com/tarry-run/tarry/engine"
 	"github.com/tarry-run/tarry/engine/agent"
 	"github.com/tarry-run/tarry/engine/tool"
-	"github.com/tarry-run/tarry/internal/apikey"
-	"github.com/tarry-run/tarry/internal/awsconfig"
-	"github.com/tarry-run/tarry/internal/awstest"
-	"github.com/tarry-run/tarry/internal/stack"
+	"github.com/tarry-run/tarry/internal/aws/awsconfig"
+	"github.com/tarry-run/tarry/internal/aws/awstest"
+	"github.com/tarry-run/tarry/internal/host/stack"
+	"github.com/tarry-run/tarry/internal/server/apikey"
 )
 
 // Each folder of testdata/stored holds what one release wrote, byte for byte.

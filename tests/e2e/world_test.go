@@ -18,11 +18,11 @@ import (
 	"time"
 
 	"github.com/tarry-run/tarry/engine"
-	"github.com/tarry-run/tarry/internal/awstest"
+	"github.com/tarry-run/tarry/internal/aws/awstest"
 	"github.com/tarry-run/tarry/internal/client"
-	"github.com/tarry-run/tarry/internal/handler"
+	"github.com/tarry-run/tarry/internal/host/stack"
 	"github.com/tarry-run/tarry/internal/queue"
-	"github.com/tarry-run/tarry/internal/stack"
+	"github.com/tarry-run/tarry/internal/server/handler"
 )
 
 // patience is how long a scenario may take before it counts as hung.

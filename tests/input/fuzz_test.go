@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/tarry-run/tarry/engine"
-	"github.com/tarry-run/tarry/internal/handler"
+	"github.com/tarry-run/tarry/internal/server/handler"
 )
 
 // bodies has a good body for each route that takes JSON.

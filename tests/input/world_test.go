@@ -15,12 +15,12 @@ import (
 	"github.com/tarry-run/tarry/engine"
 	"github.com/tarry-run/tarry/engine/agent"
 	"github.com/tarry-run/tarry/engine/tool"
-	"github.com/tarry-run/tarry/internal/apikey"
-	"github.com/tarry-run/tarry/internal/handler"
-	"github.com/tarry-run/tarry/internal/httpapi"
-	"github.com/tarry-run/tarry/internal/memory"
 	"github.com/tarry-run/tarry/internal/queue"
+	"github.com/tarry-run/tarry/internal/server/apikey"
+	"github.com/tarry-run/tarry/internal/server/handler"
+	"github.com/tarry-run/tarry/internal/server/httpapi"
 	"github.com/tarry-run/tarry/internal/store"
+	"github.com/tarry-run/tarry/internal/store/inmem"
 )
 
 // The engine has no provider but this, and no way to reach the tool's URL.
@@ -45,7 +45,7 @@ var caller = engine.Caller{Tenant: "default", Admin: true}
 type world struct {
 	*testing.T
 	handler.Handlers
-	store *memory.Store
+	store *inmem.Store
 	api   http.Handler
 	token string
 	// fill puts the ids of what t1 waits for in place of $APPROVAL, $CALL and $TOKEN.
@@ -56,8 +56,8 @@ func play(t *testing.T, test func(*world)) {
 	t.Helper()
 	cryptotest.SetGlobalRandom(t, 1)
 	synctest.Test(t, func(t *testing.T) {
-		w := &world{T: t, store: memory.NewStore(), fill: strings.Clone}
-		w.Queues, w.Logger = memory.NewQueues(), slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelError}))
+		w := &world{T: t, store: inmem.NewStore(), fill: strings.Clone}
+		w.Queues, w.Logger = inmem.NewQueues(), slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelError}))
 		w.Engine = w.process(w.store)
 		w.api = httpapi.New(httpapi.Config{Engine: w.Engine, Keys: apikey.New(w.store), Open: true, Logger: w.Logger})
 		w.want("PUT /v1/agents/clerk", clerk, http.StatusOK)
@@ -154,9 +154,9 @@ func (w *world) refusal(answer *httptest.ResponseRecorder) string {
 // acknowledge it. It returns the reason on its dead letter, if it has one.
 func (w *world) deliver(approval bool, body string) string {
 	w.Helper()
-	function, dead := w.Turn, w.Queues.TurnsDead.(*memory.Queue)
+	function, dead := w.Turn, w.Queues.TurnsDead.(*inmem.Queue)
 	if approval {
-		function, dead = w.Approval, w.Queues.ApprovalsDead.(*memory.Queue)
+		function, dead = w.Approval, w.Queues.ApprovalsDead.(*inmem.Queue)
 	}
 	before := len(dead.Messages())
 	message := queue.Message{Body: w.fill(body), Group: "g"}

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tarry-run/tarry/internal/awstest"
+	"github.com/tarry-run/tarry/internal/aws/awstest"
 )
 
 // SAM and CloudFormation are stand-ins that describe a "tarry dev --aws". The

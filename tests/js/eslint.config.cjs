@@ -4,5 +4,5 @@ module.exports = [
   js.configs.recommended,
   // tsc reports undefined names, and knows which globals an isolate has.
   { rules: { "no-undef": "off", eqeqeq: "error", "prefer-const": "error" } },
-  { files: ["internal/isolate/wrapper/*.js"], languageOptions: { sourceType: "script" } },
+  { files: ["internal/js/isolate/wrapper/*.js"], languageOptions: { sourceType: "script" } },
 ];

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/tarry-run/tarry/engine/model"
-	"github.com/tarry-run/tarry/internal/openai"
+	"github.com/tarry-run/tarry/internal/provider/openai"
 )
 
 func modelURL(t *testing.T) string {

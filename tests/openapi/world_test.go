@@ -17,8 +17,8 @@ import (
 	"github.com/tarry-run/tarry/engine"
 	"github.com/tarry-run/tarry/engine/agent"
 	"github.com/tarry-run/tarry/engine/tool"
-	"github.com/tarry-run/tarry/internal/apikey"
-	"github.com/tarry-run/tarry/internal/stack"
+	"github.com/tarry-run/tarry/internal/host/stack"
+	"github.com/tarry-run/tarry/internal/server/apikey"
 )
 
 const clerk = `builtins: [ask_user, schedule, memory]

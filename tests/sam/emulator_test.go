@@ -15,9 +15,9 @@ import (
 	"time"
 
 	"github.com/tarry-run/tarry/engine"
-	"github.com/tarry-run/tarry/internal/awstest"
-	"github.com/tarry-run/tarry/internal/handler"
-	"github.com/tarry-run/tarry/internal/stack"
+	"github.com/tarry-run/tarry/internal/aws/awstest"
+	"github.com/tarry-run/tarry/internal/host/stack"
+	"github.com/tarry-run/tarry/internal/server/handler"
 )
 
 func TestTheBuiltFunctionsUnderTheEmulator(t *testing.T) {

@@ -16,9 +16,9 @@ import (
 
 	"github.com/tarry-run/tarry/engine"
 	"github.com/tarry-run/tarry/engine/agent"
-	"github.com/tarry-run/tarry/internal/apikey"
+	"github.com/tarry-run/tarry/internal/host/stack"
 	"github.com/tarry-run/tarry/internal/queue"
-	"github.com/tarry-run/tarry/internal/stack"
+	"github.com/tarry-run/tarry/internal/server/apikey"
 )
 
 const root = "../.."

@@ -17,8 +17,8 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/tarry-run/tarry/engine"
-	"github.com/tarry-run/tarry/internal/apikey"
-	"github.com/tarry-run/tarry/internal/stack"
+	"github.com/tarry-run/tarry/internal/host/stack"
+	"github.com/tarry-run/tarry/internal/server/apikey"
 )
 
 // API Gateway answers 500 or 502 if the function's format is not its integration's.

@@ -12,8 +12,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/tarry-run/tarry/internal/httpapi"
 	"github.com/tarry-run/tarry/internal/queue"
+	"github.com/tarry-run/tarry/internal/server/httpapi"
 )
 
 // template is the part of template.yaml that tests read. A !Ref, !Sub or

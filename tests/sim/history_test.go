@@ -7,14 +7,14 @@ import (
 	"time"
 
 	"github.com/tarry-run/tarry/engine"
-	"github.com/tarry-run/tarry/internal/memory"
 	"github.com/tarry-run/tarry/internal/store"
+	"github.com/tarry-run/tarry/internal/store/inmem"
 )
 
 // archive keeps what a delete would purge, so that the public events of every
 // session that ever was can be read at the end.
 type archive struct {
-	store *memory.Store
+	store *inmem.Store
 	// sessions has the record of each incarnation.
 	sessions []store.Record
 	commits  []landed

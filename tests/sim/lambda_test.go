@@ -14,8 +14,8 @@ import (
 	"github.com/aws/aws-lambda-go/events"
 
 	"github.com/tarry-run/tarry/engine"
-	"github.com/tarry-run/tarry/internal/handler"
 	"github.com/tarry-run/tarry/internal/queue"
+	"github.com/tarry-run/tarry/internal/server/handler"
 )
 
 // lambda plays AWS: it starts processes, feeds them from the queues, and stops

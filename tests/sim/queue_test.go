@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/tarry-run/tarry/engine"
-	"github.com/tarry-run/tarry/internal/memory"
 	"github.com/tarry-run/tarry/internal/queue"
+	"github.com/tarry-run/tarry/internal/store/inmem"
 )
 
 // gatedQueue is a queue as the functions see it.
@@ -87,4 +87,4 @@ func (w *world) announce(m queue.Message) {
 	}
 }
 
-func contents(q queue.Queue) []queue.Delivery { return q.(*memory.Queue).Messages() }
+func contents(q queue.Queue) []queue.Delivery { return q.(*inmem.Queue).Messages() }

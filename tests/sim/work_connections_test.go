@@ -7,7 +7,7 @@ import (
 
 	"github.com/tarry-run/tarry/engine"
 	"github.com/tarry-run/tarry/engine/agent"
-	"github.com/tarry-run/tarry/internal/pack"
+	"github.com/tarry-run/tarry/internal/js/pack"
 )
 
 // connection is the service to which a package's tools post.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/tarry-run/tarry/engine"
 	"github.com/tarry-run/tarry/engine/model"
-	"github.com/tarry-run/tarry/internal/pack"
+	"github.com/tarry-run/tarry/internal/js/pack"
 )
 
 const (

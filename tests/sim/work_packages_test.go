@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/tarry-run/tarry/engine/model"
-	"github.com/tarry-run/tarry/internal/pack"
+	"github.com/tarry-run/tarry/internal/js/pack"
 )
 
 const (

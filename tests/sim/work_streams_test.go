@@ -9,7 +9,7 @@ import (
 
 	"github.com/tarry-run/tarry/engine"
 	"github.com/tarry-run/tarry/engine/model"
-	"github.com/tarry-run/tarry/internal/handler"
+	"github.com/tarry-run/tarry/internal/server/handler"
 	"github.com/tarry-run/tarry/internal/store"
 )
 

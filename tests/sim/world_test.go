@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"github.com/tarry-run/tarry/engine"
-	"github.com/tarry-run/tarry/internal/memory"
 	"github.com/tarry-run/tarry/internal/queue"
 	"github.com/tarry-run/tarry/internal/store"
+	"github.com/tarry-run/tarry/internal/store/inmem"
 )
 
 // patience is how long the work may take to finish once the faults have stopped.
@@ -28,7 +28,7 @@ type world struct {
 	agenda  []appointment
 	mail    mailbox
 
-	store *memory.Store
+	store *inmem.Store
 	// queues is the deployment's own view, and gated the functions'.
 	queues, gated queue.Set
 	faults        faults
@@ -59,13 +59,13 @@ type appointment struct {
 func newWorld(seed uint64) *world {
 	w := &world{
 		rng: rand.New(rand.NewPCG(seed, 0)), entropy: crand.Reader,
-		store: memory.NewStore(), queues: memory.NewQueues(),
+		store: inmem.NewStore(), queues: inmem.NewQueues(),
 		reached: map[string]int{}, onSweep: func() {},
 	}
 	crand.Reader = &entropy{seed: seed}
 	w.mail.arrived = make(chan struct{}, 1)
 	w.trace.start = time.Now()
-	w.archive.store = memory.NewStore()
+	w.archive.store = inmem.NewStore()
 	w.chooseFaults()
 	w.deploy()
 	return w

@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tarry-run/tarry/engine"
-	"github.com/tarry-run/tarry/internal/isolate"
+	"github.com/tarry-run/tarry/internal/js/isolate"
 	"github.com/tarry-run/tarry/internal/termtext"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tarry-run/tarry/internal/handler"
+	"github.com/tarry-run/tarry/internal/server/handler"
 	"github.com/tarry-run/tarry/internal/strictjson"
 	"github.com/tarry-run/tarry/internal/termtext"
 )

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tarry-run/tarry/internal/apikey"
+	"github.com/tarry-run/tarry/internal/server/apikey"
 )
 
 func (a *app) keys() *cobra.Command {

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tarry-run/tarry/engine"
-	"github.com/tarry-run/tarry/internal/stack"
+	"github.com/tarry-run/tarry/internal/host/stack"
 	"github.com/tarry-run/tarry/internal/termtext"
 )
 

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tarry-run/tarry/internal/handler"
+	"github.com/tarry-run/tarry/internal/server/handler"
 )
 
 func TestDeadLettersAreListedSentBackAndDiscarded(t *testing.T) {

@@ -10,10 +10,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tarry-run/tarry/dynamo"
-	"github.com/tarry-run/tarry/internal/awsconfig"
+	"github.com/tarry-run/tarry/internal/aws/awsconfig"
+	"github.com/tarry-run/tarry/internal/host/stack"
 	"github.com/tarry-run/tarry/internal/queue"
-	"github.com/tarry-run/tarry/internal/sqsqueue"
-	"github.com/tarry-run/tarry/internal/stack"
+	"github.com/tarry-run/tarry/internal/queue/sqsqueue"
 	"github.com/tarry-run/tarry/internal/store"
 )
 

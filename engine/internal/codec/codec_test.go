@@ -8,15 +8,15 @@ import (
 	"testing"
 
 	"github.com/tarry-run/tarry/engine/internal/codec"
-	"github.com/tarry-run/tarry/internal/memory"
 	"github.com/tarry-run/tarry/internal/store"
+	"github.com/tarry-run/tarry/internal/store/inmem"
 )
 
 func FuzzRoundTrip(f *testing.F) {
 	f.Add("<a>&\u2028", uint16(1))
 	f.Add("gzipped", uint16(200))
 	f.Fuzz(func(t *testing.T, text string, times uint16) {
-		s, want := memory.NewStore(), strings.Repeat(strings.ToValidUTF8(text, ""), int(times%1024))
+		s, want := inmem.NewStore(), strings.Repeat(strings.ToValidUTF8(text, ""), int(times%1024))
 		data, written, packErr := codec.Pack(t.Context(), s, "owner", want)
 		var got string
 		if read, err := codec.Unpack(t.Context(), s, data, &got); packErr != nil || err != nil || got != want || read != written {
@@ -32,7 +32,7 @@ func FuzzUnpack(f *testing.F) {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		s := memory.NewStore()
+		s := inmem.NewStore()
 		if err := s.PutBlob(t.Context(), "self", data); err != nil {
 			t.Fatal(err)
 		}

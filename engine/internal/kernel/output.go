@@ -10,7 +10,7 @@ import (
 	"github.com/tarry-run/tarry/engine/internal/journal"
 	"github.com/tarry-run/tarry/engine/internal/schema"
 	"github.com/tarry-run/tarry/engine/ledger"
-	"github.com/tarry-run/tarry/internal/pack"
+	"github.com/tarry-run/tarry/internal/js/pack"
 )
 
 // maxRepairs is how often a model is asked to mend an answer that fails its schema.

@@ -11,7 +11,7 @@ import (
 	"github.com/tarry-run/tarry/engine/internal/journal"
 	"github.com/tarry-run/tarry/engine/ledger"
 	"github.com/tarry-run/tarry/engine/model"
-	"github.com/tarry-run/tarry/internal/pack"
+	"github.com/tarry-run/tarry/internal/js/pack"
 )
 
 // Prepare asks for what a step takes from outside the journal.

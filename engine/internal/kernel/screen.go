@@ -6,7 +6,7 @@ import (
 	"github.com/tarry-run/tarry/engine/internal/journal"
 	"github.com/tarry-run/tarry/engine/tool"
 	"github.com/tarry-run/tarry/engine/turn"
-	"github.com/tarry-run/tarry/internal/pack"
+	"github.com/tarry-run/tarry/internal/js/pack"
 )
 
 // Screen asks the guards about a step's new calls.

@@ -11,7 +11,7 @@ import (
 	"github.com/tarry-run/tarry/engine/internal/journal"
 	"github.com/tarry-run/tarry/engine/ledger"
 	"github.com/tarry-run/tarry/engine/model"
-	"github.com/tarry-run/tarry/internal/pack"
+	"github.com/tarry-run/tarry/internal/js/pack"
 )
 
 // Inputs returns the user messages that no step has taken in yet.

@@ -16,11 +16,11 @@ import (
 
 	"github.com/tarry-run/tarry/dynamo"
 	"github.com/tarry-run/tarry/engine"
-	"github.com/tarry-run/tarry/internal/awsconfig"
-	"github.com/tarry-run/tarry/internal/emf"
-	"github.com/tarry-run/tarry/internal/handler"
+	"github.com/tarry-run/tarry/internal/aws/awsconfig"
+	"github.com/tarry-run/tarry/internal/aws/emf"
 	"github.com/tarry-run/tarry/internal/queue"
-	"github.com/tarry-run/tarry/internal/sqsqueue"
+	"github.com/tarry-run/tarry/internal/queue/sqsqueue"
+	"github.com/tarry-run/tarry/internal/server/handler"
 )
 
 // Env is a function's view of its deployment. Its methods note what is wrong

@@ -1,0 +1,78 @@
+package stack
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/aws/aws-lambda-go/events"
+
+	"github.com/tarry-run/tarry/internal/server/handler"
+)
+
+// Handler serves the API as API Gateway does: each request becomes a REST
+// event for the api function, whose answer is streamed.
+func (s *Stack) Handler() http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, handler.MaxPayload))
+		if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
+			handler.Problem(w, http.StatusRequestEntityTooLarge, "too_large", fmt.Sprintf("the body is over the %d bytes that Lambda carries", handler.MaxPayload))
+		} else if err != nil {
+			handler.Problem(w, http.StatusBadRequest, "invalid_request", "read the body: "+err.Error())
+		} else if _, err := url.ParseQuery(r.URL.RawQuery); err != nil {
+			// Dropping the pair would drop a filter such as user.
+			handler.Problem(w, http.StatusBadRequest, "invalid_request", "the query string: "+err.Error())
+		} else if err := s.proxy(w, r, body); err != nil {
+			handler.Problem(w, http.StatusBadGateway, "internal_error", err.Error())
+		}
+	})
+}
+
+// proxy has written nothing if it returns an error.
+func (s *Stack) proxy(w http.ResponseWriter, r *http.Request, body []byte) error {
+	request := events.APIGatewayProxyRequest{
+		HTTPMethod:                      r.Method,
+		Path:                            r.URL.EscapedPath(),
+		MultiValueQueryStringParameters: r.URL.Query(),
+		MultiValueHeaders:               r.Header,
+		Headers:                         map[string]string{"Host": r.Host},
+	}
+	request.Body, request.IsBase64Encoded = handler.EncodeBody(body)
+	request.RequestContext.Identity.SourceIP, _, _ = net.SplitHostPort(r.RemoteAddr)
+	event, err := json.Marshal(request)
+	if err != nil {
+		return err
+	}
+	answer, err := s.api.Stream(invoking(r.Context(), "api"), event)
+	if err != nil {
+		return err
+	}
+	response := answer.(*events.APIGatewayProxyStreamingResponse)
+	defer response.Close()
+	maps.Copy(w.Header(), response.MultiValueHeaders)
+	w.WriteHeader(response.StatusCode)
+
+	// A client that has stopped reading must not hold up a shutdown.
+	control := http.NewResponseController(w)
+	defer context.AfterFunc(r.Context(), func() { _ = control.SetWriteDeadline(time.Now().Add(time.Second)) })()
+	_, _ = io.Copy(flushing{w, control}, response.Body) // the status has gone, so a failure can only cut the body short
+	return nil
+}
+
+// flushing sends each write on at once.
+type flushing struct {
+	w       io.Writer
+	control *http.ResponseController
+}
+
+func (f flushing) Write(p []byte) (int, error) {
+	n, err := f.w.Write(p)
+	return n, errors.Join(err, f.control.Flush())
+}

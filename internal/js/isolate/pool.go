@@ -1,0 +1,144 @@
+// Package isolate runs JavaScript packages in QuickJS, in child processes of
+// this same program. A process is used again, and a VM never is.
+package isolate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+
+	"github.com/tarry-run/tarry/internal/js/pack"
+)
+
+const (
+	maxRunning = 32
+	maxNested  = 32
+	maxIdle    = 4
+	// maxUses retires a process, in case its VMs leave memory behind.
+	maxUses = 1000
+)
+
+var errClosed = errors.New("stopped: the isolates are shutting down")
+
+// Pool runs packages. It is safe for concurrent use.
+type Pool struct {
+	logger          *slog.Logger
+	running, nested chan struct{}
+	closed          context.Context
+	close           context.CancelFunc
+	busy            sync.WaitGroup
+
+	mu   sync.Mutex
+	idle []*process
+}
+
+var _ pack.Runtime = (*Pool)(nil)
+
+// New returns a pool, which starts nothing until it is used. What packages write
+// to their console goes to logger, or nowhere if that is nil.
+func New(logger *slog.Logger) *Pool {
+	if logger == nil {
+		logger = slog.New(slog.DiscardHandler)
+	}
+	p := &Pool{logger: logger, running: make(chan struct{}, maxRunning), nested: make(chan struct{}, maxNested)}
+	p.closed, p.close = context.WithCancel(context.Background())
+	return p
+}
+
+// Close stops every invocation, and returns when no process is left.
+func (p *Pool) Close() {
+	p.mu.Lock()
+	p.close()
+	idle := p.idle
+	p.idle = nil
+	p.mu.Unlock()
+	for _, proc := range idle {
+		proc.stop()
+	}
+	p.busy.Wait()
+}
+
+// nestedKey marks the context that a Host is given.
+type nestedKey struct{}
+
+// admit takes a place, which leave gives back. A nested invocation never waits
+// for one, since those that hold the places may be waiting for it.
+func (p *Pool) admit(ctx context.Context) (leave func(), err error) {
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	places := p.running
+	if ctx.Value(nestedKey{}) != nil {
+		places = p.nested
+		select {
+		case places <- struct{}{}:
+		default:
+			return nil, fmt.Errorf("not started: %d packages are already running inside others", maxNested)
+		}
+	} else {
+		select {
+		case places <- struct{}{}:
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		}
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.closed.Err() != nil {
+		<-places
+		return nil, errClosed
+	}
+	p.busy.Add(1)
+	return func() { <-places; p.busy.Done() }, nil
+}
+
+// begin hands an invocation to a process, passing over any that died while idle.
+func (p *Pool) begin(ctx context.Context, frames []frame) (*process, error) {
+	for proc := p.takeIdle(); proc != nil; proc = p.takeIdle() {
+		if proc.begin(ctx, frames) == nil {
+			return proc, nil
+		}
+		proc.stop()
+		if ctx.Err() != nil {
+			return nil, context.Cause(ctx)
+		}
+	}
+	proc, err := startProcess()
+	if err != nil {
+		return nil, fmt.Errorf("start an isolate: %w", err)
+	}
+	if err := proc.begin(ctx, frames); err != nil {
+		proc.stop()
+		if ctx.Err() != nil {
+			return nil, context.Cause(ctx)
+		}
+		return nil, fmt.Errorf("start an isolate: %w: %w", err, proc.death())
+	}
+	return proc, nil
+}
+
+// takeIdle returns the process that has had longest to prepare its VM.
+func (p *Pool) takeIdle() *process {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.idle) == 0 {
+		return nil
+	}
+	proc := p.idle[0]
+	p.idle = p.idle[1:]
+	return proc
+}
+
+func (p *Pool) release(proc *process) {
+	p.mu.Lock()
+	keep := p.closed.Err() == nil && len(p.idle) < maxIdle && proc.uses < maxUses
+	if keep {
+		p.idle = append(p.idle, proc)
+	}
+	p.mu.Unlock()
+	if !keep {
+		proc.stop()
+	}
+}

@@ -1,0 +1,105 @@
+// Package connection sends packages' requests to the base URLs that agent.yaml
+// declares, with a credential that the package never sees.
+package connection
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+
+	"github.com/tarry-run/tarry/engine"
+	"github.com/tarry-run/tarry/engine/agent"
+	"github.com/tarry-run/tarry/internal/remote/redact"
+)
+
+const (
+	maxResponse = 4 << 20
+	maxHeaders  = 64 << 10
+)
+
+// Client is safe for many goroutines.
+type Client struct {
+	secret func(ctx context.Context, name string) (string, error)
+	// Requests go straight to a transport, which follows no redirect. net/http
+	// sends a request again only if a reused connection breaks, so one that
+	// changes something gets a fresh one.
+	pooled, fresh *http.Transport
+}
+
+// New returns a Client that looks bearer secrets up with secret.
+func New(secret func(ctx context.Context, name string) (string, error)) *Client {
+	c := &Client{secret: secret, pooled: http.DefaultTransport.(*http.Transport).Clone()}
+	c.pooled.MaxResponseHeaderBytes = maxHeaders
+	c.fresh = c.pooled.Clone()
+	c.fresh.DisableKeepAlives = true
+	return c
+}
+
+// Fetch sends one request, to an address under to.URL and nowhere else. A
+// redirect is returned like any other response.
+func (c *Client) Fetch(ctx context.Context, to agent.HTTP, r engine.FetchRequest) (none engine.FetchResponse, err error) {
+	address, err := resolve(to.URL, r.Path)
+	if err != nil {
+		return none, err
+	}
+	req, err := http.NewRequestWithContext(ctx, r.Method, address, bytes.NewReader(r.Body))
+	if err != nil {
+		return none, errors.New("path: is not valid in a URL") // err quotes the base URL
+	}
+	if req.Header, err = headers(r); err != nil {
+		return none, err
+	}
+	var hidden redact.Redactor
+	if name := to.BearerSecret; name != "" {
+		bearer, err := c.secret(ctx, name)
+		if bearer = strings.TrimSpace(bearer); errors.Is(err, engine.ErrNoSecret) || err == nil && bearer == "" {
+			return none, fmt.Errorf("the secret %s is not set", name)
+		} else if err != nil {
+			return none, fmt.Errorf("the secret %s could not be read; try again", name)
+		}
+		req.Header.Set("Authorization", "Bearer "+bearer)
+		hidden = redact.New(bearer)
+	}
+	transport := c.pooled
+	if r.Key != "" {
+		transport = c.fresh
+	}
+	resp, err := exchange(transport, req, hidden)
+	if err != nil {
+		return none, errors.New(hidden.Redact(err.Error())) // it can quote what the server sent
+	}
+	return resp, nil
+}
+
+func exchange(transport *http.Transport, req *http.Request, hidden redact.Redactor) (none engine.FetchResponse, err error) {
+	resp, err := transport.RoundTrip(req)
+	if err != nil {
+		return none, err
+	}
+	defer func() { _ = resp.Body.Close() }()
+	if resp.StatusCode == http.StatusSwitchingProtocols {
+		return none, errors.New("the server switched protocols") // its body would ignore the deadline
+	}
+	body, err := io.ReadAll(io.LimitReader(resp.Body, maxResponse+1))
+	switch encoding := strings.ToLower(strings.Join(resp.Header.Values("Content-Encoding"), ",")); {
+	case err != nil:
+		return none, fmt.Errorf("status %d, then %w", resp.StatusCode, err)
+	case len(body) > maxResponse:
+		return none, fmt.Errorf("status %d, with a body over the limit of %d MiB", resp.StatusCode, maxResponse>>20)
+	case len(body) > 0 && encoding != "" && encoding != "identity": // it could not be searched for the credential
+		return none, fmt.Errorf("status %d, with a Content-Encoding that was not asked for", resp.StatusCode)
+	}
+	out := engine.FetchResponse{Status: resp.StatusCode, Headers: map[string]string{}, Body: []byte(hidden.Redact(string(body)))}
+	resp.Header.Del("Set-Cookie") // a credential too
+	if len(out.Body) != len(body) {
+		resp.Header.Del("Content-Length")
+	}
+	for name, values := range resp.Header {
+		out.Headers[hidden.Redact(strings.ToLower(name))] = hidden.Redact(strings.Join(values, ", "))
+	}
+	return out, nil
+}

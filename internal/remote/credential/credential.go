@@ -1,0 +1,138 @@
+// Package credential reads the secrets of an address in agent.yaml, and puts them
+// on requests: a bearer token, and a Standard Webhooks signature.
+package credential
+
+import (
+	"context"
+	"encoding/base64"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
+
+	"github.com/tarry-run/tarry/engine/agent"
+	"github.com/tarry-run/tarry/internal/remote/redact"
+)
+
+const (
+	keyPrefix = "whsec_"
+	// minQuerySecret is the length from which a piece of a URL's query is hidden
+	// wherever it appears. Hiding the "1" of "v=1" would ruin results.
+	minQuerySecret = 12
+)
+
+// Lookup returns the value of a secret.
+type Lookup func(ctx context.Context, name string) (string, error)
+
+// Set is the credentials of one address.
+type Set struct {
+	Bearer string
+
+	signing, query string
+	keys           [][]byte
+}
+
+// Read looks up the secrets that an address names. No error holds a value.
+func (lookup Lookup) Read(ctx context.Context, to agent.HTTP) (s Set, err error) {
+	address, _, _ := strings.Cut(to.URL, "#")
+	_, s.query, _ = strings.Cut(address, "?")
+	if s.Bearer, err = lookup.text(ctx, to.BearerSecret); err != nil {
+		return Set{}, err
+	}
+	if s.signing, err = lookup.text(ctx, to.SigningSecret); err != nil {
+		return Set{}, err
+	}
+	if s.keys = keys(s.signing); s.signing != "" && s.keys == nil {
+		return Set{}, fmt.Errorf("the secret %s starts with %s, and the rest is not base64", to.SigningSecret, keyPrefix)
+	}
+	return s, nil
+}
+
+func (lookup Lookup) text(ctx context.Context, name string) (string, error) {
+	if name == "" {
+		return "", nil
+	}
+	value, err := lookup(ctx, name)
+	if err != nil {
+		return "", fmt.Errorf("read the secret %s: %w", name, err)
+	}
+	switch value = strings.TrimSpace(strings.TrimPrefix(value, "\ufeff")); {
+	case value == "":
+		return "", fmt.Errorf("the secret %s is empty", name)
+	case strings.ContainsFunc(value, unicode.IsControl):
+		return "", fmt.Errorf("the secret %s holds a line break or a control character", name)
+	}
+	return value, nil
+}
+
+// keys returns what a receiver may take a signing secret for. One with no prefix
+// is its own bytes, but the libraries decode it if they can, so both are signed with.
+func keys(secret string) (keys [][]byte) {
+	encoded, prefixed := strings.CutPrefix(secret, keyPrefix)
+	for _, encoding := range []*base64.Encoding{base64.RawStdEncoding, base64.RawURLEncoding} {
+		if key, err := encoding.DecodeString(strings.TrimRight(encoded, "=")); err == nil && len(key) > 0 {
+			keys = append(keys, key)
+			break
+		}
+	}
+	if !prefixed && secret != "" {
+		keys = append(keys, []byte(secret))
+	}
+	return keys
+}
+
+// Authorize adds the bearer token, if there is one.
+func (s Set) Authorize(h http.Header) {
+	h.Set("User-Agent", "tarry")
+	if s.Bearer != "" {
+		h.Set("Authorization", "Bearer "+s.Bearer)
+	}
+}
+
+// Sign adds the Standard Webhooks headers, if there is a signing secret, and
+// returns the signatures. Each lets its holder replay the request.
+func (s Set) Sign(h http.Header, id string, body []byte) (signatures []string) {
+	if s.keys == nil {
+		return nil
+	}
+	now := time.Now()
+	for _, key := range s.keys {
+		signer, _ := standardwebhooks.NewWebhookRaw(key) // fails only for an empty key
+		signature, _ := signer.Sign(id, now, body)       // never fails
+		signatures = append(signatures, signature)
+	}
+	h.Set(standardwebhooks.HeaderWebhookID, id)
+	h.Set(standardwebhooks.HeaderWebhookTimestamp, strconv.FormatInt(now.Unix(), 10))
+	h.Set(standardwebhooks.HeaderWebhookSignature, strings.Join(signatures, " "))
+	return signatures
+}
+
+// Redactor hides the secrets, the URL's query, and more.
+func (s Set) Redactor(more ...string) redact.Redactor {
+	secrets := append([]string{s.Bearer, strings.TrimPrefix(s.signing, keyPrefix)}, more...)
+	if s.query != "" {
+		secrets = append(secrets, "?"+s.query)
+	}
+	pieces := []string{s.query}
+	for pair := range strings.SplitSeq(s.query, "&") {
+		_, value, _ := strings.Cut(pair, "=")
+		decoded, _ := url.QueryUnescape(value)
+		pieces = append(pieces, pair, value, decoded)
+	}
+	for _, piece := range pieces {
+		if len(piece) >= minQuerySecret {
+			secrets = append(secrets, piece)
+		}
+	}
+	return redact.New(secrets...)
+}
+
+// CallbackToken returns the part of a callback URL that is secret.
+func CallbackToken(callback string) string {
+	return callback[strings.LastIndexByte(callback, '/')+1:]
+}

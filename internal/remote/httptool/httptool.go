@@ -1,0 +1,107 @@
+// Package httptool runs the tools that agent.yaml declares with "http".
+package httptool
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptrace"
+	"strings"
+	"sync/atomic"
+
+	"github.com/tarry-run/tarry/engine/agent"
+	"github.com/tarry-run/tarry/engine/tool"
+	"github.com/tarry-run/tarry/internal/remote/credential"
+	"github.com/tarry-run/tarry/internal/remote/redact"
+)
+
+// Client posts calls to http tools. It is safe for many goroutines.
+type Client struct {
+	secret credential.Lookup
+	// Calls go straight to a transport, which follows no redirect.
+	pooled, fresh *http.Transport
+}
+
+// New returns a Client that looks secrets up with secret.
+func New(secret credential.Lookup) *Client {
+	pooled := http.DefaultTransport.(*http.Transport).Clone()
+	fresh := pooled.Clone()
+	fresh.DisableKeepAlives = true
+	return &Client{secret: secret, pooled: pooled, fresh: fresh}
+}
+
+// Run posts one call and returns the Result of its answer. It sends a call that
+// is not idempotent at most once. If there is no answer, the error wraps
+// tool.ErrOutcomeUnknown if the tool may have received the call.
+func (c *Client) Run(ctx context.Context, t *agent.Tool, call tool.Call) (tool.Result, error) {
+	req, hidden, err := c.request(ctx, t, call)
+	if err != nil {
+		return tool.Result{}, fmt.Errorf("%s was not called: %w", t.Name, err)
+	}
+	var connected atomic.Bool
+	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}
+	status, body, err := c.send(req.WithContext(httptrace.WithClientTrace(ctx, trace)), t.Idempotent)
+	if err == nil {
+		return Result(status, body, hidden)
+	}
+	// The cause is flattened to text, as it can quote what the server sent.
+	cause := errors.New(hidden.Redact(err.Error()))
+	if ctx.Err() != nil {
+		cause = ctx.Err()
+	}
+	if connected.Load() {
+		return tool.Result{}, fmt.Errorf("no whole answer from %s (%w): %w", t.Name, cause, tool.ErrOutcomeUnknown)
+	}
+	return tool.Result{}, fmt.Errorf("%s was not called: %w", t.Name, cause)
+}
+
+func (c *Client) send(req *http.Request, idempotent bool) (status int, body []byte, err error) {
+	transport := c.pooled
+	if !idempotent {
+		// net/http takes an Idempotency-Key as leave to send a request again when
+		// a reused connection breaks, if it can get the body again. It gets
+		// neither. A new connection also cannot have died while idle, which
+		// would leave the outcome unknown for no good reason.
+		transport, req.GetBody = c.fresh, nil
+	}
+	resp, err := transport.RoundTrip(req)
+	if err != nil {
+		return 0, nil, err
+	}
+	defer func() { _ = resp.Body.Close() }()
+	if resp.StatusCode == http.StatusSwitchingProtocols || resp.StatusCode == http.StatusAccepted {
+		return resp.StatusCode, nil, nil // the first's body would ignore the deadline, and the second's is not used
+	}
+	body, err = io.ReadAll(io.LimitReader(resp.Body, tool.MaxResult+1))
+	if err != nil {
+		return 0, nil, fmt.Errorf("status %d, then %w", resp.StatusCode, err)
+	}
+	return resp.StatusCode, body, nil
+}
+
+var cutNote = fmt.Sprintf("\n[The rest was cut: the answer is over the limit of %d MiB.]", tool.MaxResult>>20)
+
+// Result reads a tool's answer: tool.ErrLater for a 202, and an error result for
+// a status outside 2xx.
+func Result(status int, body []byte, hidden redact.Redactor) (tool.Result, error) {
+	if status == http.StatusAccepted {
+		return tool.Result{}, tool.ErrLater
+	}
+	text := strings.TrimPrefix(strings.ToValidUTF8(hidden.Redact(string(body)), "\ufffd"), "\ufeff")
+	failed := status/100 != 2
+	if failed {
+		heading := fmt.Sprintf("HTTP %d %s", status, http.StatusText(status))
+		if status/100 == 3 {
+			heading += " (redirects are not followed)"
+		}
+		text = strings.TrimSpace(strings.TrimSpace(heading) + "\n" + text)
+	}
+	if len(body) > tool.MaxResult || len(text) > tool.MaxResult {
+		// Reading may have stopped inside a secret, so the tail goes too.
+		end := min(max(len(text)-hidden.Reach(), 0), tool.MaxResult-len(cutNote))
+		text = strings.ToValidUTF8(text[:end], "") + cutNote
+	}
+	return tool.Result{Content: text, IsError: failed}, nil
+}

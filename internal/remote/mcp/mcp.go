@@ -1,0 +1,112 @@
+// Package mcp lists and calls the tools of MCP servers, over streamable HTTP.
+//
+// Each listing and each call has an MCP session of its own. The next one may run
+// in another process, and for another tenant.
+package mcp
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/tarry-run/tarry/engine/agent"
+	"github.com/tarry-run/tarry/engine/tool"
+	"github.com/tarry-run/tarry/internal/remote/credential"
+	"github.com/tarry-run/tarry/internal/remote/redact"
+)
+
+const (
+	maxPages = 256
+	maxTools = 4096
+)
+
+// Client is safe for many goroutines.
+type Client struct {
+	secret credential.Lookup
+}
+
+// New returns a Client that looks bearer secrets up with secret.
+func New(secret credential.Lookup) *Client {
+	return &Client{secret}
+}
+
+// ListTools returns all of a server's tools, or none.
+func (c *Client) ListTools(ctx context.Context, server agent.MCPServer) ([]agent.MCPTool, error) {
+	s, err := c.open(ctx, server.HTTP)
+	if err != nil {
+		return nil, err
+	}
+	defer s.close(ctx)
+	// The URL's query is not hidden here: it often selects tools, whose schemas then name it.
+	hidden := redact.New(s.credentials.Bearer)
+	var tools []agent.MCPTool
+	var cursor string
+	for range maxPages {
+		page, err := s.ListTools(ctx, &sdk.ListToolsParams{Cursor: cursor})
+		if err != nil {
+			return nil, s.explain(ctx, err)
+		}
+		for _, t := range page.Tools {
+			schema, _ := json.Marshal(t.InputSchema) // it was decoded from JSON
+			tools = append(tools, agent.MCPTool{Name: t.Name, Description: hidden.Redact(t.Description), InputSchema: []byte(hidden.Redact(string(schema)))})
+		}
+		if len(tools) > maxTools {
+			return nil, fmt.Errorf("it has more than the limit of %d tools", maxTools)
+		}
+		if cursor = page.NextCursor; cursor == "" {
+			return tools, nil
+		}
+	}
+	return nil, fmt.Errorf("its list goes on past the limit of %d pages", maxPages)
+}
+
+// origin tells a server who is calling, in the request's _meta.
+type origin struct {
+	ID       string `json:"id"`
+	Tenant   string `json:"tenant"`
+	User     string `json:"user,omitempty"`
+	Session  string `json:"session"`
+	Approval string `json:"approval,omitempty"`
+}
+
+// Run makes one call, and never repeats one that the server took on. An error
+// wraps tool.ErrOutcomeUnknown if the tool may have started.
+func (c *Client) Run(ctx context.Context, t *agent.Tool, call tool.Call) (tool.Result, error) {
+	server := t.MCP.Server
+	s, err := c.open(ctx, server.HTTP)
+	if err != nil {
+		return tool.Result{}, fmt.Errorf("%s was not called: MCP server %s is not available: %w", t.Name, server.Name, err)
+	}
+	defer s.close(ctx)
+	answer, err := s.CallTool(ctx, &sdk.CallToolParams{
+		Name: t.MCP.Tool, Arguments: call.Input,
+		Meta: sdk.Meta{"tarry/call": origin{call.ID, call.Tenant, call.User, call.Session, call.Approval}},
+	})
+	if err == nil {
+		return result(answer, s.credentials.Redactor()), nil
+	}
+	cause, refusal := s.explain(ctx, err), serverError(err)
+	switch {
+	case refusal != nil && (refusal.Code == jsonrpc.CodeInvalidParams || refusal.Code == jsonrpc.CodeMethodNotFound):
+		return tool.Result{}, fmt.Errorf("MCP server %s refused the call: %w. Its tools may have changed; they are listed again at the next turn", server.Name, cause)
+	case refusal != nil:
+		return tool.Result{}, fmt.Errorf("MCP server %s answered with an error: %w", server.Name, cause)
+	case s.taken.Load():
+		return tool.Result{}, fmt.Errorf("no whole answer from %s (%w): %w", t.Name, cause, tool.ErrOutcomeUnknown)
+	}
+	return tool.Result{}, fmt.Errorf("%s was not called: MCP server %s: %w", t.Name, server.Name, cause)
+}
+
+// serverError returns the JSON-RPC error that a server answered with, if it did.
+// The SDK reports its own failures with the same type, under these codes.
+func serverError(err error) *jsonrpc.Error {
+	const firstOwn, lastOwn = -32005, -32001
+	if e, ok := errors.AsType[*jsonrpc.Error](err); ok && (e.Code < firstOwn || e.Code > lastOwn) {
+		return e
+	}
+	return nil
+}

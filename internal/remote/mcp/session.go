@@ -1,0 +1,153 @@
+package mcp
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptrace"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/tarry-run/tarry/engine/agent"
+	"github.com/tarry-run/tarry/engine/tool"
+	"github.com/tarry-run/tarry/internal/remote/credential"
+)
+
+// closeTime is how long a result waits for its session to be ended.
+const closeTime = time.Second
+
+var errTooLarge = fmt.Errorf("its answer is over the limit of %d MiB", tool.MaxResult>>20)
+
+// session is also the transport of its own requests, because the SDK's errors do
+// not say whether one reached the server.
+type session struct {
+	*sdk.ClientSession
+	url         string
+	credentials credential.Set
+	transport   *http.Transport
+
+	// taken means that the server may have started a call.
+	taken atomic.Bool
+	// fault is what went wrong with the latest POST, below JSON-RPC.
+	fault atomic.Pointer[error]
+	// received counts the bytes of every answer.
+	received atomic.Int64
+}
+
+func (c *Client) open(ctx context.Context, to agent.HTTP) (*session, error) {
+	credentials, err := c.secret.Read(ctx, to)
+	if err != nil {
+		return nil, err
+	}
+	s := &session{url: to.URL, credentials: credentials, transport: http.DefaultTransport.(*http.Transport).Clone()}
+	client := sdk.NewClient(&sdk.Implementation{Name: "tarry", Version: "1"}, &sdk.ClientOptions{
+		Capabilities:   &sdk.ClientCapabilities{},
+		MultiRoundTrip: &sdk.MultiRoundTripOptions{Disabled: true}, // it would send a call again
+	})
+	s.ClientSession, err = client.Connect(ctx, &sdk.StreamableClientTransport{
+		// The SDK follows a redirect only within the origin, as from /mcp to /mcp/.
+		Endpoint: to.URL, HTTPClient: &http.Client{Transport: s},
+		DisableStandaloneSSE: true, MaxEventSize: -1,
+	}, nil)
+	if err != nil {
+		s.transport.CloseIdleConnections()
+		return nil, s.explain(ctx, err)
+	}
+	return s, nil
+}
+
+func (s *session) close(ctx context.Context) {
+	ctx, closed := context.WithTimeout(ctx, closeTime)
+	go func() {
+		defer closed()
+		_ = s.Close() // a server also ends idle sessions itself
+		s.transport.CloseIdleConnections()
+	}()
+	<-ctx.Done()
+}
+
+func (s *session) RoundTrip(req *http.Request) (*http.Response, error) {
+	ctx, isCall := req.Context(), rpcMethod(req) == "tools/call"
+	if isCall {
+		ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { s.taken.Store(true) }})
+	}
+	req = req.Clone(ctx)
+	req.GetBody = nil // without it, net/http cannot send the request again
+	s.credentials.Authorize(req.Header)
+	resp, err := s.transport.RoundTrip(req)
+	fault := err
+	if err == nil {
+		resp.Body = counted{resp.Body, &s.received}
+		class := resp.StatusCode / 100
+		if class != 2 {
+			fault = statusError(resp.StatusCode)
+		}
+		if isCall && (class == 3 || class == 4) {
+			s.taken.Store(false)
+		}
+	}
+	if req.Method == http.MethodPost {
+		s.fault.Store(&fault)
+	}
+	return resp, err
+}
+
+func rpcMethod(req *http.Request) string {
+	var message struct{ Method string }
+	if req.GetBody != nil {
+		if body, err := req.GetBody(); err == nil {
+			_ = json.NewDecoder(body).Decode(&message) // the SDK has encoded it
+		}
+	}
+	return message.Method
+}
+
+func statusError(status int) error {
+	var hint string
+	switch {
+	case status/100 == 3:
+		hint = " (only a 307 or 308 within the same origin is followed)"
+	case status == http.StatusUnauthorized || status == http.StatusForbidden:
+		hint = " (check its bearer_secret)"
+	case status == http.StatusNotFound || status == http.StatusMethodNotAllowed:
+		hint = " (check that its url is a streamable HTTP endpoint, which often ends in /mcp)"
+	}
+	return fmt.Errorf("HTTP %d %s%s", status, http.StatusText(status), hint)
+}
+
+// explain returns the plainest cause of an error from the SDK, with no secret.
+func (s *session) explain(ctx context.Context, err error) error {
+	fault := s.fault.Load()
+	switch refusal := serverError(err); {
+	case refusal != nil:
+		err = fmt.Errorf("%s (code %d)", refusal.Message, refusal.Code)
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case s.received.Load() > tool.MaxResult:
+		return errTooLarge
+	case fault != nil && *fault != nil:
+		err = *fault
+	}
+	text := s.credentials.Redactor(s.url).Redact(err.Error()) // some servers have a key in their path
+	return errors.New(strings.ToValidUTF8(fmt.Sprintf("%.2000s", text), "\ufffd"))
+}
+
+// counted is a body that fails once its session has received too much.
+type counted struct {
+	io.ReadCloser
+	total *atomic.Int64
+}
+
+func (c counted) Read(p []byte) (int, error) {
+	n, err := c.ReadCloser.Read(p)
+	if c.total.Add(int64(n)) > tool.MaxResult {
+		return 0, errTooLarge
+	}
+	return n, err
+}

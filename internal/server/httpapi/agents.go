@@ -1,0 +1,73 @@
+package httpapi
+
+import (
+	"context"
+	"slices"
+
+	"github.com/tarry-run/tarry/engine"
+	"github.com/tarry-run/tarry/engine/agent"
+	"github.com/tarry-run/tarry/internal/server/apikey"
+)
+
+type generationPage struct {
+	AgentParams
+	PageParams
+}
+
+type pushRequest struct {
+	Files map[string]string `json:"files" doc:"The text of each file in the agent's folder, by path: agent.yaml, skills/SKILL/SKILL.md and so on."`
+}
+
+func (r *pushRequest) setYAML(data []byte) { r.Files = map[string]string{"agent.yaml": string(data)} }
+
+type revertRequest struct {
+	Generation string `json:"generation,omitempty" doc:"Default: the one before the current."`
+}
+
+type agentFiles struct {
+	engine.Generation
+	Files map[string]string `json:"files"`
+}
+
+func (s *server) agentRoutes() {
+	handle(s, apikey.Admin,
+		route{id: "listAgents", pattern: "GET /v1/agents", summary: "List agents"},
+		func(ctx context.Context, c engine.Caller, p *PageParams) (engine.List[engine.Generation], error) {
+			list, err := s.Engine.Agents(ctx, p.page())
+			list.Data = slices.DeleteFunc(list.Data, func(g engine.Generation) bool { return !sees(c.Agents, g.Agent) })
+			return list, err
+		})
+
+	handle(s, apikey.Admin,
+		route{id: "getAgent", pattern: "GET /v1/agents/{agent}", summary: "Get an agent's current generation and files"},
+		func(ctx context.Context, _ engine.Caller, p *AgentParams) (agentFiles, error) {
+			generation, files, err := s.Engine.Agent(ctx, p.Name)
+			out := agentFiles{Generation: generation, Files: map[string]string{}}
+			for path, data := range files {
+				out.Files[path] = string(data)
+			}
+			return out, err
+		})
+
+	handleBody(s, apikey.Admin,
+		route{id: "pushAgent", pattern: "PUT /v1/agents/{agent}", summary: "Push an agent's files, or a bare agent.yaml"},
+		func(ctx context.Context, _ engine.Caller, p *AgentParams, req pushRequest) (engine.Generation, error) {
+			files := agent.Files{}
+			for path, text := range req.Files {
+				files[path] = []byte(text)
+			}
+			return s.Engine.Push(ctx, p.Name, files)
+		})
+
+	handle(s, apikey.Admin,
+		route{id: "listGenerations", pattern: "GET /v1/agents/{agent}/generations", summary: "List an agent's generations, newest first"},
+		func(ctx context.Context, _ engine.Caller, p *generationPage) (engine.List[engine.Generation], error) {
+			return s.Engine.Generations(ctx, p.Name, p.page())
+		})
+
+	handleBody(s, apikey.Admin,
+		route{id: "revertAgent", pattern: "POST /v1/agents/{agent}/revert", summary: "Make an earlier generation current"},
+		func(ctx context.Context, _ engine.Caller, p *AgentParams, req revertRequest) (engine.Generation, error) {
+			return s.Engine.Revert(ctx, p.Name, req.Generation)
+		})
+}

@@ -1,0 +1,70 @@
+package httpapi
+
+import (
+	"context"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
+
+	"github.com/tarry-run/tarry/engine"
+	"github.com/tarry-run/tarry/internal/server/aisdk"
+	"github.com/tarry-run/tarry/internal/server/apikey"
+)
+
+// maxChatStream is nearly all that API Gateway allows, since useChat does not
+// reconnect by itself.
+const maxChatStream = 14 * time.Minute
+
+type chatParams struct {
+	AgentParams
+	ID string `path:"id" doc:"The chat's id, which is the session's."`
+}
+
+func (s *server) chatRoutes() {
+	submit := route{
+		id: "submitChat", pattern: "POST /v1/agents/{agent}/ai-sdk",
+		summary: "Chat through the Vercel AI SDK; a decision on an approval also needs the approve scope",
+	}
+	handleBody(s, apikey.Turns, submit, func(ctx context.Context, c engine.Caller, p *AgentParams, req aisdk.Request) (func(huma.Context), error) {
+		if req.Decides() {
+			if _, err := s.authorize(authorizedIn(ctx).request, apikey.Approve); err != nil {
+				return nil, err
+			}
+		}
+		reply, err := aisdk.Chat{Engine: s.Engine, Caller: c, Agent: p.Name, ID: req.ID}.Submit(ctx, req)
+		return s.streamReply(reply), err
+	})
+	s.describeStream(submit)
+
+	resume := route{id: "resumeChat", pattern: "GET /v1/agents/{agent}/ai-sdk/{id}/stream", summary: "Replay and follow a chat's current reply"}
+	handle(s, apikey.Read, resume, func(ctx context.Context, c engine.Caller, p *chatParams) (func(huma.Context), error) {
+		reply, err := aisdk.Chat{Engine: s.Engine, Caller: c, Agent: p.Name, ID: p.ID}.Resume(ctx)
+		if reply == nil {
+			return noContent, err
+		}
+		return s.streamReply(reply), nil
+	})
+	s.describeStream(resume)
+	s.described(resume).Responses["204"] = &huma.Response{Description: "No turn is under way"}
+}
+
+func (s *server) streamReply(reply *aisdk.Reply) func(huma.Context) {
+	return func(ctx huma.Context) {
+		r, w := humago.Unwrap(ctx)
+		w.Header().Set("X-Vercel-AI-UI-Message-Stream", "v1")
+		serveStream(r.Context(), w, maxChatStream, func(ctx context.Context, out *sse) {
+			ctx, stop := context.WithCancel(ctx)
+			defer stop()
+			err := reply.Stream(ctx, func(chunk aisdk.Chunk) {
+				if out.send("", chunk) != nil {
+					stop()
+				}
+			})
+			if err != nil {
+				s.logFailure(ctx, loggable(r), err)
+			}
+			_ = out.write("data: [DONE]\n\n") // fails only if the client has left
+		})
+	}
+}

@@ -1,0 +1,92 @@
+package httpapi
+
+import (
+	"errors"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/tarry-run/tarry/engine"
+	"github.com/tarry-run/tarry/internal/server/apikey"
+)
+
+const bearerScheme = "key"
+
+var openKey = apikey.Key{Grant: apikey.Grant{Tenant: "default", Scopes: []apikey.Scope{apikey.Admin}}}
+
+// authorize returns who r comes from, if they have the scope it needs.
+func (s *server) authorize(r *http.Request, need apikey.Scope) (engine.Caller, error) {
+	key, err := s.authenticate(r)
+	if err != nil {
+		return engine.Caller{}, err
+	}
+	if !key.Allows(need) {
+		return engine.Caller{}, refuse(http.StatusForbidden, "missing_scope", "this request needs a key with the %s scope", need)
+	}
+	if name := r.PathValue("agent"); name != "" && !sees(key.OnlyAgents, name) {
+		return engine.Caller{}, refuse(http.StatusForbidden, "agent_not_allowed", "this key is only for %s", strings.Join(key.OnlyAgents, ", "))
+	}
+	// A user that was meant but got lost would show every user's sessions.
+	query, err := url.ParseQuery(r.URL.RawQuery)
+	if err != nil {
+		return engine.Caller{}, invalid("the query string: %v", err)
+	}
+	if users := query["user"]; len(users) > 1 || len(users) == 1 && users[0] == "" {
+		return engine.Caller{}, invalid("user: give one user, or leave the parameter out")
+	}
+	return engine.Caller{
+		Tenant: key.Tenant,
+		User:   query.Get("user"),
+		Agents: key.OnlyAgents,
+		Admin:  key.Allows(apikey.Admin),
+		Key:    key.ID,
+	}, nil
+}
+
+func sees(onlyAgents []string, name string) bool {
+	return len(onlyAgents) == 0 || slices.Contains(onlyAgents, name)
+}
+
+func (s *server) authenticate(r *http.Request) (apikey.Key, error) {
+	header := r.Header.Get("Authorization")
+	if header == "" && s.Open {
+		return openKey, nil
+	}
+	scheme, token, _ := strings.Cut(header, " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return apikey.Key{}, unauthorized("missing_key", `send an API key as "Authorization: Bearer KEY"; "tarry keys create" makes one`)
+	}
+	key, err := s.Keys.Check(r.Context(), strings.TrimSpace(token))
+	if errors.Is(err, apikey.ErrInvalid) {
+		return apikey.Key{}, unauthorized("invalid_key", err.Error())
+	}
+	return key, err
+}
+
+func unauthorized(code, detail string) *problem {
+	return refuse(http.StatusUnauthorized, code, "%s", detail).with("WWW-Authenticate", "Bearer")
+}
+
+// refuseForeign keeps web pages away from an open API. A page can post to
+// loopback, which shows in Origin, or point its own name there, which shows in
+// Host.
+func (s *server) refuseForeign(r *http.Request) *problem {
+	if !s.Open {
+		return nil
+	}
+	if !isLoopback((&url.URL{Host: r.Host}).Hostname()) {
+		return refuse(http.StatusForbidden, "foreign_host",
+			"without --auth the API answers only as localhost or a loopback address, not as %q", r.Host)
+	}
+	if origin := r.Header.Get("Origin"); origin != "" && !s.listed(origin) && !strings.EqualFold(origin, "http://"+r.Host) {
+		return refuse(http.StatusForbidden, "foreign_origin", "without --auth the API does not answer pages from %q, unless TARRY_CORS_ORIGINS lists it", origin)
+	}
+	return nil
+}
+
+func isLoopback(host string) bool {
+	addr, err := netip.ParseAddr(host)
+	return err == nil && addr.IsLoopback() || strings.EqualFold(host, "localhost")
+}
