@@ -43,7 +43,8 @@ func (w *worker) start(ctx context.Context, action kernel.Action) {
 	} else {
 		ctx, cancel = context.WithDeadline(ctx, w.deadline)
 	}
-	w.acted, w.flight[action.ID()] = true, cancel
+	w.flight[action.ID()] = cancel
+	w.acted, w.hooksRanFor = true, ""
 	go func() {
 		defer cancel()
 		select {

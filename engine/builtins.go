@@ -26,13 +26,18 @@ func (f frame) builtin(ctx context.Context, a *kernel.Run) runner {
 	switch a.Tool.Name {
 	case builtin.ReadResult.Name:
 		return typed(a, f.readResult)
-	default: // never nested, so this is the worker's own goroutine
+	case builtin.SkillsList.Name, builtin.SkillsRead.Name: // never nested, so this is the worker's own goroutine
 		k, err := f.openSkills(ctx, a.Rules.Agent, a.Ceiling)
 		if err != nil {
-			return func(context.Context) (tool.Result, error) { return tool.Result{}, err }
+			return failing(err)
 		}
 		return typed(a, k.call)
 	}
+	return failing(fmt.Errorf("this release has no code for the built-in tool %s", a.Tool.Name))
+}
+
+func failing(err error) runner {
+	return func(context.Context) (tool.Result, error) { return tool.Result{}, err }
 }
 
 // typed decodes a call's arguments, which have passed its schema.

@@ -20,7 +20,7 @@ const purgeAfter = 15*time.Minute + journal.CacheLife + 10*time.Minute
 // Its id is free at once; what it stored is purged about half an hour later.
 func (e *Engine) DeleteSession(ctx context.Context, c Caller, id string) error {
 	s, err := e.session(ctx, c, id)
-	if err != nil {
+	if err = cmp.Or(err, e.canWake()); err != nil {
 		return err
 	}
 	if !s.IsRoot() {

@@ -40,6 +40,9 @@ const maxContention = 64
 // returns nil may the input be acknowledged. A repeat appends nothing but still
 // wakes, since the first delivery may have died between the two.
 func (e *Engine) deliver(ctx context.Context, in input) (receipt, error) {
+	if err := e.canWake(); err != nil {
+		return receipt{}, err
+	}
 	r, err := e.append(ctx, in)
 	if err != nil {
 		return r, err

@@ -2,7 +2,9 @@ package engine
 
 import (
 	"context"
+	"fmt"
 
+	"github.com/tarry-run/tarry/engine/internal/codec"
 	"github.com/tarry-run/tarry/engine/internal/journal"
 	"github.com/tarry-run/tarry/engine/internal/kernel"
 )
@@ -56,9 +58,10 @@ func (e *Engine) effect(ctx context.Context, s *journal.State, f journal.Effect)
 		return e.retain(ctx, s.Session, f.Retain)
 	case f.Erase:
 		return e.erase(ctx, s)
-	default:
+	case !f.WakeAt.IsZero():
 		return e.schedule(ctx, choreKey(s.Name, formatSeq(f.Seq)), f.WakeAt, chore{Wake: &s.Name})
 	}
+	return fmt.Errorf("the effect of event %d was %w", f.Seq, codec.ErrNewer)
 }
 
 // publish shows a root's question, or a descendant's, to the people who can answer.

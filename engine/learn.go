@@ -68,6 +68,7 @@ func (w *worker) prepare(ctx context.Context, need *kernel.Prepare) (*kernel.Pre
 		}
 	}
 	if need.Hooks {
+		w.hooksRanFor = need.Turn
 		stepHooks{w.frame(need.Rules, ident.Derive(w.name.String(), need.Turn, strconv.Itoa(need.Step))), need, p}.run(ctx)
 	}
 	return p, nil

@@ -49,6 +49,9 @@ func (e *Engine) announceOrPark(ctx context.Context, n Notification, generation 
 // announce sends n to the notifications queue, without its long fields if they
 // would not fit.
 func (e *Engine) announce(ctx context.Context, n Notification) error {
+	if e.queues.Notifications == nil {
+		return errors.New("this engine has no Config.Queues.Notifications")
+	}
 	body, err := encodeNotification(n)
 	if err == nil && len(body) > queue.MaxBody-1024 {
 		body, err = encodeNotification(n.abridged())

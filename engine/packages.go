@@ -53,7 +53,7 @@ func (f frame) invocation(p pack.Package) pack.Invocation {
 	s := f.state.Session
 	return pack.Invocation{
 		Package: p, Tenant: s.Tenant, BotID: s.Agent, SessionID: s.ID, TurnID: f.turn, GenerationID: f.rules.Agent.Generation,
-		RunID: "run_" + ident.Derive(f.name.String(), formatSeq(f.activation)),
+		RunID: "run_" + ident.Derive(f.name.String(), formatSeq(f.fence.activation)),
 		Host: func(ctx context.Context, capability string, args json.RawMessage) (any, error) {
 			switch capability {
 			case "tools.invoke":
@@ -94,29 +94,22 @@ func cutShort(ctx context.Context, p pack.Package, err error) error {
 	return fmt.Errorf("package %s: %s: stopped, because its turn or its caller was stopped or ran out of time", p.ID, p.File())
 }
 
-// record commits for a package, from any goroutine, under the worker's fence. The
-// worker's own loop sees it as it would an input.
+// record commits for a package, from any goroutine, and returns an error that the
+// package may read. The worker's own loop sees the commit as it would an input.
 func (f frame) record(ctx context.Context, change func(*journal.Draft) error) (*journal.State, error) {
-	for try := 0; ; try++ {
-		s, err := f.journals.Load(ctx, f.name)
-		if err != nil {
-			return nil, hide(ctx, f.log, err)
-		}
-		if f.superseded(s) {
-			return nil, ErrSuperseded
-		}
-		d := s.Draft(time.Now(), f.activation)
-		if err := change(d); err != nil {
-			return nil, err
-		}
-		if s, err = f.journals.Append(ctx, d); err == nil {
-			f.committed.CompareAndSwap(false, !d.Empty())
-			return s, nil
-		}
-		if !errors.Is(err, journal.ErrLost) || journal.Pause(ctx, min(try, 4)) != nil {
-			return nil, hide(ctx, f.log, err)
-		}
+	var refusal error
+	s, err := f.fence.load(ctx, f.name)
+	if err == nil {
+		s, err = f.fence.commit(ctx, s, func(s *journal.State) (*journal.Draft, error) {
+			d := f.fence.draft(s, time.Now())
+			refusal = change(d)
+			return d, refusal
+		})
 	}
+	if err != nil && refusal == nil && !errors.Is(err, ErrSuperseded) {
+		err = hide(ctx, f.log, err)
+	}
+	return s, err
 }
 
 // invokeTool is tools.invoke: decide, commit, act, as for a model's call.

@@ -20,6 +20,9 @@ const (
 )
 
 func (e *Engine) sweepWakes(ctx context.Context) error {
+	if e.queues.RunsDead == nil {
+		return errors.New("this engine cannot return dead wakes: it needs Config.Queues.RunsDead")
+	}
 	var failed error
 	for range sweepBatch / queue.MaxBatch {
 		if nearDeadline(ctx) {

@@ -1,21 +1,17 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
 	"math"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/tarry-run/tarry/engine/internal/journal"
 	"github.com/tarry-run/tarry/engine/internal/kernel"
 )
-
-// ErrSuperseded means that another worker has taken the branch. The wake must
-// not be acknowledged, since it may be that worker's now.
-var ErrSuperseded = errors.New("another worker has taken the branch")
 
 const (
 	// tailEvery is how often a waiting worker looks for inputs, such as a cancel.
@@ -23,8 +19,6 @@ const (
 	// maxMargin is the most that is kept back from an invocation, for
 	// committing what its actions return.
 	maxMargin = 10 * time.Second
-	// readTries outlasts about ten seconds of failures.
-	readTries = 12
 )
 
 // Run works on the branch that a wake names. It returns nil when the branch is
@@ -32,7 +26,7 @@ const (
 // because ctx's deadline is near. After an error the wake must come again.
 func (e *Engine) Run(ctx context.Context, body string) error {
 	woken, err := parseWake(body)
-	if err != nil {
+	if err = cmp.Or(err, e.canWake()); err != nil {
 		return err
 	}
 	s, err := e.journals.Load(ctx, woken.Journal)
@@ -40,7 +34,7 @@ func (e *Engine) Run(ctx context.Context, body string) error {
 		return err
 	}
 	w := &worker{
-		Engine: e, name: s.Name, state: s, activation: s.Activation + 1, due: woken.Due,
+		Engine: e, name: s.Name, state: s, fence: newFence(e.journals, s), due: woken.Due,
 		log:      e.log.With("tenant", s.Name.Tenant, "session", s.Session.ID, "branch", s.Name.Branch, "agent", s.Session.Agent),
 		flight:   map[string]context.CancelFunc{},
 		reported: make(chan journal.HookFailed, maxFailures),
@@ -65,9 +59,7 @@ type worker struct {
 
 	name  journal.Name
 	state *journal.State
-	// activation is the worker's number, which its first commit takes.
-	activation uint64
-	committed  atomic.Bool
+	fence *fence
 	// due is the earliest that the worker's clock may read, and deadline is
 	// when its actions must have ended.
 	due, deadline time.Time
@@ -76,6 +68,8 @@ type worker struct {
 	known kernel.Situation
 	// carried is the event whose effects it has carried out last.
 	carried uint64
+	// idle is set when nothing has happened for a while, or nothing more will.
+	idle bool
 
 	skills *skills
 	// hooked and nested hold the ids of the hooks that the worker has run, and of
@@ -84,9 +78,12 @@ type worker struct {
 	reported       chan journal.HookFailed
 	failures       []journal.HookFailed
 
-	acted   bool
-	flight  map[string]context.CancelFunc
-	results chan kernel.Result
+	// acted is set once the worker has started an action. hooksRanFor is the turn
+	// whose next step has been through its hooks, until an action starts.
+	acted       bool
+	hooksRanFor string
+	flight      map[string]context.CancelFunc
+	results     chan kernel.Result
 	// alive ends with the worker.
 	alive context.Context
 }
@@ -96,8 +93,8 @@ func (w *worker) run(ctx context.Context) error {
 	if ok, err := w.summoned(ctx); err != nil || !ok {
 		return err
 	}
-	for lull := false; ; {
-		plan, err := w.advance(ctx, lull)
+	for {
+		plan, err := w.advance(ctx)
 		if err != nil {
 			return err
 		}
@@ -113,11 +110,11 @@ func (w *worker) run(ctx context.Context) error {
 
 		switch busy := len(w.flight) > 0; {
 		case busy || !plan.Until.IsZero() && w.hasTime(plan.Until):
-			if lull, err = w.wait(ctx, plan.Until); err != nil {
+			if err := w.wait(ctx, plan.Until); err != nil {
 				return err
 			}
 		case w.carried > w.state.Carried:
-			lull = true
+			w.idle = true
 		case unsent != nil:
 			return unsent
 		case plan.HandOver || !plan.Until.IsZero():
@@ -139,49 +136,48 @@ func (w *worker) summoned(ctx context.Context) (bool, error) {
 	if err := w.survey(ctx); err != nil {
 		return false, err
 	}
-	d := w.state.Draft(w.due, w.activation)
+	d := w.fence.draft(w.state, w.due)
 	plan := kernel.Advance(d, w.known)
 	return !d.Empty() || plan.Need != nil, nil
 }
 
 // advance commits the results in hand together with the intent of what comes
-// next. A commit that would only mark effects as done is left for a lull.
-func (w *worker) advance(ctx context.Context, lull bool) (kernel.Plan, error) {
-	for lost := 0; ; {
+// next. They stay in hand until a commit lands, so a lost slot repeats no call.
+func (w *worker) advance(ctx context.Context) (plan kernel.Plan, err error) {
+	s, err := w.fence.commit(ctx, w.state, func(s *journal.State) (d *journal.Draft, err error) {
+		w.state = s
+		d, plan, err = w.decide(ctx)
+		return d, err
+	})
+	if err != nil {
+		return plan, err
+	}
+	w.state, w.known, w.failures, w.idle = s, kernel.Situation{}, nil, false
+	return plan, nil
+}
+
+// decide runs the kernel, finding out what it needs, until it has a whole draft.
+func (w *worker) decide(ctx context.Context) (*journal.Draft, kernel.Plan, error) {
+	for {
 		if err := w.survey(ctx); err != nil {
-			return kernel.Plan{}, err
+			return nil, kernel.Plan{}, err
 		}
-		d := w.state.Draft(w.now(), w.activation)
+		d := w.fence.draft(w.state, w.now())
 		plan := kernel.Advance(d, w.known)
 		if plan.Need != nil {
 			if err := w.learn(ctx, plan.Need); err != nil {
-				return plan, err
+				return nil, plan, err
 			}
 			continue
 		}
 		for _, failure := range w.unrecorded() {
 			d.Emit(&failure)
 		}
-		if w.carried > d.Carried && (lull || !d.Empty()) {
+		// Marking effects as done is worth a commit of its own only when idle.
+		if w.carried > d.Carried && (w.idle || !d.Empty()) {
 			d.Emit(&journal.EffectsDone{Through: w.carried})
 		}
-
-		s, err := w.journals.Append(ctx, d)
-		if err == nil {
-			w.committed.CompareAndSwap(false, !d.Empty())
-			w.state, w.known, w.failures = s, kernel.Situation{}, nil
-			return plan, nil
-		}
-		if !errors.Is(err, journal.ErrLost) {
-			return plan, err
-		}
-		// Nothing of the draft has happened, and the results are still in hand.
-		if lost++; lost > 2 {
-			_ = journal.Pause(ctx, min(lost-2, 5)) // an ended ctx fails the read too
-		}
-		if err := w.catchUp(ctx); err != nil {
-			return plan, err
-		}
+		return d, plan, nil
 	}
 }
 
@@ -192,11 +188,7 @@ func (w *worker) survey(ctx context.Context) (err error) {
 		w.known.Flying[id] = true
 	}
 	w.known.Prepares, w.known.Screens = len(w.sources) > 0, len(w.guards) > 0
-	// A worker that has done nothing has as much time as the next would have.
-	w.known.Room = math.MaxInt64
-	if w.acted && !w.deadline.IsZero() {
-		w.known.Room = time.Until(w.deadline)
-	}
+	w.known.Room = w.room()
 	t := w.state.Turn
 	if t == nil || t.Stopping != nil {
 		w.closeSkills()
@@ -207,40 +199,33 @@ func (w *worker) survey(ctx context.Context) (err error) {
 	return err
 }
 
-// catchUp folds in what others have committed, and is where the fence holds.
-func (w *worker) catchUp(ctx context.Context) error {
-	var s *journal.State
-	err := persist(ctx, readTries, func() (err error) {
-		s, err = w.journals.CatchUp(ctx, w.state)
-		return err
-	})
-	if err != nil {
-		return err
+// room returns the longest timeout of an action that the worker should start.
+func (w *worker) room() time.Duration {
+	switch {
+	case w.deadline.IsZero(), !w.acted: // the next worker would have no more
+		return math.MaxInt64
+	case w.state.Running(w.hooksRanFor):
+		// There was room before the hooks ran. Their answers would be lost with a
+		// hand-over, and one that has made a call may not be run again.
+		return max(time.Until(w.deadline), kernel.ModelTimeout)
 	}
-	if w.superseded(s) {
-		return ErrSuperseded
-	}
-	w.state = s
-	return nil
-}
-
-func (w *worker) superseded(s *journal.State) bool {
-	return s.Activation > w.activation || s.Activation == w.activation && !w.committed.Load()
+	return time.Until(w.deadline)
 }
 
 // wait returns when there is something new to decide on: a result, an input or
-// the time until. It reports a lull if none of them came for a while.
-func (w *worker) wait(ctx context.Context, until time.Time) (lull bool, err error) {
+// the time until. If none of them comes for a while, the worker is idle.
+func (w *worker) wait(ctx context.Context, until time.Time) error {
 	pause := tailEvery
 	if !until.IsZero() {
-		if pause = min(pause, until.Sub(w.now())); pause <= 0 || !until.After(w.state.Time) {
-			return false, nil
+		pause = min(pause, until.Sub(w.now()))
+		if pause <= 0 || !until.After(w.state.Time) {
+			return nil
 		}
 	}
 	select {
 	case r := <-w.results: // before anything else that is ready, so that a simulation replays
 		w.land(r)
-		return false, nil
+		return nil
 	default:
 	}
 	changed, stop := w.journals.Watch(w.state)
@@ -250,18 +235,21 @@ func (w *worker) wait(ctx context.Context, until time.Time) (lull bool, err erro
 	select {
 	case r := <-w.results:
 		w.land(r)
-		return false, nil
+		return nil
 	case <-ctx.Done():
-		return false, ctx.Err()
+		return ctx.Err()
 	case <-changed:
 	case <-timer.C:
-		lull = true
+		w.idle = true
 	}
-	// While the store is down, a call in flight goes on.
-	if err := w.catchUp(ctx); errors.Is(err, ErrSuperseded) || len(w.flight) == 0 {
-		return lull, err
+	s, err := w.fence.catchUp(ctx, w.state)
+	switch {
+	case err == nil:
+		w.state = s
+	case errors.Is(err, ErrSuperseded) || len(w.flight) == 0:
+		return err
 	}
-	return lull, nil
+	return nil // while the store is down, a call in flight goes on
 }
 
 func (w *worker) now() time.Time {

@@ -23,7 +23,7 @@ const (
 // the same id again returns the same turn.
 func (e *Engine) Send(ctx context.Context, c Caller, ref Ref, req TurnRequest) (Turn, error) {
 	q, err := req.queued()
-	if err = cmp.Or(err, req.check(c)); err != nil {
+	if err = cmp.Or(err, req.check(c), e.canWake()); err != nil {
 		return Turn{}, err
 	}
 	if ref.branch() != journal.Main { // a new session could not have it

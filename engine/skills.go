@@ -47,7 +47,7 @@ func (w *worker) openSkills(ctx context.Context, a *agent.Agent, ceiling []strin
 	ctx, revoke := context.WithCancel(ctx)
 	k := &skills{turn: id, revoke: revoke, host: func(context.Context) ([]agent.Skill, error) { return a.Skills, nil }}
 	if !s.IsRoot() {
-		run := &authority{engine: w.Engine, session: s, name: w.name, turn: id, activation: w.activation, done: ctx.Done()}
+		run := &authority{engine: w.Engine, session: s, name: w.name, turn: id, activation: w.fence.activation, done: ctx.Done()}
 		k.authority = Authority{run}
 		if err := w.runFactory(ctx, k, ceiling); err != nil {
 			revoke()

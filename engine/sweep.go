@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/tarry-run/tarry/engine/internal/codec"
 	"github.com/tarry-run/tarry/engine/internal/journal"
 	"github.com/tarry-run/tarry/internal/store"
 )
@@ -48,6 +49,9 @@ func (e *Engine) schedule(ctx context.Context, key store.Key, at time.Time, c ch
 // Sweep does the chores that have come due, and returns dead-lettered wakes to
 // their queue. Call it about once a minute; overlapping calls do no harm.
 func (e *Engine) Sweep(ctx context.Context) error {
+	if err := e.canWake(); err != nil {
+		return err
+	}
 	return errors.Join(e.sweepWakes(ctx), (&sweeper{Engine: e, silent: map[string]bool{}}).chores(ctx))
 }
 
@@ -151,5 +155,5 @@ func (e *sweeper) do(ctx context.Context, r store.Record) error {
 	case c.Fire != nil:
 		return e.fire(ctx, *c.Fire, r.Version)
 	}
-	return errors.New("the chore is of a kind that this release does not know")
+	return fmt.Errorf("the chore was %w", codec.ErrNewer)
 }

@@ -1,8 +1,10 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"time"
 
@@ -31,11 +33,20 @@ type wake struct {
 	Seq     uint64 `json:"seq,omitempty"`
 }
 
+// canWake fails for an engine that could store an input and never have it run.
+// Whatever ends in a wake asks before its first write.
+func (e *Engine) canWake() error {
+	if e.store == nil || e.queues.Runs == nil {
+		return errors.New("this engine cannot run turns: it needs Config.Store and Config.Queues.Runs")
+	}
+	return nil
+}
+
 // wake sends w. Its branch is the FIFO group, so one worker has a branch at a time.
 func (e *Engine) wake(ctx context.Context, w wake) error {
 	w.Version = wakeVersion
 	body, err := codec.Marshal(w)
-	if err != nil {
+	if err = cmp.Or(err, e.canWake()); err != nil {
 		return err
 	}
 	m := queue.Message{Body: string(body), Group: ident.Derive(w.Journal.String())}

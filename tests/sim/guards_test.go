@@ -17,8 +17,8 @@ var breakGuards = flag.Bool("guards", false, "rebuild the simulator with each gu
 // the promises of which one must then be among the first to break.
 var guards = []struct{ name, file, right, wrong, breaks string }{
 	{
-		"fence", "run.go",
-		"return ErrSuperseded", "w.activation = s.Activation + 1", "the fence",
+		"fence", "fence.go",
+		"return nil, ErrSuperseded", "f.activation = s.Activation + 1", "the fence",
 	},
 	{
 		"claim scan", "deliver.go",
