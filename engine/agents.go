@@ -28,7 +28,7 @@ type pushed struct {
 	At          time.Time `json:"at"`
 }
 
-func (p pushed) view(name, current string) Generation {
+func generationView(p pushed, name, current string) Generation {
 	return Generation{Agent: name, ID: p.ID, Description: p.Description, Current: p.ID == current, PushedAt: p.At}
 }
 
@@ -44,7 +44,7 @@ func (e *Engine) Push(ctx context.Context, name string, files agent.Files) (Gene
 	}
 	head, _, err := get[pushed](ctx, e, agentKey(name))
 	if err != nil || head.ID == a.Generation {
-		return head.view(name, head.ID), err
+		return generationView(head, name, head.ID), err
 	}
 	health, err := e.examine(ctx, a)
 	if err != nil {
@@ -57,7 +57,7 @@ func (e *Engine) Push(ctx context.Context, name string, files agent.Files) (Gene
 	if err != nil {
 		return Generation{}, fmt.Errorf("store agent %s: %w", name, err)
 	}
-	return e.promote(ctx, a, true)
+	return e.promote(ctx, a, byPush)
 }
 
 // stored is a generation's blob. It keeps what the packages export, so that only
@@ -97,9 +97,17 @@ func (e *Engine) examine(ctx context.Context, a *agent.Agent) (map[string]pack.H
 
 func errAgent(cause error) error { return refuse(Invalid, "invalid_agent", "%v", cause) }
 
+// promotion is how a generation comes to be current.
+type promotion int
+
+const (
+	byPush promotion = iota
+	byRevert
+)
+
 // promote makes a stored generation current. A push puts it at the head of the
 // history, with the one that it replaces next, where a revert will find it.
-func (e *Engine) promote(ctx context.Context, a *agent.Agent, push bool) (Generation, error) {
+func (e *Engine) promote(ctx context.Context, a *agent.Agent, how promotion) (Generation, error) {
 	p := pushed{ID: a.Generation, Description: fmt.Sprintf("%.*s", maxDescription, a.Description), At: time.Now().UTC().Truncate(time.Millisecond)}
 	current, _, err := get[pushed](ctx, e, agentKey(a.Name))
 	if err != nil {
@@ -110,7 +118,7 @@ func (e *Engine) promote(ctx context.Context, a *agent.Agent, push bool) (Genera
 		if err != nil {
 			return Generation{}, err
 		}
-		if i := indexOf(history, p.ID); i >= 0 && (!push || p.ID == current.ID) {
+		if i := indexOf(history, p.ID); i >= 0 && (how == byRevert || p.ID == current.ID) {
 			p = history[i]
 			break
 		}
@@ -124,7 +132,7 @@ func (e *Engine) promote(ctx context.Context, a *agent.Agent, push bool) (Genera
 		}
 	}
 	_, err = e.put(ctx, write{key: agentKey(a.Name), value: p}, store.Any)
-	return p.view(a.Name, p.ID), err
+	return generationView(p, a.Name, p.ID), err
 }
 
 func indexOf(history []pushed, id string) int {
@@ -155,7 +163,7 @@ func (e *Engine) Revert(ctx context.Context, name, id string) (Generation, error
 	if err != nil {
 		return Generation{}, err
 	}
-	return e.promote(ctx, a, false)
+	return e.promote(ctx, a, byRevert)
 }
 
 // Agent returns an agent's current generation and its files.
@@ -165,7 +173,7 @@ func (e *Engine) Agent(ctx context.Context, name string) (Generation, agent.File
 		return Generation{}, nil, err
 	}
 	g, err := e.stored(ctx, name, head.ID)
-	return head.view(name, head.ID), g.Files, err
+	return generationView(head, name, head.ID), g.Files, err
 }
 
 // Agents lists the current generation of each agent, by name.
@@ -175,7 +183,7 @@ func (e *Engine) Agents(ctx context.Context, p Page) (List[Generation], error) {
 		return List[Generation]{}, err
 	}
 	err = each(ctx, e, page.records(agentKey("").Space, "", p.After), func(name string, head pushed) (bool, error) {
-		return page.add(head.view(name, head.ID), name), nil
+		return page.add(generationView(head, name, head.ID), name), nil
 	})
 	return page.List, err
 }
@@ -192,7 +200,7 @@ func (e *Engine) Generations(ctx context.Context, name string, p Page) (List[Gen
 		return List[Generation]{}, errCursor(p)
 	}
 	for _, g := range history[after+1:] {
-		if !page.add(g.view(name, head.ID), g.ID) {
+		if !page.add(generationView(g, name, head.ID), g.ID) {
 			break
 		}
 	}

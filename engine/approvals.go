@@ -17,7 +17,7 @@ func (e *Engine) Approval(ctx context.Context, c Caller, id string) (Approval, e
 	if err != nil {
 		return Approval{}, err
 	}
-	return row.approval(), nil
+	return approvalView(row), nil
 }
 
 func (e *Engine) approval(ctx context.Context, c Caller, id string) (questionRow, error) {
@@ -25,7 +25,7 @@ func (e *Engine) approval(ctx context.Context, c Caller, id string) (questionRow
 		return questionRow{}, err
 	}
 	row, version, err := get[questionRow](ctx, e, approvalKey(c.Tenant, id))
-	if err == nil && (version == store.Absent || !c.sees(row.Root)) {
+	if err == nil && (version == store.Absent || !visible(c, row.Root)) {
 		err = errNoApproval(id)
 	}
 	return row, err
@@ -52,9 +52,9 @@ func (e *Engine) Approvals(ctx context.Context, c Caller, f ApprovalFilter, p Pa
 		prefix = kernel.ApprovalPrefix(of.Root(journal.Main).Journal.Incarnation)
 	}
 	visit := func(id string, row questionRow) (bool, error) {
-		wanted := row.Question != nil && c.sees(row.Root) &&
+		wanted := row.Question != nil && visible(c, row.Root) &&
 			(status == "" || status == row.Question.Status()) && (prefix == "" || row.Root.Incarnation == of.Incarnation || row.Question.Session == of.ID)
-		return !wanted || page.add(row.approval(), id), nil
+		return !wanted || page.add(approvalView(row), id), nil
 	}
 	if status != journal.Pending {
 		err = each(ctx, e, page.records(approvalKey(c.Tenant, "").Space, prefix, p.After), visit)
@@ -70,7 +70,8 @@ func (e *Engine) Approvals(ctx context.Context, c Caller, f ApprovalFilter, p Pa
 	return page.List, err
 }
 
-func (row questionRow) approval() Approval {
+// approvalView describes a question that asks for an approval.
+func approvalView(row questionRow) Approval {
 	q := row.Question
 	view := Approval{
 		ID: q.ID, Status: string(q.Status()), RootSessionID: row.Root.ID, RootBranch: row.Branch, SessionID: q.Session, Path: q.Path,

@@ -66,7 +66,8 @@ func (a Authority) Check(m turn.Manifest) error {
 	case !m.CreatedAt.Equal(own.CreatedAt) || !m.ParentCreatedAt.Equal(own.ParentCreatedAt):
 		return fmt.Errorf("%w: the session or its parent was made at another time", ErrNoAuthority)
 	}
-	if m.CreatedAt, m.ParentCreatedAt = own.CreatedAt, own.ParentCreatedAt; m != own {
+	m.CreatedAt, m.ParentCreatedAt = own.CreatedAt, own.ParentCreatedAt // equal instants need not be ==
+	if m != own {
 		return fmt.Errorf("%w: it is for another session", ErrNoAuthority)
 	}
 	return nil

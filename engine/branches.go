@@ -30,7 +30,8 @@ type branchRow struct {
 	MergedInto string    `json:"merged_into,omitempty"`
 }
 
-func (row branchRow) view() Branch {
+// branchView describes a branch.
+func branchView(row branchRow) Branch {
 	view := Branch{Name: row.Name, From: row.From, At: row.At, Status: "active", MergedInto: row.MergedInto, CreatedAt: row.CreatedAt}
 	if row.MergedInto != "" {
 		view.Status = "merged"
@@ -38,14 +39,14 @@ func (row branchRow) view() Branch {
 	return view
 }
 
-func (r Ref) branch() string { return cmp.Or(r.Branch, journal.Main) }
+func branchName(r Ref) string { return cmp.Or(r.Branch, journal.Main) }
 
 func (e *Engine) branch(ctx context.Context, c Caller, ref Ref) (branch, error) {
 	s, err := e.session(ctx, c, ref.Session)
 	if err != nil {
 		return branch{}, err
 	}
-	return e.branchOf(ctx, s, ref.branch())
+	return e.branchOf(ctx, s, branchName(ref))
 }
 
 func (e *Engine) branchOf(ctx context.Context, s journal.Session, name string) (branch, error) {
@@ -132,12 +133,12 @@ func (e *Engine) Fork(ctx context.Context, c Caller, session string, req ForkReq
 	if main, err := e.journals.Load(ctx, b.session.Journal(journal.Main)); err != nil || main.Deleted {
 		return Branch{}, cmp.Or(err, errNoSession(session))
 	}
-	return row.view(), e.begin(ctx, b.session, row)
+	return branchView(row), e.begin(ctx, b.session, row)
 }
 
 func (e *Engine) checkForks(ctx context.Context, s journal.Session) error {
 	rows, count := branchKey(s.Journal("")), 0
-	err := each(ctx, e, store.Range{Space: rows.Space, Prefix: rows.ID}, func(string, branchRow) (bool, error) {
+	err := each(ctx, e, under(rows), func(string, branchRow) (bool, error) {
 		count++
 		return count < maxForks, nil
 	})
@@ -157,12 +158,12 @@ func (e *Engine) Branches(ctx context.Context, c Caller, session string, p Page)
 	prefix, after := branchKey(s.Journal("")), branchKey(s.Journal(p.After)).ID
 	switch p.After {
 	case "":
-		page.add(branchRow{Name: journal.Main, CreatedAt: s.CreatedAt}.view(), journal.Main)
+		page.add(branchView(branchRow{Name: journal.Main, CreatedAt: s.CreatedAt}), journal.Main)
 	case journal.Main:
 		after = ""
 	}
 	err = each(ctx, e, page.records(prefix.Space, prefix.ID, after), func(_ string, row branchRow) (bool, error) {
-		return page.add(row.view(), row.Name), nil
+		return page.add(branchView(row), row.Name), nil
 	})
 	return page.List, err
 }
@@ -208,7 +209,7 @@ func (e *Engine) Merge(ctx context.Context, c Caller, ref Ref, into string) (Bra
 	}
 	// The worker will do this too, but the caller's next turn must see it.
 	row, err := e.handOn(ctx, b.session, b.name.Branch, r.Merged)
-	return row.view(), err
+	return branchView(row), err
 }
 
 // handOn is the effect of a merge.

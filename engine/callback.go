@@ -59,7 +59,7 @@ func (e *Engine) Callback(ctx context.Context, token string, r ToolResult) error
 	if !hmac.Equal([]byte(token), []byte(want)) {
 		return errNoCallback
 	}
-	result, err := r.result()
+	result, err := parseResult(r)
 	if err != nil {
 		return err
 	}

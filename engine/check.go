@@ -71,8 +71,8 @@ func object(field string, raw json.RawMessage, limit int) (json.RawMessage, erro
 	return compact.Bytes(), checkText(field, compact.String(), limit)
 }
 
-// check validates the fields that are given, and compacts the metadata.
-func (f *SessionFields) check(c Caller) (err error) {
+// checkSessionFields validates the fields that are given, and compacts the metadata.
+func checkSessionFields(f *SessionFields, c Caller) (err error) {
 	switch mode := journal.Permissions(f.PermissionMode); {
 	case mode == journal.Bypass && !c.Admin:
 		return refuse(Forbidden, "forbidden", "permission_mode: bypass needs a key with the admin scope")

@@ -12,7 +12,7 @@ import (
 // Decide approves or denies a call. The first decision wins: making the same
 // one again returns the approval, and any other is a Conflict that says who won.
 func (e *Engine) Decide(ctx context.Context, c Caller, id string, decision Decision) (Approval, error) {
-	answer, err := decision.answer(c)
+	answer, err := parseDecision(decision, c)
 	if err != nil {
 		return Approval{}, err
 	}
@@ -42,12 +42,13 @@ func (e *Engine) Decide(ctx context.Context, c Caller, id string, decision Decis
 		return Approval{}, err
 	}
 	if q := row.Question; q.Status() != answer.Verdict || answer.Verdict == journal.Approved && !kernel.Runs(q, answer.Input) {
-		return row.approval(), errDecided(q)
+		return approvalView(row), errDecided(q)
 	}
-	return row.approval(), nil
+	return approvalView(row), nil
 }
 
-func (d Decision) answer(c Caller) (journal.Answer, error) {
+// parseDecision checks a decision, and returns it as the journal will have it.
+func parseDecision(d Decision, c Caller) (journal.Answer, error) {
 	a := journal.Answer{Reason: d.Reason, By: cmp.Or(d.DecidedBy, c.Key), Key: c.Key}
 	switch d.Decision {
 	case "approve":

@@ -51,7 +51,7 @@ const maxUnlisted = 128
 // otherwise find each until its parent is erased.
 func (e *Engine) unlistDescendants(ctx context.Context, root journal.Session) error {
 	parents, rows := []journal.Name{root.Journal(journal.Main)}, branchKey(root.Journal(""))
-	err := each(ctx, e, store.Range{Space: rows.Space, Prefix: rows.ID}, func(_ string, row branchRow) (bool, error) {
+	err := each(ctx, e, under(rows), func(_ string, row branchRow) (bool, error) {
 		parents = append(parents, root.Journal(row.Name))
 		return true, nil
 	})
@@ -160,8 +160,7 @@ func (e *Engine) erase(ctx context.Context, s *journal.State) error {
 // closeBranches deletes a session's other branches, and returns how many have
 // yet to be erased.
 func (e *Engine) closeBranches(ctx context.Context, s journal.Session) (open int, err error) {
-	rows := branchKey(s.Journal(""))
-	err = each(ctx, e, store.Range{Space: rows.Space, Prefix: rows.ID}, func(_ string, row branchRow) (bool, error) {
+	err = each(ctx, e, under(branchKey(s.Journal(""))), func(_ string, row branchRow) (bool, error) {
 		state, err := e.journals.Load(ctx, s.Journal(row.Name))
 		if err != nil {
 			return false, err
@@ -197,7 +196,7 @@ func (e *Engine) purge(ctx context.Context, p sessionRef) error {
 		return cmp.Or(err, fmt.Errorf("%d branches have yet to be erased", open))
 	}
 	closed := closedKey(s.Journal(""))
-	err := each(ctx, e, store.Range{Space: closed.Space, Prefix: closed.ID}, func(_ string, n journal.Name) (bool, error) {
+	err := each(ctx, e, under(closed), func(_ string, n journal.Name) (bool, error) {
 		return true, e.store.Purge(ctx, n.String())
 	})
 	if err == nil {

@@ -63,7 +63,8 @@ func (w *worker) streamDeltas(ctx context.Context, attempt uint64) (stream func(
 				last = true
 			}
 			for _, batch := range d.take() {
-				if n++; err == nil {
+				n++
+				if err == nil {
 					_, err = w.put(ctx, write{key: deltaKey(w.name, attempt, n), value: batch, owner: w.name}, store.Any)
 				}
 			}
@@ -100,7 +101,8 @@ func (d *deltaWriter) take() (batches []delta) {
 	defer d.mu.Unlock()
 	var text strings.Builder
 	for i, p := range d.pending {
-		if text.WriteString(p.Text); i+1 == len(d.pending) || d.pending[i+1].Type != p.Type {
+		text.WriteString(p.Text)
+		if i+1 == len(d.pending) || d.pending[i+1].Type != p.Type {
 			batches = append(batches, delta{p.Type, text.String()})
 			text.Reset()
 		}
@@ -114,7 +116,7 @@ func dropsDeltas(key store.Key) bool { return strings.HasPrefix(key.ID, "chore/d
 
 // drop deletes the records whose keys start with prefix.
 func (e *Engine) drop(ctx context.Context, prefix store.Key) error {
-	return each(ctx, e, store.Range{Space: prefix.Space, Prefix: prefix.ID}, func(id string, _ struct{}) (bool, error) {
+	return each(ctx, e, under(prefix), func(id string, _ struct{}) (bool, error) {
 		return true, e.remove(ctx, store.Key{Space: prefix.Space, ID: id}, store.Any)
 	})
 }

@@ -73,7 +73,7 @@ func (e *Engine) publish(ctx context.Context, s *journal.State, seq uint64, q *j
 	n := Notification{Type: questionEvent(q)}
 	switch {
 	case q.Kind == journal.Approval:
-		n.Approval = new(row.approval())
+		n.Approval = new(approvalView(row))
 	case q.Kind != journal.Callback && q.Answer == nil && s.Question(q.ID) != nil && s.Turn != nil:
 		// It is being listed right now, so the turn may show it.
 		listed := *s

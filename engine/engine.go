@@ -139,11 +139,11 @@ func New(c Config, opts ...Option) *Engine {
 		providers: map[string]model.Provider{"scripted": scripted.Provider()},
 		tools:     map[string]tool.Tool{},
 	}
-	e.journals = journal.New(c.Store, e.observe)
 	e.generations, _ = lru.New[[2]string, *agent.Agent](cachedGenerations) // fails only for a size below 1
 	if e.log == nil {
 		e.log = slog.Default()
 	}
+	e.journals = journal.New(c.Store, observer{e.log}.observe)
 	for _, opt := range opts {
 		opt(e)
 	}

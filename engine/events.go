@@ -19,7 +19,7 @@ func (e *Engine) Events(ctx context.Context, c Caller, ref Ref, p Page) (List[Ev
 	if err = cmp.Or(pageErr, cursorErr, err); err != nil {
 		return List[Event]{}, err
 	}
-	reader := newReader(e, b)
+	reader := newReader(e.journals, b.session, b.name)
 	for r, err := range e.journals.Scan(ctx, b.name, after) {
 		if err != nil {
 			return List[Event]{}, err
@@ -38,15 +38,17 @@ func (e *Engine) Events(ctx context.Context, c Caller, ref Ref, p Page) (List[Ev
 // reader turns the events of one scan into views.
 type reader struct {
 	journals *journal.Journals
-	branch
+	session  journal.Session
+	name     journal.Name
 	// seen holds the events that a later one will point back at.
 	seen map[uint64]journal.Event
 	// head is a recent state of the branch, once one has been needed.
 	head *journal.State
 }
 
-func newReader(e *Engine, b branch) *reader {
-	return &reader{journals: e.journals, branch: b, seen: map[uint64]journal.Event{}}
+// newReader returns a reader of one of a session's branches.
+func newReader(journals *journal.Journals, s journal.Session, n journal.Name) *reader {
+	return &reader{journals: journals, session: s, name: n, seen: map[uint64]journal.Event{}}
 }
 
 func (r *reader) note(recorded journal.Recorded) journal.Event {
@@ -73,13 +75,17 @@ func (r *reader) event(ctx context.Context, recorded journal.Recorded) (v Event,
 		return v, err
 	}
 	question := func(q *journal.Question) {
-		if v.Type = questionEvent(q); q.Session == r.session.ID {
+		v.Type = questionEvent(q)
+		if q.Session == r.session.ID {
 			v.TurnID = q.Turn
 		}
 		if q.Kind == journal.Approval {
-			v.Approval = new(questionRow{Question: q}.approval())
+			v.Approval = new(approvalView(questionRow{Question: q}))
 			v.Approval.RootSessionID = r.session.Root(journal.Main).Session
-		} else if v.Request = new(waitFor(q)); q.Answer != nil {
+			return
+		}
+		v.Request = new(waitFor(q))
+		if q.Answer != nil {
 			v.Reason = string(q.Status())
 		}
 	}

@@ -23,7 +23,7 @@ func (e *Engine) fire(ctx context.Context, row scheduleRow, version store.Versio
 	if err != nil || s.Incarnation != row.Journal.Incarnation {
 		return err
 	}
-	times, err := row.timetable()
+	times, err := row.Timetable()
 	if err != nil {
 		return err
 	}
@@ -37,7 +37,8 @@ func (e *Engine) fire(ctx context.Context, row scheduleRow, version store.Versio
 		if horizon := now.Add(-catchUp); row.NextAt.Before(horizon) {
 			row.NextAt = horizon
 		}
-		if row.NextAt = times.Next(row.NextAt); row.NextAt.IsZero() {
+		row.NextAt = times.Next(row.NextAt)
+		if row.NextAt.IsZero() {
 			return nil
 		}
 	}
@@ -50,7 +51,7 @@ func (e *Engine) fire(ctx context.Context, row scheduleRow, version store.Versio
 func (e *Engine) sendScheduled(ctx context.Context, s journal.Session, row scheduleRow) error {
 	prompt, _ := json.Marshal(row.Prompt) // a string always encodes
 	id := fmt.Sprintf("schedule:%s:%s:%.8s", row.Name, row.NextAt.UTC().Format("20060102T150405Z"), row.ID)
-	q, err := TurnRequest{ID: id, Input: prompt}.queued()
+	q, err := parseTurn(TurnRequest{ID: id, Input: prompt})
 	if err != nil {
 		return err
 	}

@@ -49,7 +49,11 @@ func (h stepHooks) continuation(ctx context.Context) {
 	h.out.Stop = h.state.Turn.Final
 	_ = hook(ctx, h.frame, pack.StepContinuation, // a failure leaves the decision as it was
 		func() payload {
-			return payload{"step": h.step(h.need.Step - 1), "decision": decision{map[bool]string{true: "stop", false: "continue"}[h.out.Stop]}}
+			now := decision{"continue"}
+			if h.out.Stop {
+				now.Kind = "stop"
+			}
+			return payload{"step": h.step(h.need.Step - 1), "decision": now}
 		},
 		func(d decision) error {
 			if d.Kind != "stop" && d.Kind != "continue" {
@@ -102,7 +106,8 @@ func (h stepHooks) preStep(ctx context.Context, original []ledger.Item) {
 	case slices.Equal(now.Inputs, sent):
 		return
 	}
-	if h.out.Revision = revision; h.out.Refusal != nil {
+	h.out.Revision = revision
+	if h.out.Refusal != nil {
 		revision.Inputs = nil // or the next turn would show them to the model
 	}
 }

@@ -112,7 +112,8 @@ func (e *Engine) fetchUploads(ctx context.Context, tenant string, parts []model.
 			return nil, invalid(field, "must be a key under %s in the deployment's bucket", folder)
 		}
 		data, err := e.store.GetBlob(ctx, name)
-		switch total += len(data); {
+		total += len(data)
+		switch {
 		case errors.Is(err, store.ErrNotFound) || err == nil && len(data) == 0:
 			return nil, invalid(field, "%q is missing or empty", name)
 		case errors.Is(err, store.ErrTooLarge) || total > maxUploads:
@@ -144,7 +145,8 @@ func parseContext(raw json.RawMessage) ([]journal.ContextChange, error) {
 		if err != nil {
 			return nil, invalid(fmt.Sprintf("context[%d]", i), "%v", err)
 		}
-		if size += len(c.Content); size > ledger.MaxText {
+		size += len(c.Content)
+		if size > ledger.MaxText {
 			return nil, refuse(TooLarge, "too_large", "context: the blocks are over the limit of %d MiB", ledger.MaxText>>20)
 		}
 		changes = append(changes, c)

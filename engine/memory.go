@@ -57,16 +57,31 @@ func (s service) readMemory(ctx context.Context, scope string) (memory, error) {
 	return memory{append([]string{}, m.Facts...)}, err
 }
 
+// remember adds a fact to a scope that lacks it, and returns the scope.
 func (s service) remember(ctx context.Context, scope, fact string) (memory, error) {
-	return s.setFact(ctx, scope, fact, true)
+	return s.changeFacts(ctx, scope, fact, func(facts []string, at int) ([]string, error) {
+		switch {
+		case at >= 0:
+			return facts, nil
+		case len(facts) >= maxFacts || len(strings.Join(facts, ""))+len(fact) > maxMemory:
+			return facts, refuse(TooLarge, "too_large", "the %s scope is full, at %d facts or %d KiB; forget some", scope, maxFacts, maxMemory>>10)
+		}
+		return append(facts, fact), nil
+	})
 }
 
+// forget takes a fact out of a scope that has it, and returns the scope.
 func (s service) forget(ctx context.Context, scope, fact string) (memory, error) {
-	return s.setFact(ctx, scope, fact, false)
+	return s.changeFacts(ctx, scope, fact, func(facts []string, at int) ([]string, error) {
+		if at < 0 {
+			return facts, nil
+		}
+		return slices.Delete(facts, at, at+1), nil
+	})
 }
 
-// setFact makes a scope hold a fact or not, and returns the scope.
-func (s service) setFact(ctx context.Context, scope, fact string, hold bool) (m memory, err error) {
+// changeFacts has change add or remove one fact. It is told where that fact is, or -1.
+func (s service) changeFacts(ctx context.Context, scope, fact string, change func(facts []string, at int) ([]string, error)) (m memory, err error) {
 	key, err := scopeKey(s.call.session, scope)
 	if err == nil {
 		err = s.call.writable()
@@ -83,16 +98,13 @@ func (s service) setFact(ctx context.Context, scope, fact string, hold bool) (m 
 	}
 	err = contend(ctx, func() (bool, error) {
 		stored, version, err := get[memory](ctx, s.Engine, key)
-		m.Facts = append([]string{}, stored.Facts...)
-		switch i := slices.IndexFunc(m.Facts, func(f string) bool { return oneLine(f) == line }); {
-		case err != nil || hold == (i >= 0):
+		if err != nil {
 			return true, err
-		case !hold:
-			m.Facts = slices.Delete(m.Facts, i, i+1)
-		case len(m.Facts) >= maxFacts || len(strings.Join(m.Facts, ""))+len(fact) > maxMemory:
-			return true, refuse(TooLarge, "too_large", "the %s scope is full, at %d facts or %d KiB; forget some", scope, maxFacts, maxMemory>>10)
-		default:
-			m.Facts = append(m.Facts, fact)
+		}
+		at := slices.IndexFunc(stored.Facts, func(f string) bool { return oneLine(f) == line })
+		m.Facts, err = change(append([]string{}, stored.Facts...), at)
+		if err != nil || len(m.Facts) == len(stored.Facts) {
+			return true, err
 		}
 		return s.put(ctx, write{key: key, value: m}, version)
 	})

@@ -19,7 +19,7 @@ type Memory struct {
 
 // Memory returns what is remembered of a user, a project or an agent.
 func (e *Engine) Memory(ctx context.Context, c Caller, scope, owner string) (Memory, error) {
-	key, err := c.memoryKey(scope, owner)
+	key, err := ownerKey(c, scope, owner)
 	if err != nil {
 		return Memory{}, err
 	}
@@ -30,15 +30,16 @@ func (e *Engine) Memory(ctx context.Context, c Caller, scope, owner string) (Mem
 // DeleteMemory forgets all that Memory would return. Memory outlives sessions,
 // so deleting those leaves it.
 func (e *Engine) DeleteMemory(ctx context.Context, c Caller, scope, owner string) error {
-	key, err := c.memoryKey(scope, owner)
+	key, err := ownerKey(c, scope, owner)
 	if err != nil {
 		return err
 	}
 	return e.remove(ctx, key, store.Any)
 }
 
-// memoryKey refuses a narrowed caller any memory that those it cannot see write to.
-func (c Caller) memoryKey(scope, owner string) (store.Key, error) {
+// ownerKey finds a memory for a caller. One that sees only some sessions is refused
+// any memory that the others write to.
+func ownerKey(c Caller, scope, owner string) (store.Key, error) {
 	switch {
 	case !slices.Contains(scopes, scope):
 		return store.Key{}, errScope(scope)

@@ -38,7 +38,7 @@ func (e *Engine) Messages(ctx context.Context, c Caller, ref Ref, p Page) (List[
 		led++
 		return lead == start && led <= skip || page.add(m, fmt.Sprintf("%d.%d", lead, led))
 	}
-	reader := newReader(e, b)
+	reader := newReader(e.journals, b.session, b.name)
 	var awaited []string
 	results := map[string]Message{}
 	for r, err := range e.journals.Scan(ctx, b.name, lead-1) {

@@ -54,7 +54,7 @@ func (e *Engine) announce(ctx context.Context, n Notification) error {
 	}
 	body, err := encodeNotification(n)
 	if err == nil && len(body) > queue.MaxBody-1024 {
-		body, err = encodeNotification(n.abridged())
+		body, err = encodeNotification(abridge(n))
 	}
 	if err != nil {
 		return err
@@ -73,7 +73,7 @@ func encodeNotification(n Notification) (string, error) {
 	return xmlSafe.Replace(string(data)), err
 }
 
-func (n Notification) abridged() Notification {
+func abridge(n Notification) Notification {
 	n.Abridged = true
 	if n.Turn != nil {
 		n.Turn = new(*n.Turn)
@@ -101,7 +101,7 @@ func (e *Engine) Reject(ctx context.Context, tenant, messageID string, ref Ref, 
 		ID: "ntf_" + ident.Derive("rejected", messageID), Type: "turn.rejected",
 		Tenant: clip(tenant), SessionID: clip(ref.Session), Agent: clip(req.Agent), Metadata: metadata,
 		Turn: &Turn{
-			ID: clip(req.ID), SessionID: clip(ref.Session), Branch: clip(ref.branch()), Status: string(journal.Failed),
+			ID: clip(req.ID), SessionID: clip(ref.Session), Branch: clip(branchName(ref)), Status: string(journal.Failed),
 			WaitingOn: []Wait{}, Error: &TurnError{Code: why.Code, Message: why.Message},
 		},
 	}
@@ -111,7 +111,8 @@ func (e *Engine) Reject(ctx context.Context, tenant, messageID string, ref Ref, 
 		return err
 	}
 	if version != store.Absent && cmp.Or(req.Agent, s.Agent) == s.Agent {
-		if n.Agent = s.Agent; !given(req.Metadata) {
+		n.Agent = s.Agent
+		if !given(req.Metadata) {
 			n.Metadata = s.Metadata
 		}
 	}

@@ -184,7 +184,8 @@ func (f frame) invokeTool(ctx context.Context, raw json.RawMessage) (any, error)
 
 // finishNested stores a nested call's result, even if its package has timed out.
 func (f frame) finishNested(ctx context.Context, r *kernel.Returned) (tool.Result, error) {
-	if r.Result.Content = strings.ToValidUTF8(r.Result.Content, "\uFFFD"); r.Lost {
+	r.Result.Content = strings.ToValidUTF8(r.Result.Content, "\uFFFD")
+	if r.Lost {
 		r.Result = tool.Result{Content: "Outcome unknown: " + r.Result.Content + ". The call may or may not have taken effect.", IsError: true}
 	}
 	if f.alive.Err() != nil {

@@ -129,15 +129,18 @@ func (e *Engine) remove(ctx context.Context, key store.Key, expect store.Version
 	return nil
 }
 
+// listPage is how many records one read asks for, unless the range says.
+const listPage = 100
+
 // each calls visit with the records of a range, in order, until it returns false.
 func each[T any](ctx context.Context, e *Engine, r store.Range, visit func(id string, value T) (bool, error)) error {
-	r.Limit = cmp.Or(r.Limit, defaultPage)
+	r.Limit = cmp.Or(r.Limit, listPage)
 	for {
-		records, err := e.store.List(ctx, r)
+		page, err := e.store.List(ctx, r)
 		if err != nil {
 			return fmt.Errorf("list %s: %w", r.Space, err)
 		}
-		for _, record := range records {
+		for _, record := range page {
 			value, err := decode[T](ctx, e, record)
 			if err != nil {
 				return err
@@ -147,8 +150,11 @@ func each[T any](ctx context.Context, e *Engine, r store.Range, visit func(id st
 			}
 			r.After = record.ID
 		}
-		if len(records) < r.Limit {
+		if len(page) < r.Limit {
 			return nil
 		}
 	}
 }
+
+// under returns the range of the records whose ids start with a key's.
+func under(prefix store.Key) store.Range { return store.Range{Space: prefix.Space, Prefix: prefix.ID} }

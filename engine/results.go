@@ -16,7 +16,7 @@ import (
 // Supply answers a call to a client tool or to ask_user, made by a session or by
 // any of its descendants. The first result wins, and repeating it does no harm.
 func (e *Engine) Supply(ctx context.Context, c Caller, session string, r ToolResult) error {
-	result, err := r.result()
+	result, err := parseResult(r)
 	if err = cmp.Or(CheckID("call_id", r.CallID), err); err != nil {
 		return err
 	}
@@ -47,8 +47,8 @@ func (e *Engine) Supply(ctx context.Context, c Caller, session string, r ToolRes
 	return nil
 }
 
-// result takes a string as it is, and any other value as its JSON.
-func (r ToolResult) result() (tool.Result, error) {
+// parseResult takes a string as it is, and any other value as its JSON.
+func parseResult(r ToolResult) (tool.Result, error) {
 	result := tool.Result{IsError: r.IsError}
 	if !given(r.Content) {
 		return result, invalid("content", "is required")

@@ -97,7 +97,6 @@ func (e *Engine) lastUse(ctx context.Context, s journal.Session) (time.Time, err
 	if _, err := look(journal.Main); err != nil {
 		return used, err
 	}
-	rows := branchKey(s.Journal(""))
-	err = each(ctx, e, store.Range{Space: rows.Space, Prefix: rows.ID}, func(_ string, row branchRow) (bool, error) { return look(row.Name) })
+	err = each(ctx, e, under(branchKey(s.Journal(""))), func(_ string, row branchRow) (bool, error) { return look(row.Name) })
 	return used, err
 }

@@ -63,7 +63,8 @@ func (e *Engine) revive(ctx context.Context, body string) error {
 	if s.Seq != w.Seq {
 		w.Seq, w.Returns = s.Seq, 0
 	}
-	if w.Returns++; w.Returns > maxReturns {
+	w.Returns++
+	if w.Returns > maxReturns {
 		d := s.Draft(time.Now(), s.Activation+1)
 		if kernel.Runnable(d.State) {
 			kernel.Abort(d, journal.Ending{

@@ -40,22 +40,20 @@ func (r scheduleRow) write() write {
 	return write{key: r.key(), value: chore{Fire: &r}, due: r.NextAt}
 }
 
-func (r scheduleRow) timetable() (timetable.Timetable, error) {
-	t, err := timetable.Parse(r.Schedule.Schedule, r.Timezone, r.CreatedAt)
-	if err != nil {
-		return t, refuse(Invalid, "invalid_request", "%v", err)
-	}
-	return t, nil
+// Timetable returns the times at which the schedule fires.
+func (r scheduleRow) Timetable() (timetable.Timetable, error) {
+	return timetable.Parse(r.Schedule.Schedule, r.Timezone, r.CreatedAt)
 }
 
-// activate makes the schedule due at its first time after now. A one-off whose
+// activate makes a schedule due at its first time after now. A one-off whose
 // time has passed is due at once.
-func (r *scheduleRow) activate(now time.Time) error {
-	t, err := r.timetable()
-	if err == nil {
-		r.Status, r.NextAt = scheduleActive, cmp.Or(t.Next(now), t.Once)
+func activate(r *scheduleRow, now time.Time) error {
+	t, err := r.Timetable()
+	if err != nil {
+		return refuse(Invalid, "invalid_request", "%v", err)
 	}
-	return err
+	r.Status, r.NextAt = scheduleActive, cmp.Or(t.Next(now), t.Once)
+	return nil
 }
 
 // scheduleSummary is a schedule as a model or a package sees it.
@@ -68,7 +66,7 @@ type scheduleSummary struct {
 	NextAt   time.Time `json:"nextAt,omitzero"`
 }
 
-func (r scheduleRow) summary() scheduleSummary {
+func summarise(r scheduleRow) scheduleSummary {
 	return scheduleSummary{r.Name, r.Status, r.Prompt, r.Schedule.Schedule, r.Timezone, r.NextAt}
 }
 
@@ -111,7 +109,7 @@ func (s service) changeSchedule(ctx context.Context, callID string, a builtin.Sc
 		if err != nil {
 			return true, err
 		}
-		result = row.summary()
+		result = summarise(row)
 		return s.put(ctx, row.write(), version)
 	})
 	if err == nil {
@@ -138,11 +136,12 @@ func (s service) checkSchedule(a builtin.ScheduleArgs) error {
 func (s service) revise(ctx context.Context, stored *scheduleRow, a builtin.ScheduleArgs, id string, now time.Time) (row scheduleRow, err error) {
 	zone := cmp.Or(a.Timezone, "UTC")
 	if stored != nil {
-		switch row = *stored; {
+		row = *stored
+		switch {
 		case a.Action == "pause":
 			row.Status, row.NextAt = schedulePaused, time.Time{}
 		case a.Action == "resume" && row.Status == schedulePaused:
-			err = row.activate(now)
+			err = activate(&row, now)
 		case a.Action == "create" && (row.Prompt != a.Prompt || row.Schedule.Schedule != a.Schedule || row.Timezone != zone):
 			err = refuse(Conflict, "schedule_exists", "name: another schedule is called %q; delete it first, or choose a new name", a.Name)
 		}
@@ -158,7 +157,7 @@ func (s service) revise(ctx context.Context, stored *scheduleRow, a builtin.Sche
 		Name: a.Name, SessionID: s.call.session.ID, Branch: s.call.journal.Branch, Agent: s.call.session.Agent, User: s.call.session.User,
 		Prompt: a.Prompt, Schedule: a.Schedule, Timezone: zone, CreatedAt: now,
 	}}
-	err = row.activate(now)
+	err = activate(&row, now)
 	return row, err
 }
 
@@ -182,7 +181,7 @@ func (e *Engine) Schedules(ctx context.Context, c Caller, session string, p Page
 		rows = scheduleKey(s.Journal(journal.Main), "")
 	}
 	err = each(ctx, e, page.records(rows.Space, rows.ID, p.After), func(id string, row chore) (bool, error) {
-		return !c.sees(journal.Session{Agent: row.Fire.Agent, User: row.Fire.User}) || page.add(row.Fire.Schedule, id), nil
+		return !visible(c, journal.Session{Agent: row.Fire.Agent, User: row.Fire.User}) || page.add(row.Fire.Schedule, id), nil
 	})
 	return page.List, err
 }
@@ -202,7 +201,7 @@ func (e *Engine) DeleteSchedule(ctx context.Context, c Caller, session, name str
 
 func (e *Engine) schedulesOf(ctx context.Context, s journal.Session) (rows []scheduleRow, err error) {
 	prefix := scheduleKey(s.Journal(journal.Main), "")
-	err = each(ctx, e, store.Range{Space: prefix.Space, Prefix: prefix.ID}, func(_ string, c chore) (bool, error) {
+	err = each(ctx, e, under(prefix), func(_ string, c chore) (bool, error) {
 		rows = append(rows, *c.Fire)
 		return true, nil
 	})

@@ -22,11 +22,11 @@ const (
 // Send queues a turn. Once it returns nil the turn cannot be lost, and sending
 // the same id again returns the same turn.
 func (e *Engine) Send(ctx context.Context, c Caller, ref Ref, req TurnRequest) (Turn, error) {
-	q, err := req.queued()
-	if err = cmp.Or(err, req.check(c), e.canWake()); err != nil {
+	q, err := parseTurn(req)
+	if err = cmp.Or(err, checkSessionFields(&req.SessionFields, c), e.canWake()); err != nil {
 		return Turn{}, err
 	}
-	if ref.branch() != journal.Main { // a new session could not have it
+	if branchName(ref) != journal.Main { // a new session could not have it
 		if _, err := e.session(ctx, c, ref.Session); err != nil {
 			return Turn{}, err
 		}
@@ -36,7 +36,7 @@ func (e *Engine) Send(ctx context.Context, c Caller, ref Ref, req TurnRequest) (
 		if err != nil {
 			return Turn{}, err
 		}
-		b, err := e.branchOf(ctx, s, ref.branch())
+		b, err := e.branchOf(ctx, s, branchName(ref))
 		if err != nil {
 			return Turn{}, err
 		}
@@ -51,8 +51,8 @@ func (e *Engine) Send(ctx context.Context, c Caller, ref Ref, req TurnRequest) (
 	}
 }
 
-// queued checks a request, and returns it as it will wait in the inbox.
-func (req TurnRequest) queued() (q journal.TurnQueued, err error) {
+// parseTurn checks a request, and returns it as it will wait in the inbox.
+func parseTurn(req TurnRequest) (q journal.TurnQueued, err error) {
 	if q.Parts, err = parseInput(req.Input); err != nil {
 		return q, err
 	}
@@ -119,7 +119,8 @@ func (e *Engine) Cancel(ctx context.Context, c Caller, ref Ref, id string) (Turn
 	idle := refuse(Conflict, "no_turn_running", "session %q has no turn to cancel", ref.Session)
 	r, err := e.deliver(ctx, input{to: b.name, apply: func(d *journal.Draft) error {
 		// The turn is named once, so a lost slot cannot move the cancel to the next.
-		if id = cmp.Or(id, kernel.Current(d.State)); id == "" {
+		id = cmp.Or(id, kernel.Current(d.State))
+		if id == "" {
 			return idle
 		}
 		kernel.Cancel(d, id)

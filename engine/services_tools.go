@@ -95,7 +95,7 @@ func (s service) scheduleTool(ctx context.Context, a *kernel.Run, args builtin.S
 	rows, err := s.schedulesOf(ctx, s.call.session)
 	lines := []string{fmt.Sprintf("It is %s. Schedules: %d.", time.Now().UTC().Format(time.RFC3339), len(rows))}
 	for _, row := range rows {
-		line, _ := asJSON(row.summary(), nil) // a summary always encodes
+		line, _ := asJSON(summarise(row), nil) // a summary always encodes
 		lines = append(lines, line)
 	}
 	return strings.Join(lines, "\n"), err

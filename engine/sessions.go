@@ -17,7 +17,7 @@ import (
 // CreateSession creates a session. Repeating the request returns the same one.
 func (e *Engine) CreateSession(ctx context.Context, c Caller, req SessionRequest) (Session, error) {
 	id := cmp.Or(req.ID, "ses_"+ident.Random())
-	if err := cmp.Or(CheckID("id", id), CheckID("agent", req.Agent), req.check(c)); err != nil {
+	if err := cmp.Or(CheckID("id", id), CheckID("agent", req.Agent), checkSessionFields(&req.SessionFields, c)); err != nil {
 		return Session{}, err
 	}
 	if err := e.finishDelete(ctx, c, id); err != nil {
@@ -70,7 +70,7 @@ func (e *Engine) create(ctx context.Context, c Caller, id string, f SessionField
 		Permissions: cmp.Or(journal.Permissions(f.PermissionMode), journal.Default),
 		CreatedAt:   time.Now().UTC().Truncate(time.Millisecond),
 	}
-	if !c.sees(s) {
+	if !visible(c, s) {
 		return s, false, refuse(Forbidden, "forbidden", "agent: this key may not use %q", f.Agent)
 	}
 	a, err := e.current(ctx, f.Agent)
@@ -91,7 +91,7 @@ func (e *Engine) lookUp(ctx context.Context, c Caller, id string) (journal.Sessi
 		return journal.Session{}, store.Absent, err
 	}
 	s, version, err := get[journal.Session](ctx, e, sessionKey(c.Tenant, id))
-	if err == nil && version != store.Absent && !c.sees(s) {
+	if err == nil && version != store.Absent && !visible(c, s) {
 		return journal.Session{}, store.Absent, errNoSession(id)
 	}
 	return s, version, err
@@ -106,7 +106,8 @@ func (e *Engine) session(ctx context.Context, c Caller, id string) (journal.Sess
 	return s, err
 }
 
-func (c Caller) sees(s journal.Session) bool {
+// visible reports whether a caller of the session's tenant may see it.
+func visible(c Caller, s journal.Session) bool {
 	return (c.User == "" || c.User == s.User) && (len(c.Agents) == 0 || slices.Contains(c.Agents, s.Root(journal.Main).Agent))
 }
 
@@ -120,16 +121,16 @@ func (e *Engine) Session(ctx context.Context, c Caller, ref Ref) (Session, error
 	if err != nil {
 		return Session{}, err
 	}
-	view := sessionView(b.session)
+	session := sessionView(b.session)
 	state, mode := kernel.Vitals(s)
-	view.State, view.Mode = &state, mode
+	session.State, session.Mode = &state, mode
 	if id := kernel.Current(s); id != "" {
 		current, _ := liveTurn(s, id)
-		view.Turn = &current
+		session.Turn = &current
 	} else if s.Last != nil {
-		view.LastTurn = new(endedTurn(s, s.Last))
+		session.LastTurn = new(endedTurn(s, s.Last))
 	}
-	return view, nil
+	return session, nil
 }
 
 // Sessions lists the caller's root sessions by id.
@@ -139,7 +140,7 @@ func (e *Engine) Sessions(ctx context.Context, c Caller, p Page) (List[Session],
 		return List[Session]{}, err
 	}
 	err = each(ctx, e, page.records(sessionKey(c.Tenant, "").Space, "", p.After), func(id string, s journal.Session) (bool, error) {
-		return !c.sees(s) || page.add(sessionView(s), id), nil
+		return !visible(c, s) || page.add(sessionView(s), id), nil
 	})
 	return page.List, err
 }

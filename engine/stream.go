@@ -38,13 +38,14 @@ func (e *Engine) Stream(ctx context.Context, c Caller, ref Ref, cursor string) (
 	if at.seq > head.Seq {
 		return nil, invalid("after", "%d is past the last event, %d; the session may have been made again", at.seq, head.Seq)
 	}
-	s := &streamer{Engine: e, reader: newReader(e, b), at: at}
+	s := &streamer{sessions: e, reader: newReader(e.journals, b.session, b.name), at: at}
 	if at.seq > 0 {
 		event, err := journal.At[journal.Event](ctx, e.journals, b.name, cmp.Or(at.attempt, at.seq))
 		if err != nil {
 			return nil, err
 		}
-		if s.open(cmp.Or(at.attempt, at.seq), event); at.deltas >= maxDeltas {
+		s.open(cmp.Or(at.attempt, at.seq), event)
+		if at.deltas >= maxDeltas {
 			s.open(0, nil)
 		} else if s.step != nil {
 			s.at.deltas = at.deltas
@@ -103,10 +104,10 @@ var errDone = errors.New("the stream is over")
 
 // streamer is one client's place in a stream.
 type streamer struct {
-	*Engine
-	reader *reader
-	yield  func(Streamed, error) bool
-	at     position
+	sessions *Engine
+	reader   *reader
+	yield    func(Streamed, error) bool
+	at       position
 	// step began the attempt that is streaming, if one is.
 	step *journal.StepStarted
 }
@@ -114,7 +115,8 @@ type streamer struct {
 func (s *streamer) run(ctx context.Context, head *journal.State) (err error) {
 	for idle := 0; err == nil; idle++ {
 		before := s.at
-		if s.reader.head = head; head.Seq > s.at.seq {
+		s.reader.head = head
+		if head.Seq > s.at.seq {
 			err = s.events(ctx)
 		}
 		if err == nil {
@@ -129,7 +131,7 @@ func (s *streamer) run(ctx context.Context, head *journal.State) (err error) {
 		if s.at != before || s.step != nil {
 			idle = 0
 		}
-		head, err = s.follow(ctx, head, ident.Backoff(idle/4, deltaEvery/2, time.Second))
+		head, err = s.sessions.follow(ctx, head, ident.Backoff(idle/4, deltaEvery/2, time.Second))
 	}
 	return err
 }
@@ -142,7 +144,7 @@ func (s *streamer) open(seq uint64, event journal.Event) {
 }
 
 func (s *streamer) events(ctx context.Context) error {
-	for r, err := range s.journals.Scan(ctx, s.reader.name, s.at.seq) {
+	for r, err := range s.sessions.journals.Scan(ctx, s.reader.name, s.at.seq) {
 		if err != nil {
 			return err
 		}
@@ -200,7 +202,7 @@ func (s *streamer) deltas(ctx context.Context) error {
 	}
 	name := s.reader.name
 	r := store.Range{Space: name.String(), Prefix: deltaKey(name, s.at.attempt, 0).ID, After: deltaKey(name, s.at.attempt, s.at.deltas).ID}
-	return each(ctx, s.Engine, r, func(id string, d delta) (bool, error) {
+	return each(ctx, s.sessions, r, func(id string, d delta) (bool, error) {
 		if id != deltaKey(name, s.at.attempt, s.at.deltas+1).ID {
 			return false, nil // they are expiring, or this read raced a write
 		}

@@ -31,7 +31,7 @@ func (e *Engine) Turn(ctx context.Context, c Caller, ref Ref, id string, wait ti
 	}
 	for try := 0; ; try++ {
 		turn, err := e.find(ctx, s, id)
-		if err != nil || turn.settled() || !time.Now().Before(until) {
+		if err != nil || settled(turn) || !time.Now().Before(until) {
 			return turn, err
 		}
 		if s, err = e.follow(ctx, s, min(time.Until(until), ident.Backoff(try, 50*time.Millisecond, time.Second/2))); err != nil {
@@ -72,7 +72,7 @@ func (e *Engine) follow(ctx context.Context, s *journal.State, pause time.Durati
 }
 
 // settled reports whether nothing more will happen without someone outside.
-func (t Turn) settled() bool {
+func settled(t Turn) bool {
 	return t.Ended() || t.Status == "waiting" && slices.ContainsFunc(t.WaitingOn, func(w Wait) bool { return w.Tool != "" })
 }
 
@@ -174,7 +174,8 @@ func liveTurn(s *journal.State, id string) (Turn, bool) {
 	listed := true
 	for _, l := range s.Questions {
 		// Until its effect is done, a question cannot be found or answered.
-		if listed = l.At <= s.Carried; listed {
+		listed = l.At <= s.Carried
+		if listed {
 			turn.WaitingOn = append(turn.WaitingOn, waitFor(l.Question))
 		}
 	}

@@ -25,7 +25,7 @@ type webhook struct {
 	Notification  Notification `json:"notification"`
 }
 
-func (w webhook) attrs() []any {
+func logAttrs(w webhook) []any {
 	n := w.Notification
 	return []any{"tenant", n.Tenant, "session", n.SessionID, "agent", n.Agent, "id", n.ID}
 }
@@ -69,7 +69,7 @@ func (e *Engine) postWebhook(ctx context.Context, w webhook) error {
 	defer cancel()
 	err = e.webhook(ctx, agent.HTTP{URL: w.URL, BearerSecret: w.BearerSecret, SigningSecret: w.SigningSecret}, w.Notification.ID, body)
 	if err != nil {
-		e.log.WarnContext(ctx, "a webhook failed", append(w.attrs(), "error", err)...)
+		e.log.WarnContext(ctx, "a webhook failed", append(logAttrs(w), "error", err)...)
 	}
 	return err
 }
@@ -86,7 +86,7 @@ func (e *sweeper) retryWebhook(ctx context.Context, r store.Record, c dueChore) 
 		}
 		e.silent[w.URL] = errors.Is(err, context.DeadlineExceeded)
 		if age > webhookExpiry {
-			e.log.ErrorContext(ctx, "gave up on a webhook", w.attrs()...)
+			e.log.ErrorContext(ctx, "gave up on a webhook", logAttrs(w)...)
 			return nil
 		}
 	}

@@ -17,6 +17,8 @@ const (
 	maxFile  = 1 << 20
 	maxFiles = 1000
 	maxPath  = 512
+	// filesPage is how many files one listing gives.
+	filesPage = 100
 	// inlineFile is the size up to which a file's bytes are in its record.
 	inlineFile = 256
 	// maxLineage is how many of its generations a file remembers.
@@ -40,7 +42,7 @@ type fileRow struct {
 	Lineage []string `json:"lineage"`
 }
 
-func (r fileRow) entry(path string) fileEntry {
+func entryOf(r fileRow, path string) fileEntry {
 	if r.Lineage == nil {
 		return fileEntry{Path: path}
 	}
@@ -80,16 +82,16 @@ func checkPath(path string) error {
 	return checkText("path", path, maxPath)
 }
 
-// result describes a file, or that there is none.
-func (r fileRow) result(path string) fileResult {
+// resultOf describes a file, or that there is none.
+func resultOf(r fileRow, path string) fileResult {
 	if r.Lineage == nil {
-		return fileResult{Status: fileNotFound, Reason: fmt.Sprintf("there is no file %q", path), fileEntry: r.entry(path)}
+		return fileResult{Status: fileNotFound, Reason: fmt.Sprintf("there is no file %q", path), fileEntry: entryOf(r, path)}
 	}
-	return fileResult{Status: fileOK, fileEntry: r.entry(path)}
+	return fileResult{Status: fileOK, fileEntry: entryOf(r, path)}
 }
 
-func (r fileRow) conflict(path string) fileResult {
-	f := r.result(path)
+func conflictOf(r fileRow, path string) fileResult {
+	f := resultOf(r, path)
 	f.Status, f.Reason = fileConflict, cmp.Or(f.Reason, fmt.Sprintf("%q exists, and is at generation %s", path, f.Generation))
 	return f
 }
@@ -104,7 +106,7 @@ func (s service) findFile(ctx context.Context, path string) (fileResult, fileRow
 		return refuseFile(path, why), fileRow{}, nil
 	}
 	row, _, err := get[fileRow](ctx, s.Engine, fileKey(s.call.journal, path))
-	return row.result(path), row, err
+	return resultOf(row, path), row, err
 }
 
 func (s service) readFile(ctx context.Context, path string) (fileResult, error) {
@@ -127,13 +129,13 @@ func (s service) listFiles(ctx context.Context, prefix, cursor string) (fileList
 		return list, err
 	}
 	folder := fileKey(s.call.journal, "")
-	r := store.Range{Space: folder.Space, Prefix: folder.ID + prefix, After: folder.ID + cursor, Limit: defaultPage + 1}
+	r := store.Range{Space: folder.Space, Prefix: folder.ID + prefix, After: folder.ID + cursor, Limit: filesPage + 1}
 	err := each(ctx, s.Engine, r, func(id string, row fileRow) (bool, error) {
-		if len(list.Entries) == defaultPage {
-			list.Cursor = list.Entries[defaultPage-1].Path
+		if len(list.Entries) == filesPage {
+			list.Cursor = list.Entries[filesPage-1].Path
 			return false, nil
 		}
-		list.Entries = append(list.Entries, row.entry(strings.TrimPrefix(id, folder.ID)))
+		list.Entries = append(list.Entries, entryOf(row, strings.TrimPrefix(id, folder.ID)))
 		return true, nil
 	})
 	return list, err
@@ -155,8 +157,8 @@ func (s service) writeFile(ctx context.Context, path string, data []byte, expect
 		switch {
 		case err != nil || slices.Contains(row.Lineage, generation):
 			return true, err
-		case row.entry(path).Generation != expected:
-			f = row.conflict(path)
+		case entryOf(row, path).Generation != expected:
+			f = conflictOf(row, path)
 			return true, nil
 		case version == store.Absent:
 			if full, err := s.holds(ctx, fileKey(s.call.journal, ""), maxFiles); full || err != nil {
@@ -187,7 +189,8 @@ func (s service) deleteFile(ctx context.Context, path, expected string) (f fileR
 		if err != nil {
 			return true, err
 		}
-		if f = row.result(path); f.Status == fileOK && f.Generation == expected {
+		f = resultOf(row, path)
+		if f.Status == fileOK && f.Generation == expected {
 			if _, err := s.put(ctx, write{key: note, value: true}, store.Any); err != nil {
 				return true, err
 			}
@@ -197,7 +200,7 @@ func (s service) deleteFile(ctx context.Context, path, expected string) (f fileR
 		if tried && !slices.Contains(row.Lineage, expected) {
 			f = fileResult{Status: fileOK, fileEntry: fileEntry{Path: path}}
 		} else if f.Status == fileOK {
-			f = row.conflict(path)
+			f = conflictOf(row, path)
 		}
 		return true, err
 	})
