@@ -98,13 +98,13 @@ func (w *worker) ask(ctx context.Context, a *kernel.Ask) kernel.Result {
 }
 
 // complete finds a request's provider and key. No error holds the key.
-func (e *Engine) complete(ctx context.Context, req model.Request) (reply model.Reply, err error) {
-	provider, ok := e.providers[req.Model.Provider]
+func (rn *workerPool) complete(ctx context.Context, req model.Request) (reply model.Reply, err error) {
+	provider, ok := rn.providers[req.Model.Provider]
 	if !ok {
 		return reply, &model.Error{Kind: model.Misconfigured, Message: fmt.Sprintf("model.provider: this deployment has no provider named %q", req.Model.Provider)}
 	}
 	if name := req.Model.APIKeySecret; name != "" {
-		req.APIKey, err = e.secret(ctx, name)
+		req.APIKey, err = rn.secret(ctx, name)
 		if errors.Is(err, ErrNoSecret) {
 			return reply, &model.Error{Kind: model.Misconfigured, Message: fmt.Sprintf("model.api_key_secret: %v", err)}
 		}
@@ -164,7 +164,7 @@ func (f frame) callRemote(ctx context.Context, t *agent.Tool, call tool.Call) (t
 	}
 	var token string
 	if err := persist(ctx, sendTries, func() (err error) {
-		token, err = f.callbackToken(ctx, f.name, call.ID)
+		token, err = f.questions.CallbackToken(ctx, f.name, call.ID)
 		return err
 	}); err != nil {
 		return tool.Result{}, fmt.Errorf("%s was not called: %w", t.Name, hide(ctx, f.log, err))

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"github.com/tarry-run/tarry/engine/agent"
 	"github.com/tarry-run/tarry/engine/internal/codec"
 	"github.com/tarry-run/tarry/internal/js/pack"
@@ -20,6 +22,22 @@ const (
 	maxHistory     = 200
 	maxDescription = 300
 )
+
+const cachedGenerations = 128
+
+// agentCatalog keeps the generations of every agent.
+type agentCatalog struct {
+	db       *recordDB
+	packages pack.Runtime
+	// cache holds loaded agents, by name and generation.
+	cache *lru.Cache[[2]string, *agent.Agent]
+}
+
+// newCatalog returns the catalog in db. Only a push needs packages, to check their health.
+func newCatalog(db *recordDB, packages pack.Runtime) *agentCatalog {
+	cache, _ := lru.New[[2]string, *agent.Agent](cachedGenerations) // fails only for a size below 1
+	return &agentCatalog{db: db, packages: packages, cache: cache}
+}
 
 // pushed is a generation as the records have it.
 type pushed struct {
@@ -37,27 +55,27 @@ func generationBlob(name, id string) string { return "!agents/" + name + "/" + i
 
 // Push checks an agent's files and makes them its current generation. Turns
 // that have started keep the one that they started with.
-func (e *Engine) Push(ctx context.Context, name string, files agent.Files) (Generation, error) {
+func (cat *agentCatalog) Push(ctx context.Context, name string, files agent.Files) (Generation, error) {
 	a, err := agent.Load(name, files)
 	if err != nil {
 		return Generation{}, errAgent(err)
 	}
-	head, _, err := get[pushed](ctx, e, agentKey(name))
+	head, _, err := get[pushed](ctx, cat.db, agentKey(name))
 	if err != nil || head.ID == a.Generation {
 		return generationView(head, name, head.ID), err
 	}
-	health, err := e.examine(ctx, a)
+	health, err := cat.examine(ctx, a)
 	if err != nil {
 		return Generation{}, err
 	}
 	data, _, err := codec.Encode(stored{files, health})
 	if err == nil {
-		err = e.store.PutBlob(ctx, generationBlob(name, a.Generation), data)
+		err = cat.db.store.PutBlob(ctx, generationBlob(name, a.Generation), data)
 	}
 	if err != nil {
 		return Generation{}, fmt.Errorf("store agent %s: %w", name, err)
 	}
-	return e.promote(ctx, a, byPush)
+	return cat.promote(ctx, a, byPush)
 }
 
 // stored is a generation's blob. It keeps what the packages export, so that only
@@ -68,24 +86,24 @@ type stored struct {
 }
 
 // Check makes the checks of Push, and stores nothing. It needs only Config.Packages.
-func (e *Engine) Check(ctx context.Context, name string, files agent.Files) (Generation, error) {
+func (cat *agentCatalog) Check(ctx context.Context, name string, files agent.Files) (Generation, error) {
 	a, err := agent.Load(name, files)
 	if err != nil {
 		return Generation{}, errAgent(err)
 	}
-	_, err = e.examine(ctx, a)
+	_, err = cat.examine(ctx, a)
 	return Generation{Agent: name, ID: a.Generation, Description: a.Description}, err
 }
 
 // examine runs the health check of each package.
-func (e *Engine) examine(ctx context.Context, a *agent.Agent) (map[string]pack.Health, error) {
+func (cat *agentCatalog) examine(ctx context.Context, a *agent.Agent) (map[string]pack.Health, error) {
 	health := map[string]pack.Health{}
 	for _, p := range a.Packages {
-		if e.packages == nil {
+		if cat.packages == nil {
 			return nil, errAgent(errNoIsolate)
 		}
 		var err error
-		if health[p.ID], err = e.packages.Health(ctx, p); err != nil {
+		if health[p.ID], err = cat.packages.Health(ctx, p); err != nil {
 			return nil, cmp.Or(ctx.Err(), errAgent(fmt.Errorf("%s: %w", a.Name, err)))
 		}
 	}
@@ -107,14 +125,14 @@ const (
 
 // promote makes a stored generation current. A push puts it at the head of the
 // history, with the one that it replaces next, where a revert will find it.
-func (e *Engine) promote(ctx context.Context, a *agent.Agent, how promotion) (Generation, error) {
+func (cat *agentCatalog) promote(ctx context.Context, a *agent.Agent, how promotion) (Generation, error) {
 	p := pushed{ID: a.Generation, Description: fmt.Sprintf("%.*s", maxDescription, a.Description), At: time.Now().UTC().Truncate(time.Millisecond)}
-	current, _, err := get[pushed](ctx, e, agentKey(a.Name))
+	current, _, err := get[pushed](ctx, cat.db, agentKey(a.Name))
 	if err != nil {
 		return Generation{}, err
 	}
 	for listed := false; !listed; {
-		history, version, err := get[[]pushed](ctx, e, historyKey(a.Name))
+		history, version, err := get[[]pushed](ctx, cat.db, historyKey(a.Name))
 		if err != nil {
 			return Generation{}, err
 		}
@@ -127,11 +145,11 @@ func (e *Engine) promote(ctx context.Context, a *agent.Agent, how promotion) (Ge
 			head = append(head, current)
 		}
 		history = slices.Concat(head, slices.DeleteFunc(history, func(old pushed) bool { return indexOf(head, old.ID) >= 0 }))
-		if listed, err = e.put(ctx, write{key: historyKey(a.Name), value: history[:min(len(history), maxHistory)]}, version); err != nil {
+		if listed, err = cat.db.put(ctx, write{key: historyKey(a.Name), value: history[:min(len(history), maxHistory)]}, version); err != nil {
 			return Generation{}, err
 		}
 	}
-	_, err = e.put(ctx, write{key: agentKey(a.Name), value: p}, store.Any)
+	_, err = cat.db.put(ctx, write{key: agentKey(a.Name), value: p}, store.Any)
 	return generationView(p, a.Name, p.ID), err
 }
 
@@ -141,8 +159,8 @@ func indexOf(history []pushed, id string) int {
 
 // Revert makes an earlier generation current: with no id, the one that the
 // current one replaced.
-func (e *Engine) Revert(ctx context.Context, name, id string) (Generation, error) {
-	head, history, err := e.history(ctx, name)
+func (cat *agentCatalog) Revert(ctx context.Context, name, id string) (Generation, error) {
+	head, history, err := cat.history(ctx, name)
 	if err != nil {
 		return Generation{}, err
 	}
@@ -156,42 +174,42 @@ func (e *Engine) Revert(ctx context.Context, name, id string) (Generation, error
 	if err := CheckID("generation", id); err != nil {
 		return Generation{}, err
 	}
-	if _, err := e.store.GetBlob(ctx, generationBlob(name, id)); errors.Is(err, store.ErrNotFound) {
+	if _, err := cat.db.store.GetBlob(ctx, generationBlob(name, id)); errors.Is(err, store.ErrNotFound) {
 		return Generation{}, refuse(NotFound, "generation_not_found", "agent %q has no generation %q", name, id)
 	}
-	a, err := e.generation(ctx, name, id)
+	a, err := cat.generation(ctx, name, id)
 	if err != nil {
 		return Generation{}, err
 	}
-	return e.promote(ctx, a, byRevert)
+	return cat.promote(ctx, a, byRevert)
 }
 
 // Agent returns an agent's current generation and its files.
-func (e *Engine) Agent(ctx context.Context, name string) (Generation, agent.Files, error) {
-	head, err := e.head(ctx, name)
+func (cat *agentCatalog) Agent(ctx context.Context, name string) (Generation, agent.Files, error) {
+	head, err := cat.head(ctx, name)
 	if err != nil {
 		return Generation{}, nil, err
 	}
-	g, err := e.stored(ctx, name, head.ID)
+	g, err := cat.stored(ctx, name, head.ID)
 	return generationView(head, name, head.ID), g.Files, err
 }
 
 // Agents lists the current generation of each agent, by name.
-func (e *Engine) Agents(ctx context.Context, p Page) (List[Generation], error) {
+func (cat *agentCatalog) Agents(ctx context.Context, p Page) (List[Generation], error) {
 	page, err := newPager[Generation](p)
 	if err != nil {
 		return List[Generation]{}, err
 	}
-	err = each(ctx, e, page.records(agentKey("").Space, "", p.After), func(name string, head pushed) (bool, error) {
+	err = each(ctx, cat.db, page.records(agentKey("").Space, "", p.After), func(name string, head pushed) (bool, error) {
 		return page.add(generationView(head, name, head.ID), name), nil
 	})
 	return page.List, err
 }
 
 // Generations lists an agent's generations, newest first.
-func (e *Engine) Generations(ctx context.Context, name string, p Page) (List[Generation], error) {
+func (cat *agentCatalog) Generations(ctx context.Context, name string, p Page) (List[Generation], error) {
 	page, pageErr := newPager[Generation](p)
-	head, history, err := e.history(ctx, name)
+	head, history, err := cat.history(ctx, name)
 	if err = cmp.Or(pageErr, err); err != nil {
 		return List[Generation]{}, err
 	}
@@ -207,36 +225,36 @@ func (e *Engine) Generations(ctx context.Context, name string, p Page) (List[Gen
 	return page.List, nil
 }
 
-func (e *Engine) head(ctx context.Context, name string) (pushed, error) {
+func (cat *agentCatalog) head(ctx context.Context, name string) (pushed, error) {
 	if err := CheckID("agent", name); err != nil {
 		return pushed{}, err
 	}
-	head, version, err := get[pushed](ctx, e, agentKey(name))
+	head, version, err := get[pushed](ctx, cat.db, agentKey(name))
 	if err == nil && version == store.Absent {
 		err = refuse(NotFound, "agent_not_found", "agent: there is no agent %q; push it first", name)
 	}
 	return head, err
 }
 
-func (e *Engine) history(ctx context.Context, name string) (head pushed, history []pushed, err error) {
-	if head, err = e.head(ctx, name); err == nil {
-		history, _, err = get[[]pushed](ctx, e, historyKey(name))
+func (cat *agentCatalog) history(ctx context.Context, name string) (head pushed, history []pushed, err error) {
+	if head, err = cat.head(ctx, name); err == nil {
+		history, _, err = get[[]pushed](ctx, cat.db, historyKey(name))
 	}
 	return head, history, err
 }
 
-func (e *Engine) stored(ctx context.Context, name, id string) (g stored, err error) {
-	if _, err := codec.Fetch(ctx, e.store, generationBlob(name, id), &g); err != nil {
+func (cat *agentCatalog) stored(ctx context.Context, name, id string) (g stored, err error) {
+	if _, err := codec.Fetch(ctx, cat.db.store, generationBlob(name, id), &g); err != nil {
 		return g, fmt.Errorf("read agent %s: %w", name, err)
 	}
 	return g, nil
 }
 
-func (e *Engine) generation(ctx context.Context, name, id string) (*agent.Agent, error) {
-	if a, ok := e.generations.Get([2]string{name, id}); ok {
+func (cat *agentCatalog) generation(ctx context.Context, name, id string) (*agent.Agent, error) {
+	if a, ok := cat.cache.Get([2]string{name, id}); ok {
 		return a, nil
 	}
-	g, err := e.stored(ctx, name, id)
+	g, err := cat.stored(ctx, name, id)
 	if err != nil {
 		return nil, err
 	}
@@ -248,6 +266,6 @@ func (e *Engine) generation(ctx context.Context, name, id string) (*agent.Agent,
 		return nil, fmt.Errorf("load generation %s: %w", id, err)
 	}
 	a.Generation = id // a later release may address the same files differently
-	e.generations.Add([2]string{name, id}, a)
+	cat.cache.Add([2]string{name, id}, a)
 	return a, nil
 }

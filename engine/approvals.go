@@ -12,19 +12,19 @@ import (
 )
 
 // Approval returns an approval.
-func (e *Engine) Approval(ctx context.Context, c Caller, id string) (Approval, error) {
-	row, err := e.approval(ctx, c, id)
+func (qm *questionManager) Approval(ctx context.Context, c Caller, id string) (Approval, error) {
+	row, err := qm.approval(ctx, c, id)
 	if err != nil {
 		return Approval{}, err
 	}
 	return approvalView(row), nil
 }
 
-func (e *Engine) approval(ctx context.Context, c Caller, id string) (questionRow, error) {
+func (qm *questionManager) approval(ctx context.Context, c Caller, id string) (questionRow, error) {
 	if err := cmp.Or(CheckID("tenant", c.Tenant), CheckID("approval_id", id)); err != nil {
 		return questionRow{}, err
 	}
-	row, version, err := get[questionRow](ctx, e, approvalKey(c.Tenant, id))
+	row, version, err := get[questionRow](ctx, qm.db, approvalKey(c.Tenant, id))
 	if err == nil && (version == store.Absent || !visible(c, row.Root)) {
 		err = errNoApproval(id)
 	}
@@ -32,7 +32,7 @@ func (e *Engine) approval(ctx context.Context, c Caller, id string) (questionRow
 }
 
 // Approvals lists approvals. Those of one root session come together, oldest first.
-func (e *Engine) Approvals(ctx context.Context, c Caller, f ApprovalFilter, p Page) (List[Approval], error) {
+func (qm *questionManager) Approvals(ctx context.Context, c Caller, f ApprovalFilter, p Page) (List[Approval], error) {
 	page, err := newPager[Approval](p)
 	if err = cmp.Or(err, CheckID("tenant", c.Tenant)); err != nil {
 		return List[Approval]{}, err
@@ -44,7 +44,7 @@ func (e *Engine) Approvals(ctx context.Context, c Caller, f ApprovalFilter, p Pa
 	var of journal.Session
 	var prefix string
 	if f.Session != "" {
-		if of, err = e.session(ctx, c, f.Session); isKind(err, NotFound) {
+		if of, err = qm.sessions.session(ctx, c, f.Session); isKind(err, NotFound) {
 			return page.List, nil
 		} else if err != nil {
 			return List[Approval]{}, err
@@ -57,11 +57,11 @@ func (e *Engine) Approvals(ctx context.Context, c Caller, f ApprovalFilter, p Pa
 		return !wanted || page.add(approvalView(row), id), nil
 	}
 	if status != journal.Pending {
-		err = each(ctx, e, page.records(approvalKey(c.Tenant, "").Space, prefix, p.After), visit)
+		err = each(ctx, qm.db, page.records(approvalKey(c.Tenant, "").Space, prefix, p.After), visit)
 		return page.List, err
 	}
-	err = each(ctx, e, page.records(pendingKey(c.Tenant, "").Space, prefix, p.After), func(id string, _ dueChore) (bool, error) {
-		row, _, err := get[questionRow](ctx, e, approvalKey(c.Tenant, id))
+	err = each(ctx, qm.db, page.records(pendingKey(c.Tenant, "").Space, prefix, p.After), func(id string, _ dueChore) (bool, error) {
+		row, _, err := get[questionRow](ctx, qm.db, approvalKey(c.Tenant, id))
 		if err != nil {
 			return false, err
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"sync/atomic"
 
 	"github.com/tarry-run/tarry/engine/internal/journal"
@@ -19,10 +20,12 @@ var ErrNoAuthority = errors.New("no authority")
 type Authority struct{ run *authority }
 
 type authority struct {
-	engine  *Engine
-	session journal.Session
-	name    journal.Name
-	turn    string
+	db       *recordDB
+	journals *journal.Journals
+	log      *slog.Logger
+	session  journal.Session
+	name     journal.Name
+	turn     string
 	// activation is the highest that the branch can show while the worker has it.
 	activation uint64
 	done       <-chan struct{}
@@ -90,14 +93,14 @@ func (a Authority) Session(ctx context.Context) (turn.Manifest, error) {
 }
 
 func (r *authority) fresh(ctx context.Context, a Authority) (m turn.Manifest, err error) {
-	s, _, err := get[journal.Session](ctx, r.engine, sessionKey(r.name.Tenant, r.session.ID))
+	s, _, err := get[journal.Session](ctx, r.db, sessionKey(r.name.Tenant, r.session.ID))
 	if err != nil {
 		return m, err
 	}
 	if err := a.Check(manifest(s)); err != nil {
 		return m, err
 	}
-	head, err := r.engine.journals.Load(ctx, r.name)
+	head, err := r.journals.Load(ctx, r.name)
 	switch {
 	case err != nil:
 		return m, err
@@ -107,7 +110,7 @@ func (r *authority) fresh(ctx context.Context, a Authority) (m turn.Manifest, er
 		return m, fmt.Errorf("%w: the turn has stopped", ErrNoAuthority)
 	}
 	for _, link := range s.Ancestors {
-		ancestor, _, err := get[journal.Session](ctx, r.engine, sessionKey(s.Tenant, link.Session))
+		ancestor, _, err := get[journal.Session](ctx, r.db, sessionKey(s.Tenant, link.Session))
 		if err != nil {
 			return m, err
 		}

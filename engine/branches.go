@@ -41,31 +41,31 @@ func branchView(row branchRow) Branch {
 
 func branchName(r Ref) string { return cmp.Or(r.Branch, journal.Main) }
 
-func (e *Engine) branch(ctx context.Context, c Caller, ref Ref) (branch, error) {
-	s, err := e.session(ctx, c, ref.Session)
+func (sm *sessionManager) branch(ctx context.Context, c Caller, ref Ref) (branch, error) {
+	s, err := sm.session(ctx, c, ref.Session)
 	if err != nil {
 		return branch{}, err
 	}
-	return e.branchOf(ctx, s, branchName(ref))
+	return sm.branchOf(ctx, s, branchName(ref))
 }
 
-func (e *Engine) branchOf(ctx context.Context, s journal.Session, name string) (branch, error) {
+func (sm *sessionManager) branchOf(ctx context.Context, s journal.Session, name string) (branch, error) {
 	b := branch{s, s.Journal(name)}
 	if name == journal.Main {
 		return b, nil
 	}
-	row, err := e.branchRow(ctx, s, name)
+	row, err := sm.branchRow(ctx, s, name)
 	if err != nil {
 		return b, err
 	}
-	return b, e.begin(ctx, s, row)
+	return b, sm.begin(ctx, s, row)
 }
 
-func (e *Engine) branchRow(ctx context.Context, s journal.Session, name string) (branchRow, error) {
+func (sm *sessionManager) branchRow(ctx context.Context, s journal.Session, name string) (branchRow, error) {
 	if err := CheckID("branch", name); err != nil {
 		return branchRow{}, err
 	}
-	row, version, err := get[branchRow](ctx, e, branchKey(s.Journal(name)))
+	row, version, err := get[branchRow](ctx, sm.db, branchKey(s.Journal(name)))
 	if err == nil && version == store.Absent {
 		err = refuse(NotFound, "branch_not_found", "session %q has no branch %q", s.ID, name)
 	}
@@ -74,17 +74,17 @@ func (e *Engine) branchRow(ctx context.Context, s journal.Session, name string) 
 
 // begin writes a branch's first commit, unless it is there. Whoever finds the
 // row calls it, so a fork that dies half way is finished by the next.
-func (e *Engine) begin(ctx context.Context, s journal.Session, row branchRow) error {
-	if origin, err := e.journals.Origin(ctx, s.Journal(row.Name)); err != nil || origin.At > 0 {
+func (sm *sessionManager) begin(ctx context.Context, s journal.Session, row branchRow) error {
+	if origin, err := sm.journals.Origin(ctx, s.Journal(row.Name)); err != nil || origin.At > 0 {
 		return err
 	}
-	inherited, err := e.journals.Fork(ctx, s.Journal(row.From), row.At, row.Name)
+	inherited, err := sm.journals.Fork(ctx, s.Journal(row.From), row.At, row.Name)
 	if err != nil {
 		return err
 	}
 	d := inherited.Draft(row.CreatedAt, 0)
 	kernel.Fork(d, row.From)
-	if _, err := e.journals.Append(ctx, d); !errors.Is(err, journal.ErrLost) {
+	if _, err := sm.journals.Append(ctx, d); !errors.Is(err, journal.ErrLost) {
 		return err
 	}
 	return nil
@@ -92,19 +92,19 @@ func (e *Engine) begin(ctx context.Context, s journal.Session, row branchRow) er
 
 // Fork makes a branch that has another's history up to an event. It copies
 // nothing, and takes over nothing that was under way.
-func (e *Engine) Fork(ctx context.Context, c Caller, session string, req ForkRequest) (Branch, error) {
-	b, err := e.branch(ctx, c, Ref{session, req.From})
+func (sm *sessionManager) Fork(ctx context.Context, c Caller, session string, req ForkRequest) (Branch, error) {
+	b, err := sm.branch(ctx, c, Ref{session, req.From})
 	if err = cmp.Or(CheckID("name", req.Name), err); err != nil {
 		return Branch{}, err
 	}
 	if !b.session.IsRoot() {
 		return Branch{}, errChild(b.session, "fork")
 	}
-	if err := e.checkForks(ctx, b.session); err != nil {
+	if err := sm.checkForks(ctx, b.session); err != nil {
 		return Branch{}, err
 	}
 	// A session that has had no input has no event to fork from yet.
-	source, err := e.append(ctx, input{to: b.name, session: &b.session, apply: always(func(*journal.Draft) {})})
+	source, err := sm.courier.append(ctx, input{to: b.name, session: &b.session, apply: always(func(*journal.Draft) {})})
 	if errors.Is(err, errGone) {
 		err = errNoSession(session)
 	}
@@ -122,7 +122,7 @@ func (e *Engine) Fork(ctx context.Context, c Caller, session string, req ForkReq
 	}
 	key, won := branchKey(b.session.Journal(row.Name)), false
 	if row.Name != journal.Main {
-		if won, err = e.put(ctx, write{key: key, value: row}, store.Absent); err != nil {
+		if won, err = sm.db.put(ctx, write{key: key, value: row}, store.Absent); err != nil {
 			return Branch{}, err
 		}
 	}
@@ -130,15 +130,15 @@ func (e *Engine) Fork(ctx context.Context, c Caller, session string, req ForkReq
 		return Branch{}, refuse(Conflict, "branch_exists", "name: session %q already has a branch %q", session, row.Name)
 	}
 	// A delete that has already listed the branches would miss this one.
-	if main, err := e.journals.Load(ctx, b.session.Journal(journal.Main)); err != nil || main.Deleted {
+	if main, err := sm.journals.Load(ctx, b.session.Journal(journal.Main)); err != nil || main.Deleted {
 		return Branch{}, cmp.Or(err, errNoSession(session))
 	}
-	return branchView(row), e.begin(ctx, b.session, row)
+	return branchView(row), sm.begin(ctx, b.session, row)
 }
 
-func (e *Engine) checkForks(ctx context.Context, s journal.Session) error {
+func (sm *sessionManager) checkForks(ctx context.Context, s journal.Session) error {
 	rows, count := branchKey(s.Journal("")), 0
-	err := each(ctx, e, under(rows), func(string, branchRow) (bool, error) {
+	err := each(ctx, sm.db, under(rows), func(string, branchRow) (bool, error) {
 		count++
 		return count < maxForks, nil
 	})
@@ -149,9 +149,9 @@ func (e *Engine) checkForks(ctx context.Context, s journal.Session) error {
 }
 
 // Branches lists a session's branches: main, then the rest by name.
-func (e *Engine) Branches(ctx context.Context, c Caller, session string, p Page) (List[Branch], error) {
+func (sm *sessionManager) Branches(ctx context.Context, c Caller, session string, p Page) (List[Branch], error) {
 	page, pageErr := newPager[Branch](p)
-	s, err := e.session(ctx, c, session)
+	s, err := sm.session(ctx, c, session)
 	if err = cmp.Or(pageErr, err); err != nil {
 		return List[Branch]{}, err
 	}
@@ -162,7 +162,7 @@ func (e *Engine) Branches(ctx context.Context, c Caller, session string, p Page)
 	case journal.Main:
 		after = ""
 	}
-	err = each(ctx, e, page.records(prefix.Space, prefix.ID, after), func(_ string, row branchRow) (bool, error) {
+	err = each(ctx, sm.db, page.records(prefix.Space, prefix.ID, after), func(_ string, row branchRow) (bool, error) {
 		return page.add(branchView(row), row.Name), nil
 	})
 	return page.List, err
@@ -170,24 +170,24 @@ func (e *Engine) Branches(ctx context.Context, c Caller, session string, p Page)
 
 // Merge freezes an idle branch, and gives its last outcome to another, by default
 // main, as context. Repeating it does no harm.
-func (e *Engine) Merge(ctx context.Context, c Caller, ref Ref, into string) (Branch, error) {
+func (sm *sessionManager) Merge(ctx context.Context, c Caller, ref Ref, into string) (Branch, error) {
 	into = cmp.Or(into, journal.Main)
-	b, err := e.branch(ctx, c, ref)
+	b, err := sm.branch(ctx, c, ref)
 	if err != nil {
 		return Branch{}, err
 	}
 	if b.name.Branch == journal.Main || b.name.Branch == into {
 		return Branch{}, invalid("name", "main cannot be merged, nor a branch into itself")
 	}
-	target, err := e.branchOf(ctx, b.session, into)
+	target, err := sm.branchOf(ctx, b.session, into)
 	if err != nil {
 		return Branch{}, err
 	}
-	s, err := e.journals.Load(ctx, target.name)
+	s, err := sm.journals.Load(ctx, target.name)
 	if err != nil {
 		return Branch{}, err
 	}
-	r, err := e.deliver(ctx, input{to: b.name, apply: func(d *journal.Draft) error {
+	r, err := sm.courier.deliver(ctx, input{to: b.name, apply: func(d *journal.Draft) error {
 		switch {
 		case d.Merged != nil && d.Merged.Into == into:
 		case d.Merged != nil:
@@ -208,15 +208,15 @@ func (e *Engine) Merge(ctx context.Context, c Caller, ref Ref, into string) (Bra
 		return Branch{}, err
 	}
 	// The worker will do this too, but the caller's next turn must see it.
-	row, err := e.handOn(ctx, b.session, b.name.Branch, r.Merged)
+	row, err := sm.handOn(ctx, b.session, b.name.Branch, r.Merged)
 	return branchView(row), err
 }
 
 // handOn is the effect of a merge.
-func (e *Engine) handOn(ctx context.Context, s journal.Session, name string, m *journal.Merged) (branchRow, error) {
+func (sm *sessionManager) handOn(ctx context.Context, s journal.Session, name string, m *journal.Merged) (branchRow, error) {
 	// If the target has been merged in the meantime, main gets the outcome.
 	for _, into := range []string{m.Into, journal.Main} {
-		_, err := e.append(ctx, input{to: s.Journal(into), id: "merge/" + name, apply: func(d *journal.Draft) error {
+		_, err := sm.courier.append(ctx, input{to: s.Journal(into), id: "merge/" + name, apply: func(d *journal.Draft) error {
 			if d.Merged != nil {
 				return errMerged(d.Name)
 			}
@@ -231,12 +231,12 @@ func (e *Engine) handOn(ctx context.Context, s journal.Session, name string, m *
 		}
 	}
 	key := branchKey(s.Journal(name))
-	row, version, err := get[branchRow](ctx, e, key)
+	row, version, err := get[branchRow](ctx, sm.db, key)
 	if err != nil || version == store.Absent {
 		return row, err
 	}
 	row.MergedInto = m.Into
-	_, err = e.put(ctx, write{key: key, value: row}, version)
+	_, err = sm.db.put(ctx, write{key: key, value: row}, version)
 	return row, err
 }
 

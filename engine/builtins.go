@@ -20,7 +20,7 @@ type runner func(context.Context) (tool.Result, error)
 // The kernel performs the rest.
 func (f frame) builtin(ctx context.Context, a *kernel.Run) runner {
 	c := serviceCall{session: f.state.Session, journal: f.name, agent: a.Rules.Agent, key: a.Call.ID}
-	if run := (service{f.Engine, c}).runner(a); run != nil {
+	if run := f.services.builtinTool(c, a); run != nil {
 		return run
 	}
 	switch a.Tool.Name {

@@ -16,24 +16,24 @@ import (
 
 // signingKey returns the deployment's key for callback tokens, which is made on
 // first use. A token is derived when it is needed, so none is in a journal.
-func (e *Engine) signingKey(ctx context.Context) ([]byte, error) {
-	for e.callbackKey.Load() == nil {
-		key, version, err := get[[]byte](ctx, e, callbackKeyKey)
+func (qm *questionManager) signingKey(ctx context.Context) ([]byte, error) {
+	for qm.callbackKey.Load() == nil {
+		key, version, err := get[[]byte](ctx, qm.db, callbackKeyKey)
 		if err == nil && version == store.Absent {
-			_, err = e.put(ctx, write{key: callbackKeyKey, value: []byte(rand.Text())}, store.Absent)
+			_, err = qm.db.put(ctx, write{key: callbackKeyKey, value: []byte(rand.Text())}, store.Absent)
 		} else if err == nil {
-			e.callbackKey.Store(&key)
+			qm.callbackKey.Store(&key)
 		}
 		if err != nil {
 			return nil, err
 		}
 	}
-	return *e.callbackKey.Load(), nil
+	return *qm.callbackKey.Load(), nil
 }
 
-// callbackToken names one call, and cannot be made for another.
-func (e *Engine) callbackToken(ctx context.Context, n journal.Name, call string) (string, error) {
-	key, err := e.signingKey(ctx)
+// CallbackToken names one call, and cannot be made for another.
+func (qm *questionManager) CallbackToken(ctx context.Context, n journal.Name, call string) (string, error) {
+	key, err := qm.signingKey(ctx)
 	subject := base64.RawURLEncoding.EncodeToString([]byte(n.String() + " " + call))
 	mac := hmac.New(sha256.New, key)
 	mac.Write([]byte(subject))
@@ -44,7 +44,7 @@ var errNoCallback = refuse(NotFound, "call_not_found", "this callback URL is not
 
 // Callback gives a remote call its result, on the authority of the token in the
 // URL that the call was sent. The first result wins, and repeating it does no harm.
-func (e *Engine) Callback(ctx context.Context, token string, r ToolResult) error {
+func (qm *questionManager) Callback(ctx context.Context, token string, r ToolResult) error {
 	subject, _, _ := strings.Cut(token, ".")
 	text, _ := base64.RawURLEncoding.DecodeString(subject) // if it is not, it will not match
 	name, call, _ := strings.Cut(string(text), " ")
@@ -52,7 +52,7 @@ func (e *Engine) Callback(ctx context.Context, token string, r ToolResult) error
 	if n.UnmarshalText([]byte(name)) != nil {
 		return errNoCallback
 	}
-	want, err := e.callbackToken(ctx, n, call)
+	want, err := qm.CallbackToken(ctx, n, call)
 	if err != nil {
 		return err
 	}
@@ -64,14 +64,14 @@ func (e *Engine) Callback(ctx context.Context, token string, r ToolResult) error
 		return err
 	}
 	// Only the same result is a repeat. Another finds the call closed.
-	_, err = e.deliver(ctx, input{to: n, id: "callback/" + call + "/" + kernel.ResultDigest(result), apply: func(d *journal.Draft) error {
+	_, err = qm.courier.deliver(ctx, input{to: n, id: "callback/" + call + "/" + kernel.ResultDigest(result), apply: func(d *journal.Draft) error {
 		kernel.Expire(d)
 		// The result may come before the tool's 202 has been recorded.
 		c := d.Call(call)
 		if c == nil || c.Attempts == 0 || c.Supplied != nil || c.Awaits != nil && c.Open() == nil {
 			return refuse(Conflict, "already_answered", "call %s already has its result, or was given up on", call)
 		}
-		rules, err := e.rules(ctx, d.State)
+		rules, err := qm.catalog.rules(ctx, d.State)
 		if err == nil {
 			kernel.Supply(d, rules, call, result, "")
 		}

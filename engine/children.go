@@ -13,8 +13,8 @@ import (
 
 // post delivers a message between the branches of a tree. One for a branch that
 // has been deleted does nothing.
-func (e *Engine) post(ctx context.Context, in input) error {
-	if _, err := e.deliver(ctx, in); !errors.Is(err, errGone) {
+func (cr *courier) post(ctx context.Context, in input) error {
+	if _, err := cr.deliver(ctx, in); !errors.Is(err, errGone) {
 		return err
 	}
 	return nil
@@ -30,10 +30,10 @@ func always(change func(*journal.Draft)) func(*journal.Draft) error {
 
 // assign gives a child its turn. A new child is listed first, so that a delete
 // finds everything that runs.
-func (e *Engine) assign(ctx context.Context, parent *journal.State, a *journal.Assigned) error {
+func (ex *executor) assign(ctx context.Context, parent *journal.State, a *journal.Assigned) error {
 	if a.Born != nil {
 		for _, key := range []store.Key{childKey(parent.Name, a.Child.ID), sessionKey(parent.Name.Tenant, a.Child.ID)} {
-			if _, err := e.put(ctx, write{key: key, value: a.Born}, store.Any); err != nil {
+			if _, err := ex.db.put(ctx, write{key: key, value: a.Born}, store.Any); err != nil {
 				return err
 			}
 		}
@@ -41,21 +41,21 @@ func (e *Engine) assign(ctx context.Context, parent *journal.State, a *journal.A
 	if parent.Deleted { // the child may have been purged, with the claim that would stop a repeat
 		return nil
 	}
-	return e.post(ctx, input{to: a.Child.Journal, session: a.Born, id: turnInput(a.Call), apply: always(func(d *journal.Draft) {
+	return ex.courier.post(ctx, input{to: a.Child.Journal, session: a.Born, id: turnInput(a.Call), apply: always(func(d *journal.Draft) {
 		kernel.Queue(d, journal.TurnQueued{Turn: a.Call, Parts: model.TextParts(a.Task), Mandate: &a.Mandate}, true, false)
 	})})
 }
 
 // forward tells a root that a descendant's question has been opened or closed.
-func (e *Engine) forward(ctx context.Context, root journal.Name, q *journal.Question) error {
+func (qm *questionManager) forward(ctx context.Context, root journal.Name, q *journal.Question) error {
 	if q.Answer != nil {
-		return e.post(ctx, input{to: root, apply: always(func(d *journal.Draft) { kernel.Settle(d, q) })})
+		return qm.courier.post(ctx, input{to: root, apply: always(func(d *journal.Draft) { kernel.Settle(d, q) })})
 	}
 	// A late repeat must not list it again once it is closed, hence the id.
-	return e.post(ctx, input{to: root, id: "question/" + q.ID, apply: func(d *journal.Draft) error {
+	return qm.courier.post(ctx, input{to: root, id: "question/" + q.ID, apply: func(d *journal.Draft) error {
 		limit := 0
 		if d.Turn != nil {
-			a, err := e.generation(ctx, d.Session.Agent, d.Turn.Generation)
+			a, err := qm.catalog.generation(ctx, d.Session.Agent, d.Turn.Generation)
 			if err != nil {
 				return err
 			}
@@ -67,20 +67,20 @@ func (e *Engine) forward(ctx context.Context, root journal.Name, q *journal.Ques
 }
 
 // rules loads the generations that a turn runs under.
-func (e *Engine) rules(ctx context.Context, s *journal.State) (kernel.Rules, error) {
-	r, err := e.lineage(ctx, journal.Generation{Agent: s.Session.Agent, ID: s.Turn.Generation}, s.Turn.Mandate)
+func (cat *agentCatalog) rules(ctx context.Context, s *journal.State) (kernel.Rules, error) {
+	r, err := cat.lineage(ctx, journal.Generation{Agent: s.Session.Agent, ID: s.Turn.Generation}, s.Turn.Mandate)
 	if err == nil {
-		r.Agent = e.withPinned(r.Agent, s.Pinned)
+		r.Agent = cat.withPinned(r.Agent, s.Pinned)
 	}
 	return r, err
 }
 
-func (e *Engine) lineage(ctx context.Context, own journal.Generation, m *journal.Mandate) (r kernel.Rules, err error) {
-	if r.Agent, err = e.generation(ctx, own.Agent, own.ID); err != nil || m == nil {
+func (cat *agentCatalog) lineage(ctx context.Context, own journal.Generation, m *journal.Mandate) (r kernel.Rules, err error) {
+	if r.Agent, err = cat.generation(ctx, own.Agent, own.ID); err != nil || m == nil {
 		return r, err
 	}
 	for _, g := range m.Policies {
-		a, err := e.generation(ctx, g.Agent, g.ID)
+		a, err := cat.generation(ctx, g.Agent, g.ID)
 		if err != nil {
 			return r, err
 		}
@@ -90,13 +90,13 @@ func (e *Engine) lineage(ctx context.Context, own journal.Generation, m *journal
 }
 
 // Children lists the sessions that a branch has spawned.
-func (e *Engine) Children(ctx context.Context, c Caller, ref Ref, p Page) (List[Session], error) {
+func (sm *sessionManager) Children(ctx context.Context, c Caller, ref Ref, p Page) (List[Session], error) {
 	page, pageErr := newPager[Session](p)
-	b, err := e.branch(ctx, c, ref)
+	b, err := sm.branch(ctx, c, ref)
 	if err = cmp.Or(pageErr, err); err != nil {
 		return List[Session]{}, err
 	}
-	err = each(ctx, e, page.records(b.name.String(), childKey(b.name, "").ID, childKey(b.name, p.After).ID), func(_ string, s journal.Session) (bool, error) {
+	err = each(ctx, sm.db, page.records(b.name.String(), childKey(b.name, "").ID, childKey(b.name, p.After).ID), func(_ string, s journal.Session) (bool, error) {
 		return page.add(sessionView(s), s.ID), nil
 	})
 	return page.List, err

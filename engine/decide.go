@@ -11,19 +11,19 @@ import (
 
 // Decide approves or denies a call. The first decision wins: making the same
 // one again returns the approval, and any other is a Conflict that says who won.
-func (e *Engine) Decide(ctx context.Context, c Caller, id string, decision Decision) (Approval, error) {
+func (qm *questionManager) Decide(ctx context.Context, c Caller, id string, decision Decision) (Approval, error) {
 	answer, err := parseDecision(decision, c)
 	if err != nil {
 		return Approval{}, err
 	}
-	row, err := e.approval(ctx, c, id)
+	row, err := qm.approval(ctx, c, id)
 	if err != nil {
 		return Approval{}, err
 	}
-	row.Question, err = e.settle(ctx, row, func(d *journal.Draft, q *journal.Question) error {
+	row.Question, err = qm.settle(ctx, row, func(d *journal.Draft, q *journal.Question) error {
 		answer := answer
 		if answer.Input != "" {
-			rules, err := e.rules(ctx, d.State)
+			rules, err := qm.catalog.rules(ctx, d.State)
 			if err != nil {
 				return err
 			}

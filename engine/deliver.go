@@ -7,8 +7,16 @@ import (
 	"time"
 
 	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/internal/queue"
 	"github.com/tarry-run/tarry/internal/store"
 )
+
+// courier takes inputs to their branches, and wakes them.
+type courier struct {
+	db       *recordDB
+	journals *journal.Journals
+	runs     queue.Queue
+}
 
 // input is something from outside a branch: a turn, a decision, a cancel.
 type input struct {
@@ -39,32 +47,32 @@ const maxContention = 64
 // deliver appends an input to its branch and wakes the branch. Only when it
 // returns nil may the input be acknowledged. A repeat appends nothing but still
 // wakes, since the first delivery may have died between the two.
-func (e *Engine) deliver(ctx context.Context, in input) (receipt, error) {
-	if err := e.canWake(); err != nil {
+func (cr *courier) deliver(ctx context.Context, in input) (receipt, error) {
+	if err := cr.canWake(); err != nil {
 		return receipt{}, err
 	}
-	r, err := e.append(ctx, in)
+	r, err := cr.append(ctx, in)
 	if err != nil {
 		return r, err
 	}
-	return r, e.wake(ctx, wake{Journal: in.to})
+	return r, cr.wake(ctx, wake{Journal: in.to})
 }
 
-func (e *Engine) append(ctx context.Context, in input) (receipt, error) {
-	s, err := e.journals.Load(ctx, in.to)
+func (cr *courier) append(ctx context.Context, in input) (receipt, error) {
+	s, err := cr.journals.Load(ctx, in.to)
 	if err != nil {
 		return receipt{}, err
 	}
 	if s.Deleted || s.Seq == 0 && in.session == nil {
 		return receipt{}, errGone
 	}
-	searched, err := e.claim(ctx, s, in.id)
+	searched, err := cr.claim(ctx, s, in.id)
 	if err != nil {
 		return receipt{}, err
 	}
 	for try := range maxContention {
 		if in.id != "" && searched < s.Seq {
-			if first, err := e.delivered(ctx, s, searched, in.id); first != nil || err != nil {
+			if first, err := cr.delivered(ctx, s, searched, in.id); first != nil || err != nil {
 				return receipt{s, first}, err
 			}
 			searched = s.Seq
@@ -77,14 +85,14 @@ func (e *Engine) append(ctx context.Context, in input) (receipt, error) {
 		if err := in.apply(d); err != nil {
 			return receipt{}, err
 		}
-		after, err := e.journals.Append(ctx, d)
+		after, err := cr.journals.Append(ctx, d)
 		if !errors.Is(err, journal.ErrLost) {
 			return receipt{State: after}, err
 		}
 		if err := journal.Pause(ctx, min(try, 6)); err != nil {
 			return receipt{}, err
 		}
-		if s, err = e.journals.CatchUp(ctx, s); err != nil {
+		if s, err = cr.journals.CatchUp(ctx, s); err != nil {
 			return receipt{}, err
 		}
 		if s.Deleted {
@@ -96,21 +104,21 @@ func (e *Engine) append(ctx context.Context, in input) (receipt, error) {
 
 // claim returns a number that the input, if it has landed or ever does, comes
 // after. It says where to look, never that the input is there.
-func (e *Engine) claim(ctx context.Context, s *journal.State, id string) (uint64, error) {
+func (cr *courier) claim(ctx context.Context, s *journal.State, id string) (uint64, error) {
 	if id == "" {
 		return 0, nil
 	}
 	key := claimKey(s.Name, id)
-	if won, err := e.put(ctx, write{key: key, value: s.Seq}, store.Absent); won || err != nil {
+	if won, err := cr.db.put(ctx, write{key: key, value: s.Seq}, store.Absent); won || err != nil {
 		return s.Seq, err
 	}
-	head, _, err := get[uint64](ctx, e, key)
+	head, _, err := get[uint64](ctx, cr.db, key)
 	return head, err
 }
 
 // delivered finds the commit of an input, between a number and s.
-func (e *Engine) delivered(ctx context.Context, s *journal.State, after uint64, id string) (*journal.Commit, error) {
-	for r, err := range e.journals.Scan(ctx, s.Name, after) {
+func (cr *courier) delivered(ctx context.Context, s *journal.State, after uint64, id string) (*journal.Commit, error) {
+	for r, err := range cr.journals.Scan(ctx, s.Name, after) {
 		if err != nil || r.Seq > s.Seq {
 			return nil, err
 		}

@@ -55,7 +55,7 @@ func (w *worker) streamDeltas(ctx context.Context, attempt uint64) (stream func(
 	go func() {
 		defer close(stored)
 		prefix := deltaKey(w.name, attempt, 0)
-		err := w.schedule(ctx, choreKey(w.name, prefix.ID), time.Now().Add(deltaLife), chore{Drop: &prefix})
+		err := w.db.schedule(ctx, choreKey(w.name, prefix.ID), time.Now().Add(deltaLife), chore{Drop: &prefix})
 		for n, last := 0, false; err == nil && !last; {
 			select {
 			case <-d.arrived:
@@ -65,7 +65,7 @@ func (w *worker) streamDeltas(ctx context.Context, attempt uint64) (stream func(
 			for _, batch := range d.take() {
 				n++
 				if err == nil {
-					_, err = w.put(ctx, write{key: deltaKey(w.name, attempt, n), value: batch, owner: w.name}, store.Any)
+					_, err = w.db.put(ctx, write{key: deltaKey(w.name, attempt, n), value: batch, owner: w.name}, store.Any)
 				}
 			}
 			select {
@@ -115,8 +115,8 @@ func (d *deltaWriter) take() (batches []delta) {
 func dropsDeltas(key store.Key) bool { return strings.HasPrefix(key.ID, "chore/delta/") }
 
 // drop deletes the records whose keys start with prefix.
-func (e *Engine) drop(ctx context.Context, prefix store.Key) error {
-	return each(ctx, e, under(prefix), func(id string, _ struct{}) (bool, error) {
-		return true, e.remove(ctx, store.Key{Space: prefix.Space, ID: id}, store.Any)
+func (db *recordDB) drop(ctx context.Context, prefix store.Key) error {
+	return each(ctx, db, under(prefix), func(id string, _ struct{}) (bool, error) {
+		return true, db.remove(ctx, store.Key{Space: prefix.Space, ID: id}, store.Any)
 	})
 }

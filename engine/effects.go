@@ -16,7 +16,7 @@ func (w *worker) carry(ctx context.Context) error {
 		if f.Seq <= w.carried {
 			continue
 		}
-		err := w.effect(ctx, w.state, f)
+		err := w.effects.Execute(ctx, w.state, f)
 		if err == nil && f.Announce != nil {
 			err = w.after(ctx, f.Announce)
 		}
@@ -29,45 +29,55 @@ func (w *worker) carry(ctx context.Context) error {
 	return nil
 }
 
-func (e *Engine) effect(ctx context.Context, s *journal.State, f journal.Effect) error {
+// executor carries out effects.
+type executor struct {
+	db        *recordDB
+	courier   *courier
+	notifier  *notifier
+	sessions  *sessionManager
+	questions *questionManager
+}
+
+// Execute carries out one of the effects of s. Repeating it does no harm.
+func (ex *executor) Execute(ctx context.Context, s *journal.State, f journal.Effect) error {
 	switch root := s.Session.IsRoot(); {
 	case f.Announce != nil && root:
 		turn := endedTurn(s, f.Announce)
-		return e.notify(ctx, s, f.Seq, Notification{Type: "turn." + turn.Status, Turn: &turn})
+		return ex.notifier.notify(ctx, s, f.Seq, Notification{Type: "turn." + turn.Status, Turn: &turn})
 	case f.Announce != nil:
-		return e.post(ctx, input{to: s.Session.Parent().Journal, apply: always(func(d *journal.Draft) { kernel.Report(d, *f.Announce) })})
+		return ex.courier.post(ctx, input{to: s.Session.Parent().Journal, apply: always(func(d *journal.Draft) { kernel.Report(d, *f.Announce) })})
 	case f.Publish != nil && root:
-		return e.publish(ctx, s, f.Seq, f.Publish)
+		return ex.publish(ctx, s, f.Seq, f.Publish)
 	case f.Publish != nil:
-		return e.forward(ctx, s.Session.Root(s.Name.Branch).Journal, f.Publish)
+		return ex.questions.forward(ctx, s.Session.Root(s.Name.Branch).Journal, f.Publish)
 	case f.Intercept != nil:
-		return e.post(ctx, input{to: f.Intercept.Journal, apply: always(func(d *journal.Draft) {
+		return ex.courier.post(ctx, input{to: f.Intercept.Journal, apply: always(func(d *journal.Draft) {
 			kernel.Expire(d)
 			if q := d.Question(f.Intercept.ID); q != nil {
 				kernel.Answer(d, q, f.Intercept.Answer)
 			}
 		})})
 	case f.Assign != nil:
-		return e.assign(ctx, s, f.Assign)
+		return ex.assign(ctx, s, f.Assign)
 	case f.Recall != nil:
-		return e.post(ctx, input{to: f.Recall.Child.Journal, apply: always(func(d *journal.Draft) { kernel.Cancel(d, f.Recall.Turn) })})
+		return ex.courier.post(ctx, input{to: f.Recall.Child.Journal, apply: always(func(d *journal.Draft) { kernel.Cancel(d, f.Recall.Turn) })})
 	case f.Merge != nil:
-		_, err := e.handOn(ctx, s.Session, s.Name.Branch, f.Merge)
+		_, err := ex.sessions.handOn(ctx, s.Session, s.Name.Branch, f.Merge)
 		return err
 	case !f.Retain.IsZero():
-		return e.retain(ctx, s.Session, f.Retain)
+		return ex.sessions.retain(ctx, s.Session, f.Retain)
 	case f.Erase:
-		return e.erase(ctx, s)
+		return ex.sessions.erase(ctx, s)
 	case !f.WakeAt.IsZero():
-		return e.schedule(ctx, choreKey(s.Name, formatSeq(f.Seq)), f.WakeAt, chore{Wake: &s.Name})
+		return ex.db.schedule(ctx, choreKey(s.Name, formatSeq(f.Seq)), f.WakeAt, chore{Wake: &s.Name})
 	}
 	return fmt.Errorf("the effect of event %d was %w", f.Seq, codec.ErrNewer)
 }
 
 // publish shows a root's question, or a descendant's, to the people who can answer.
-func (e *Engine) publish(ctx context.Context, s *journal.State, seq uint64, q *journal.Question) error {
+func (ex *executor) publish(ctx context.Context, s *journal.State, seq uint64, q *journal.Question) error {
 	row := questionRow{Root: s.Session, Branch: s.Name.Branch, Question: q}
-	if err := e.project(ctx, row); err != nil {
+	if err := ex.questions.project(ctx, row); err != nil {
 		return err
 	}
 	n := Notification{Type: questionEvent(q)}
@@ -83,5 +93,5 @@ func (e *Engine) publish(ctx context.Context, s *journal.State, seq uint64, q *j
 	default:
 		return nil
 	}
-	return e.notify(ctx, s, seq, n)
+	return ex.notifier.notify(ctx, s, seq, n)
 }

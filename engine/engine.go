@@ -14,9 +14,6 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
-	"sync/atomic"
-
-	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/tarry-run/tarry/engine/agent"
 	"github.com/tarry-run/tarry/engine/internal/journal"
@@ -32,28 +29,12 @@ import (
 // Engine serves one deployment. It keeps nothing that matters in memory, so
 // any number of them may share a store, and it is safe for concurrent use.
 type Engine struct {
-	store       store.Store
-	journals    *journal.Journals
-	queues      queue.Set
-	secret      func(ctx context.Context, name string) (string, error)
-	remote      func(ctx context.Context, t *agent.Tool, call tool.Call) (tool.Result, error)
-	fetch       func(ctx context.Context, to agent.HTTP, req FetchRequest) (FetchResponse, error)
-	listTools   func(ctx context.Context, server agent.MCPServer) ([]agent.MCPTool, error)
-	webhook     func(ctx context.Context, to agent.HTTP, id string, body []byte) error
-	publicURL   string
-	callbackKey atomic.Pointer[[]byte]
-	log         *slog.Logger
-	packages    pack.Runtime
-	bucket      string
-
-	providers  map[string]model.Provider
-	tools      map[string]tool.Tool
-	factory    SkillFactory
-	middleware []turn.Middleware
-	guards     []turn.Guard
-	sources    []turn.Source
-	// generations is a cache of agents, by name and generation.
-	generations *lru.Cache[[2]string, *agent.Agent]
+	catalog   *agentCatalog
+	sessions  *sessionManager
+	questions *questionManager
+	services  *services
+	runner    *workerPool
+	sweeper   *sweeper
 }
 
 // Config connects an Engine to the outside. Only an Engine that runs turns
@@ -88,62 +69,60 @@ type Option func(*Engine)
 
 // WithTool supplies the code of a tool that agents declare with "go: true".
 func WithTool(t tool.Tool) Option {
-	return func(e *Engine) { e.tools[t.Name] = t }
+	return func(e *Engine) { e.runner.tools[t.Name] = t }
 }
 
 // WithProvider makes p available to agents as model.provider name. A later
 // option replaces an earlier one of the same name.
 func WithProvider(name string, p model.Provider) Option {
-	return func(e *Engine) { e.providers[name] = p }
+	return func(e *Engine) { e.runner.providers[name] = p }
 }
 
 // WithContext adds a source of context blocks for every agent.
 func WithContext(source turn.Source) Option {
-	return func(e *Engine) { e.sources = append(e.sources, source) }
+	return func(e *Engine) { e.runner.sources = append(e.runner.sources, source) }
 }
 
 // WithMiddleware adds m to the end of the chain around every turn.
 func WithMiddleware(m turn.Middleware) Option {
 	return func(e *Engine) {
 		m.Name = cmp.Or(m.Name, "middleware")
-		e.middleware = append(e.middleware, m)
+		e.runner.middleware = append(e.runner.middleware, m)
 	}
 }
 
 // WithGuard has g see every call.
 func WithGuard(g turn.Guard) Option {
-	return func(e *Engine) { e.guards = append(e.guards, g) }
+	return func(e *Engine) { e.runner.guards = append(e.runner.guards, g) }
 }
 
 // WithSkillFactory has f choose the skills of child sessions.
 func WithSkillFactory(f SkillFactory) Option {
-	return func(e *Engine) { e.factory = f }
+	return func(e *Engine) { e.runner.factory = f }
 }
-
-const cachedGenerations = 128
 
 // New returns an Engine. The scripted provider is built in.
 func New(c Config, opts ...Option) *Engine {
+	log := cmp.Or(c.Logger, slog.Default())
+	db := &recordDB{store: c.Store}
+	journals := journal.New(c.Store, observer{log: log}.observe)
+	agents := newCatalog(db, c.Packages)
+	courier := &courier{db: db, journals: journals, runs: c.Queues.Runs}
+	notifier := &notifier{db: db, catalog: agents, queue: c.Queues.Notifications, webhook: c.Webhook, log: log}
+	sessions := &sessionManager{db: db, journals: journals, catalog: agents, courier: courier, notifier: notifier, bucket: c.Bucket, log: log}
+	questions := &questionManager{db: db, journals: journals, catalog: agents, courier: courier, sessions: sessions, log: log}
+	services := &services{db: db, notifier: notifier, fetch: c.Fetch, log: log}
 	e := &Engine{
-		store:     c.Store,
-		queues:    c.Queues,
-		secret:    c.Secret,
-		remote:    c.Remote,
-		fetch:     c.Fetch,
-		log:       c.Logger,
-		bucket:    c.Bucket,
-		listTools: c.ListTools,
-		webhook:   c.Webhook,
-		publicURL: c.PublicURL,
-		packages:  c.Packages,
-		providers: map[string]model.Provider{"scripted": scripted.Provider()},
-		tools:     map[string]tool.Tool{},
+		catalog: agents, sessions: sessions, questions: questions, services: services,
+		sweeper: &sweeper{db: db, journals: journals, courier: courier, notifier: notifier, sessions: sessions, deadWakes: c.Queues.RunsDead, log: log},
+		runner: &workerPool{
+			db: db, journals: journals, catalog: agents, courier: courier, services: services, questions: questions, log: log,
+			effects: &executor{db: db, courier: courier, notifier: notifier, sessions: sessions, questions: questions},
+			secret:  c.Secret, remote: c.Remote, listTools: c.ListTools, packages: c.Packages, publicURL: c.PublicURL,
+			providers: map[string]model.Provider{"scripted": scripted.Provider()},
+			tools:     map[string]tool.Tool{},
+		},
 	}
-	e.generations, _ = lru.New[[2]string, *agent.Agent](cachedGenerations) // fails only for a size below 1
-	if e.log == nil {
-		e.log = slog.Default()
-	}
-	e.journals = journal.New(c.Store, observer{e.log}.observe)
 	for _, opt := range opts {
 		opt(e)
 	}

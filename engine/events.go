@@ -12,15 +12,15 @@ import (
 
 // Events lists what happened on a branch. After may be any event's Seq. The
 // journal's own bookkeeping is left out, so the numbers have gaps.
-func (e *Engine) Events(ctx context.Context, c Caller, ref Ref, p Page) (List[Event], error) {
+func (sm *sessionManager) Events(ctx context.Context, c Caller, ref Ref, p Page) (List[Event], error) {
 	page, pageErr := newPager[Event](p)
 	after, cursorErr := seqAfter(p)
-	b, err := e.branch(ctx, c, ref)
+	b, err := sm.branch(ctx, c, ref)
 	if err = cmp.Or(pageErr, cursorErr, err); err != nil {
 		return List[Event]{}, err
 	}
-	reader := newReader(e.journals, b.session, b.name)
-	for r, err := range e.journals.Scan(ctx, b.name, after) {
+	reader := newReader(sm.journals, b.session, b.name)
+	for r, err := range sm.journals.Scan(ctx, b.name, after) {
 		if err != nil {
 			return List[Event]{}, err
 		}

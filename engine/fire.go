@@ -18,8 +18,8 @@ const catchUp = 15 * time.Minute
 // fire sends a schedule's turns that are due, and only then sets it again. Each
 // turn's id names its due time, so a crash or a second sweep adds none. A row
 // that is left at its version is finished, and the sweep deletes it.
-func (e *Engine) fire(ctx context.Context, row scheduleRow, version store.Version) error {
-	s, _, err := get[journal.Session](ctx, e, sessionKey(row.Journal.Tenant, row.SessionID))
+func (sw *sweeper) fire(ctx context.Context, row scheduleRow, version store.Version) error {
+	s, _, err := get[journal.Session](ctx, sw.db, sessionKey(row.Journal.Tenant, row.SessionID))
 	if err != nil || s.Incarnation != row.Journal.Incarnation {
 		return err
 	}
@@ -29,7 +29,7 @@ func (e *Engine) fire(ctx context.Context, row scheduleRow, version store.Versio
 	}
 	now := time.Now()
 	for !row.NextAt.After(now) {
-		if err := e.sendScheduled(ctx, s, row); errors.Is(err, errGone) {
+		if err := sw.sendScheduled(ctx, s, row); errors.Is(err, errGone) {
 			return nil
 		} else if err != nil {
 			return err
@@ -42,13 +42,13 @@ func (e *Engine) fire(ctx context.Context, row scheduleRow, version store.Versio
 			return nil
 		}
 	}
-	_, err = e.put(ctx, row.write(), version)
+	_, err = sw.db.put(ctx, row.write(), version)
 	return err
 }
 
 // sendScheduled sends the turn for row.NextAt. Once its branch has been merged,
 // it goes to the main one.
-func (e *Engine) sendScheduled(ctx context.Context, s journal.Session, row scheduleRow) error {
+func (sw *sweeper) sendScheduled(ctx context.Context, s journal.Session, row scheduleRow) error {
 	prompt, _ := json.Marshal(row.Prompt) // a string always encodes
 	id := fmt.Sprintf("schedule:%s:%s:%.8s", row.Name, row.NextAt.UTC().Format("20060102T150405Z"), row.ID)
 	q, err := parseTurn(TurnRequest{ID: id, Input: prompt})
@@ -56,7 +56,7 @@ func (e *Engine) sendScheduled(ctx context.Context, s journal.Session, row sched
 		return err
 	}
 	for _, name := range []string{row.Branch, journal.Main} {
-		err = e.sendInsured(ctx, branch{s, s.Journal(name)}, q)
+		err = sw.sessions.sendInsured(ctx, branch{s, s.Journal(name)}, q)
 		if refusal, ok := errors.AsType[*Error](err); !ok || refusal.Code != "branch_merged" {
 			break
 		}
@@ -66,13 +66,13 @@ func (e *Engine) sendScheduled(ctx context.Context, s journal.Session, row sched
 
 // sendInsured sends a turn that nobody may send again: if the sweep dies before
 // the wake and the schedule is then deleted or paused, a timer wakes the branch.
-func (e *Engine) sendInsured(ctx context.Context, b branch, q journal.TurnQueued) error {
+func (sm *sessionManager) sendInsured(ctx context.Context, b branch, q journal.TurnQueued) error {
 	timer := choreKey(b.name, q.Turn)
-	if err := e.schedule(ctx, timer, time.Now().Add(2*retryAfter), chore{Wake: &b.name}); err != nil {
+	if err := sm.db.schedule(ctx, timer, time.Now().Add(2*retryAfter), chore{Wake: &b.name}); err != nil {
 		return err
 	}
-	if _, err := e.send(ctx, b, q, ""); err != nil {
+	if _, err := sm.send(ctx, b, q, ""); err != nil {
 		return err
 	}
-	return e.remove(ctx, timer, store.Any)
+	return sm.db.remove(ctx, timer, store.Any)
 }

@@ -100,18 +100,18 @@ func (p inputPart) part() (model.Part, error) {
 // fetchUploads copies in the files that parts give by address, so that the
 // conversation stays the same whatever becomes of them. A tenant reaches only
 // its own folder.
-func (e *Engine) fetchUploads(ctx context.Context, tenant string, parts []model.Part) ([]model.Part, error) {
+func (sm *sessionManager) fetchUploads(ctx context.Context, tenant string, parts []model.Part) ([]model.Part, error) {
 	parts = slices.Clone(parts)
 	folder, total := "uploads/"+tenant+"/", 0
 	for i, p := range parts {
 		if p.Type == model.Text || p.Data != nil {
 			continue
 		}
-		field, name := fmt.Sprintf("input[%d].s3", i), strings.TrimPrefix(p.Text, "s3://"+e.bucket+"/")
+		field, name := fmt.Sprintf("input[%d].s3", i), strings.TrimPrefix(p.Text, "s3://"+sm.bucket+"/")
 		if !strings.HasPrefix(name, folder) || !fs.ValidPath(name) || len(name) > store.MaxName {
 			return nil, invalid(field, "must be a key under %s in the deployment's bucket", folder)
 		}
-		data, err := e.store.GetBlob(ctx, name)
+		data, err := sm.db.store.GetBlob(ctx, name)
 		total += len(data)
 		switch {
 		case errors.Is(err, store.ErrNotFound) || err == nil && len(data) == 0:

@@ -39,13 +39,13 @@ func (w *worker) learn(ctx context.Context, need kernel.Need) (err error) {
 // admit pins the agent's current generation for a turn, and runs the middleware.
 func (w *worker) admit(ctx context.Context, q *journal.TurnQueued) (*kernel.Admission, error) {
 	a, name := &kernel.Admission{Turn: q.Turn, Joins: w.state.Turn != nil}, w.state.Session.Agent
-	head, err := w.head(ctx, name)
+	head, err := w.catalog.head(ctx, name)
 	if isKind(err, NotFound) { // a sub-agent may be named before it is pushed
 		a.Refusal = &journal.Ending{Status: journal.Failed, Code: "agent_not_found", Message: fmt.Sprintf("the agent %q has not been pushed", name)}
 		return a, nil
 	}
 	if err == nil {
-		a.Rules, err = w.lineage(ctx, journal.Generation{Agent: name, ID: head.ID}, q.Mandate)
+		a.Rules, err = w.catalog.lineage(ctx, journal.Generation{Agent: name, ID: head.ID}, q.Mandate)
 	}
 	if err == nil {
 		w.before(ctx, q, a)
@@ -76,7 +76,7 @@ func (w *worker) prepare(ctx context.Context, need *kernel.Prepare) (*kernel.Pre
 
 // gather asks for memories, a child's skills, and the sources' blocks.
 func (w *worker) gather(ctx context.Context, need *kernel.Prepare, p *kernel.Preparation) (err error) {
-	if p.Blocks, err = w.recall(ctx, w.state.Session, need.Rules.Agent); err != nil {
+	if p.Blocks, err = w.services.recall(ctx, w.state.Session, need.Rules.Agent); err != nil {
 		return err
 	}
 	if need.Skills {

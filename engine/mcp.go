@@ -54,7 +54,7 @@ func (w *worker) pin(ctx context.Context, a *kernel.Admission) {
 			a.Warnings = append(a.Warnings, fmt.Sprintf("%.500v", err))
 		}
 	}
-	a.Agent = w.withPinned(a.Agent, now)
+	a.Agent = w.catalog.withPinned(a.Agent, now)
 }
 
 // listServer returns the tools that agent.yaml takes from a server, by name.
@@ -78,15 +78,15 @@ func (w *worker) listServer(ctx context.Context, server agent.MCPServer) ([]agen
 }
 
 // withPinned returns a with the MCP tools of a turn.
-func (e *Engine) withPinned(a *agent.Agent, p *journal.Pinned) *agent.Agent {
+func (cat *agentCatalog) withPinned(a *agent.Agent, p *journal.Pinned) *agent.Agent {
 	if p == nil || len(p.Tools) == 0 {
 		return a
 	}
 	key := [2]string{a.Name, a.Generation + "/" + p.Digest}
-	with, ok := e.generations.Get(key)
+	with, ok := cat.cache.Get(key)
 	if !ok {
 		with, _ = a.WithMCP(p.Tools) // what is skipped was reported when it was pinned
-		e.generations.Add(key, with)
+		cat.cache.Add(key, with)
 	}
 	return with
 }

@@ -53,7 +53,7 @@ func (s service) readMemory(ctx context.Context, scope string) (memory, error) {
 	if err != nil {
 		return memory{}, err
 	}
-	m, _, err := get[memory](ctx, s.Engine, key)
+	m, _, err := get[memory](ctx, s.db, key)
 	return memory{append([]string{}, m.Facts...)}, err
 }
 
@@ -97,7 +97,7 @@ func (s service) changeFacts(ctx context.Context, scope, fact string, change fun
 		return m, err
 	}
 	err = contend(ctx, func() (bool, error) {
-		stored, version, err := get[memory](ctx, s.Engine, key)
+		stored, version, err := get[memory](ctx, s.db, key)
 		if err != nil {
 			return true, err
 		}
@@ -106,7 +106,7 @@ func (s service) changeFacts(ctx context.Context, scope, fact string, change fun
 		if err != nil || len(m.Facts) == len(stored.Facts) {
 			return true, err
 		}
-		return s.put(ctx, write{key: key, value: m}, version)
+		return s.db.put(ctx, write{key: key, value: m}, version)
 	})
 	return m, err
 }
@@ -124,15 +124,15 @@ func bullets(facts []string) string {
 
 // recall returns the block of remembered facts, if there are any. A failure is
 // errStore.
-func (e *Engine) recall(ctx context.Context, s journal.Session, a *agent.Agent) ([]ledger.Block, error) {
+func (sv *services) recall(ctx context.Context, s journal.Session, a *agent.Agent) ([]ledger.Block, error) {
 	if !a.Remembers() || s.Ceiling.Strict && !slices.Contains(s.Ceiling.Tools, builtin.MemoryRead.Name) {
 		return nil, nil
 	}
 	held := make([][]string, len(scopes))
 	for i, scope := range scopes {
-		m, err := service{e, serviceCall{session: s}}.readMemory(ctx, scope)
+		m, err := service{sv, serviceCall{session: s}}.readMemory(ctx, scope)
 		if err != nil && !isKind(err, Invalid) { // the session need not have every scope
-			return nil, hide(ctx, e.log, err)
+			return nil, hide(ctx, sv.log, err)
 		}
 		held[i] = m.Facts
 	}

@@ -18,23 +18,23 @@ type Memory struct {
 }
 
 // Memory returns what is remembered of a user, a project or an agent.
-func (e *Engine) Memory(ctx context.Context, c Caller, scope, owner string) (Memory, error) {
+func (sv *services) Memory(ctx context.Context, c Caller, scope, owner string) (Memory, error) {
 	key, err := ownerKey(c, scope, owner)
 	if err != nil {
 		return Memory{}, err
 	}
-	m, _, err := get[memory](ctx, e, key)
+	m, _, err := get[memory](ctx, sv.db, key)
 	return Memory{scope, owner, append([]string{}, m.Facts...)}, err
 }
 
 // DeleteMemory forgets all that Memory would return. Memory outlives sessions,
 // so deleting those leaves it.
-func (e *Engine) DeleteMemory(ctx context.Context, c Caller, scope, owner string) error {
+func (sv *services) DeleteMemory(ctx context.Context, c Caller, scope, owner string) error {
 	key, err := ownerKey(c, scope, owner)
 	if err != nil {
 		return err
 	}
-	return e.remove(ctx, key, store.Any)
+	return sv.db.remove(ctx, key, store.Any)
 }
 
 // ownerKey finds a memory for a caller. One that sees only some sessions is refused

@@ -20,7 +20,7 @@ import (
 //
 // A cursor is an event's number, a dot, and how many of the messages that the
 // event leads have been read: a reply leads its results.
-func (e *Engine) Messages(ctx context.Context, c Caller, ref Ref, p Page) (List[Message], error) {
+func (sm *sessionManager) Messages(ctx context.Context, c Caller, ref Ref, p Page) (List[Message], error) {
 	page, pageErr := newPager[Message](p)
 	seq, count, _ := strings.Cut(cmp.Or(p.After, "1.0"), ".")
 	lead, cursorErr := seqAfter(Page{After: seq})
@@ -28,7 +28,7 @@ func (e *Engine) Messages(ctx context.Context, c Caller, ref Ref, p Page) (List[
 	if cursorErr != nil || err != nil || lead == 0 {
 		return List[Message]{}, errCursor(p)
 	}
-	b, err := e.branch(ctx, c, ref)
+	b, err := sm.branch(ctx, c, ref)
 	if err = cmp.Or(pageErr, err); err != nil {
 		return List[Message]{}, err
 	}
@@ -38,10 +38,10 @@ func (e *Engine) Messages(ctx context.Context, c Caller, ref Ref, p Page) (List[
 		led++
 		return lead == start && led <= skip || page.add(m, fmt.Sprintf("%d.%d", lead, led))
 	}
-	reader := newReader(e.journals, b.session, b.name)
+	reader := newReader(sm.journals, b.session, b.name)
 	var awaited []string
 	results := map[string]Message{}
-	for r, err := range e.journals.Scan(ctx, b.name, lead-1) {
+	for r, err := range sm.journals.Scan(ctx, b.name, lead-1) {
 		if err != nil {
 			return List[Message]{}, err
 		}
@@ -73,12 +73,12 @@ func (e *Engine) Messages(ctx context.Context, c Caller, ref Ref, p Page) (List[
 }
 
 // Ledger returns a branch's context ledger.
-func (e *Engine) Ledger(ctx context.Context, c Caller, ref Ref) (ledger.State, error) {
-	b, err := e.branch(ctx, c, ref)
+func (sm *sessionManager) Ledger(ctx context.Context, c Caller, ref Ref) (ledger.State, error) {
+	b, err := sm.branch(ctx, c, ref)
 	if err != nil {
 		return ledger.State{}, err
 	}
-	s, err := e.load(ctx, b)
+	s, err := sm.load(ctx, b)
 	if err != nil {
 		return ledger.State{}, err
 	}

@@ -61,7 +61,7 @@ func (f frame) invocation(p pack.Package) pack.Invocation {
 			case "model.invoke":
 				return f.invokeModel(ctx, p, args)
 			}
-			return f.serve(ctx, serviceCall{session: s, journal: f.name, agent: f.rules.Agent, key: f.scope}, capability, args)
+			return f.services.serve(ctx, serviceCall{session: s, journal: f.name, agent: f.rules.Agent, key: f.scope}, capability, args)
 		},
 	}
 }

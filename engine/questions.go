@@ -4,12 +4,26 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
+	"sync/atomic"
 
 	"github.com/tarry-run/tarry/engine/internal/journal"
 	"github.com/tarry-run/tarry/engine/internal/kernel"
 	"github.com/tarry-run/tarry/internal/store"
 )
+
+// questionManager lists the questions that turns ask, and takes their answers.
+type questionManager struct {
+	db       *recordDB
+	journals *journal.Journals
+	catalog  *agentCatalog
+	courier  *courier
+	sessions *sessionManager
+	log      *slog.Logger
+
+	callbackKey atomic.Pointer[[]byte]
+}
 
 // questionRow lists a question under its root. It is a projection: only the
 // journal that asked says whether the question is open.
@@ -33,35 +47,35 @@ func (row questionRow) keys() (key, timer store.Key) {
 
 // project brings a question's records up to date. It may be repeated, and late:
 // an open question never overwrites a closed one.
-func (e *Engine) project(ctx context.Context, row questionRow) error {
+func (qm *questionManager) project(ctx context.Context, row questionRow) error {
 	q := row.Question
 	key, timer := row.keys()
 	w := write{key: key, value: row, owner: row.Root.Journal(journal.Main)}
 	if q.Answer != nil {
-		if _, err := e.put(ctx, w, store.Any); err != nil {
+		if _, err := qm.db.put(ctx, w, store.Any); err != nil {
 			return err
 		}
-		return e.remove(ctx, timer, store.Any)
+		return qm.db.remove(ctx, timer, store.Any)
 	}
-	won, err := e.put(ctx, w, store.Absent)
+	won, err := qm.db.put(ctx, w, store.Absent)
 	if err == nil && !won {
-		row, _, err = get[questionRow](ctx, e, key)
+		row, _, err = get[questionRow](ctx, qm.db, key)
 	}
 	if err != nil || row.Question == nil || row.Question.Answer != nil {
 		return err
 	}
-	return e.schedule(ctx, timer, q.ExpiresAt, chore{Wake: &q.Journal})
+	return qm.db.schedule(ctx, timer, q.ExpiresAt, chore{Wake: &q.Journal})
 }
 
 // settle has answer close a question if it is still open at its journal's head,
 // and returns the question as it was closed, by whoever came first.
-func (e *Engine) settle(ctx context.Context, row questionRow, answer func(*journal.Draft, *journal.Question) error) (*journal.Question, error) {
+func (qm *questionManager) settle(ctx context.Context, row questionRow, answer func(*journal.Draft, *journal.Question) error) (*journal.Question, error) {
 	asked, root := row.Question, row.rootJournal()
-	doomed, err := e.doomed(ctx, asked)
+	doomed, err := qm.doomed(ctx, asked)
 	if err != nil {
 		return nil, err
 	}
-	r, err := e.deliver(ctx, input{to: asked.Journal, apply: func(d *journal.Draft) error {
+	r, err := qm.courier.deliver(ctx, input{to: asked.Journal, apply: func(d *journal.Draft) error {
 		kernel.Expire(d)
 		switch q := d.Question(asked.ID); {
 		case q == nil:
@@ -75,33 +89,33 @@ func (e *Engine) settle(ctx context.Context, row questionRow, answer func(*journ
 	if err != nil {
 		return nil, err
 	}
-	if row.Question, err = e.answered(ctx, r.State, asked); err != nil {
+	if row.Question, err = qm.answered(ctx, r.State, asked); err != nil {
 		return nil, err
 	}
 	// Workers will do this too, but the caller may look before they have.
-	err = e.project(ctx, row)
+	err = qm.project(ctx, row)
 	if asked.Journal != root {
-		err = errors.Join(err, e.forward(ctx, root, row.Question))
+		err = errors.Join(err, qm.forward(ctx, root, row.Question))
 	}
 	if err != nil {
-		e.log.WarnContext(ctx, "a question's records are left for its worker", "question", asked.ID, "error", err)
+		qm.log.WarnContext(ctx, "a question's records are left for its worker", "question", asked.ID, "error", err)
 	}
 	return row.Question, nil
 }
 
 // doomed reports whether a cancel is on its way down to the child that asked q.
 // It must not be overtaken by an answer that was sent after it.
-func (e *Engine) doomed(ctx context.Context, q *journal.Question) (bool, error) {
+func (qm *questionManager) doomed(ctx context.Context, q *journal.Question) (bool, error) {
 	if len(q.Path) == 1 || q.Answer != nil {
 		return false, nil
 	}
-	child, version, err := get[journal.Session](ctx, e, sessionKey(q.Journal.Tenant, q.Session))
+	child, version, err := get[journal.Session](ctx, qm.db, sessionKey(q.Journal.Tenant, q.Session))
 	if err != nil || version == store.Absent {
 		return true, err
 	}
 	below := child.ID
 	for _, ancestor := range slices.Backward(child.Ancestors) {
-		s, err := e.journals.Load(ctx, ancestor.Journal)
+		s, err := qm.journals.Load(ctx, ancestor.Journal)
 		if err != nil || s.Turn == nil || !slices.ContainsFunc(s.Turn.Assignments, func(a journal.Assignment) bool {
 			return a.Child.ID == below && a.Ending == nil && !a.Recalled
 		}) {
@@ -113,7 +127,7 @@ func (e *Engine) doomed(ctx context.Context, q *journal.Question) (bool, error) 
 }
 
 // answered returns a question that is closed in s, with its answer.
-func (e *Engine) answered(ctx context.Context, s *journal.State, q *journal.Question) (*journal.Question, error) {
+func (qm *questionManager) answered(ctx context.Context, s *journal.State, q *journal.Question) (*journal.Question, error) {
 	if q.Answer != nil {
 		return q, nil
 	}
@@ -124,7 +138,7 @@ func (e *Engine) answered(ctx context.Context, s *journal.State, q *journal.Ques
 			}
 		}
 	}
-	for r, err := range e.journals.Scan(ctx, q.Journal, q.Seq) {
+	for r, err := range qm.journals.Scan(ctx, q.Journal, q.Seq) {
 		if err != nil {
 			return nil, err
 		}

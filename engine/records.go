@@ -71,22 +71,25 @@ func rejectionKey(id string) store.Key { return store.Key{Space: "rejections", I
 // A purge outlives the journal that it removes.
 func purgeKey(n journal.Name) store.Key { return store.Key{Space: "purges", ID: n.String()} }
 
+// recordDB reads and writes the records of a store as Go values.
+type recordDB struct{ store store.Store }
+
 // get reads a record into a T, and returns its version: store.Absent, if there
 // is no record.
-func get[T any](ctx context.Context, e *Engine, key store.Key) (value T, version store.Version, err error) {
-	r, err := e.store.Get(ctx, key)
+func get[T any](ctx context.Context, db *recordDB, key store.Key) (value T, version store.Version, err error) {
+	r, err := db.store.Get(ctx, key)
 	if errors.Is(err, store.ErrNotFound) {
 		return value, store.Absent, nil
 	}
 	if err != nil {
 		return value, store.Absent, fmt.Errorf("read %s/%s: %w", key.Space, key.ID, err)
 	}
-	value, err = decode[T](ctx, e, r)
+	value, err = decode[T](ctx, db, r)
 	return value, r.Version, err
 }
 
-func decode[T any](ctx context.Context, e *Engine, r store.Record) (value T, err error) {
-	if _, err := codec.Unpack(ctx, e.store, r.Data, &value); err != nil {
+func decode[T any](ctx context.Context, db *recordDB, r store.Record) (value T, err error) {
+	if _, err := codec.Unpack(ctx, db.store, r.Data, &value); err != nil {
 		return value, fmt.Errorf("read %s/%s: %w", r.Space, r.ID, err)
 	}
 	return value, nil
@@ -104,16 +107,16 @@ type write struct {
 }
 
 // put writes a record if its version is expect, and reports whether it was.
-func (e *Engine) put(ctx context.Context, w write, expect store.Version) (bool, error) {
+func (db *recordDB) put(ctx context.Context, w write, expect store.Version) (bool, error) {
 	r := store.Record{Key: w.key, Version: newVersion(), Due: w.due}
 	var err error
 	if w.owner == (journal.Name{}) {
 		r.Data, _, err = codec.Encode(w.value)
 	} else {
-		r.Data, _, err = codec.Pack(ctx, e.store, w.owner.String(), w.value)
+		r.Data, _, err = codec.Pack(ctx, db.store, w.owner.String(), w.value)
 	}
 	if err == nil {
-		err = e.store.Put(ctx, r, expect)
+		err = db.store.Put(ctx, r, expect)
 	}
 	if err != nil && !errors.Is(err, store.ErrConflict) {
 		return false, fmt.Errorf("write %s/%s: %w", w.key.Space, w.key.ID, err)
@@ -122,8 +125,8 @@ func (e *Engine) put(ctx context.Context, w write, expect store.Version) (bool, 
 }
 
 // remove deletes a record, unless its version is no longer expect.
-func (e *Engine) remove(ctx context.Context, key store.Key, expect store.Version) error {
-	if err := e.store.Delete(ctx, key, expect); err != nil && !errors.Is(err, store.ErrConflict) {
+func (db *recordDB) remove(ctx context.Context, key store.Key, expect store.Version) error {
+	if err := db.store.Delete(ctx, key, expect); err != nil && !errors.Is(err, store.ErrConflict) {
 		return fmt.Errorf("delete %s/%s: %w", key.Space, key.ID, err)
 	}
 	return nil
@@ -133,15 +136,15 @@ func (e *Engine) remove(ctx context.Context, key store.Key, expect store.Version
 const listPage = 100
 
 // each calls visit with the records of a range, in order, until it returns false.
-func each[T any](ctx context.Context, e *Engine, r store.Range, visit func(id string, value T) (bool, error)) error {
+func each[T any](ctx context.Context, db *recordDB, r store.Range, visit func(id string, value T) (bool, error)) error {
 	r.Limit = cmp.Or(r.Limit, listPage)
 	for {
-		page, err := e.store.List(ctx, r)
+		page, err := db.store.List(ctx, r)
 		if err != nil {
 			return fmt.Errorf("list %s: %w", r.Space, err)
 		}
 		for _, record := range page {
-			value, err := decode[T](ctx, e, record)
+			value, err := decode[T](ctx, db, record)
 			if err != nil {
 				return err
 			}

@@ -15,22 +15,22 @@ import (
 
 // Supply answers a call to a client tool or to ask_user, made by a session or by
 // any of its descendants. The first result wins, and repeating it does no harm.
-func (e *Engine) Supply(ctx context.Context, c Caller, session string, r ToolResult) error {
+func (qm *questionManager) Supply(ctx context.Context, c Caller, session string, r ToolResult) error {
 	result, err := parseResult(r)
 	if err = cmp.Or(CheckID("call_id", r.CallID), err); err != nil {
 		return err
 	}
-	s, err := e.session(ctx, c, session)
+	s, err := qm.sessions.session(ctx, c, session)
 	if err != nil {
 		return err
 	}
 	root := trunk(s.Root(journal.Main).Journal)
-	row, version, err := get[questionRow](ctx, e, requestKey(root, r.CallID))
+	row, version, err := get[questionRow](ctx, qm.db, requestKey(root, r.CallID))
 	if err != nil || version == store.Absent || row.Question.Kind == journal.Callback {
 		return cmp.Or(err, errNoCall(r.CallID))
 	}
-	q, err := e.settle(ctx, row, func(d *journal.Draft, q *journal.Question) error {
-		rules, err := e.rules(ctx, d.State)
+	q, err := qm.settle(ctx, row, func(d *journal.Draft, q *journal.Question) error {
+		rules, err := qm.catalog.rules(ctx, d.State)
 		if err == nil {
 			kernel.Supply(d, rules, q.Call, result, c.Key)
 		}

@@ -18,51 +18,51 @@ const unretained = 30 * 24 * time.Hour
 
 // retain has the sweep look at a session after a while. The chore stays put as
 // turns go by, so retention costs a turn no write.
-func (e *Engine) retain(ctx context.Context, s journal.Session, at time.Time) error {
+func (sm *sessionManager) retain(ctx context.Context, s journal.Session, at time.Time) error {
 	main := s.Journal(journal.Main)
-	return e.schedule(ctx, choreKey(main, "retention"), at, chore{Expire: &sessionRef{main, s.ID}})
+	return sm.db.schedule(ctx, choreKey(main, "retention"), at, chore{Expire: &sessionRef{main, s.ID}})
 }
 
 // current returns the generation of an agent that a new turn would take.
-func (e *Engine) current(ctx context.Context, name string) (*agent.Agent, error) {
-	head, err := e.head(ctx, name)
+func (cat *agentCatalog) current(ctx context.Context, name string) (*agent.Agent, error) {
+	head, err := cat.head(ctx, name)
 	if err != nil {
 		return nil, err
 	}
-	return e.generation(ctx, name, head.ID)
+	return cat.generation(ctx, name, head.ID)
 }
 
 var errInUse = errors.New("the session is in use")
 
 // expire deletes a session that has been idle for its agent's retention, and
 // otherwise sets the chore for when it could have been.
-func (e *Engine) expire(ctx context.Context, ref sessionRef) error {
-	s, version, err := get[journal.Session](ctx, e, sessionKey(ref.Journal.Tenant, ref.Session))
+func (sm *sessionManager) expire(ctx context.Context, ref sessionRef) error {
+	s, version, err := get[journal.Session](ctx, sm.db, sessionKey(ref.Journal.Tenant, ref.Session))
 	if err != nil || version == store.Absent || s.Incarnation != ref.Journal.Incarnation {
 		return err
 	}
-	seen, err := e.journals.Load(ctx, ref.Journal)
+	seen, err := sm.journals.Load(ctx, ref.Journal)
 	if err != nil {
 		return err
 	}
 	if seen.Deleted { // by a sweep or a caller that then died
-		return e.delete(ctx, s, always(kernel.Delete))
+		return sm.delete(ctx, s, always(kernel.Delete))
 	}
-	a, err := e.current(ctx, s.Agent)
+	a, err := sm.catalog.current(ctx, s.Agent)
 	if err != nil {
 		return err
 	}
 	if a.Retention == 0 {
-		return e.retain(ctx, s, time.Now().Add(unretained))
+		return sm.retain(ctx, s, time.Now().Add(unretained))
 	}
-	used, err := e.lastUse(ctx, s)
+	used, err := sm.lastUse(ctx, s)
 	if err != nil {
 		return err
 	}
 	if until := used.Add(a.Retention); until.After(time.Now()) {
-		return e.retain(ctx, s, until)
+		return sm.retain(ctx, s, until)
 	}
-	err = e.delete(ctx, s, func(d *journal.Draft) error {
+	err = sm.delete(ctx, s, func(d *journal.Draft) error {
 		if d.Seq > max(seen.Seq, 1) { // an input has just landed; the first event may be this draft's
 			return errInUse
 		}
@@ -70,21 +70,21 @@ func (e *Engine) expire(ctx context.Context, ref sessionRef) error {
 		return nil
 	})
 	if errors.Is(err, errInUse) {
-		return e.retain(ctx, s, time.Now().Add(a.Retention))
+		return sm.retain(ctx, s, time.Now().Add(a.Retention))
 	}
 	return err
 }
 
 // lastUse returns the time of the latest commit on any branch. A session with a
 // turn that has not ended, or with an active schedule, is in use now.
-func (e *Engine) lastUse(ctx context.Context, s journal.Session) (time.Time, error) {
-	schedules, err := e.schedulesOf(ctx, s)
+func (sm *sessionManager) lastUse(ctx context.Context, s journal.Session) (time.Time, error) {
+	schedules, err := sm.db.schedulesOf(ctx, s)
 	if err != nil || slices.ContainsFunc(schedules, func(r scheduleRow) bool { return r.Status == scheduleActive }) {
 		return time.Now(), err
 	}
 	used := s.CreatedAt
 	look := func(branch string) (bool, error) {
-		state, err := e.journals.Load(ctx, s.Journal(branch))
+		state, err := sm.journals.Load(ctx, s.Journal(branch))
 		switch {
 		case err != nil || state.Deleted:
 		case kernel.Current(state) != "":
@@ -97,6 +97,6 @@ func (e *Engine) lastUse(ctx context.Context, s journal.Session) (time.Time, err
 	if _, err := look(journal.Main); err != nil {
 		return used, err
 	}
-	err = each(ctx, e, under(branchKey(s.Journal(""))), func(_ string, row branchRow) (bool, error) { return look(row.Name) })
+	err = each(ctx, sm.db, under(branchKey(s.Journal(""))), func(_ string, row branchRow) (bool, error) { return look(row.Name) })
 	return used, err
 }

@@ -16,24 +16,24 @@ import (
 // and fresh limits. The model goes on from the conversation as it stands, so no
 // call is replayed; an input that never reached the conversation is sent again.
 // Asking twice gives the same new turn.
-func (e *Engine) Retry(ctx context.Context, c Caller, ref Ref, id string) (Turn, error) {
-	b, err := e.branch(ctx, c, ref)
+func (sm *sessionManager) Retry(ctx context.Context, c Caller, ref Ref, id string) (Turn, error) {
+	b, err := sm.branch(ctx, c, ref)
 	if err = cmp.Or(err, CheckID("turn_id", id)); err != nil {
 		return Turn{}, err
 	}
 	if !b.session.IsRoot() {
 		return Turn{}, errChild(b.session, "retry")
 	}
-	f, err := e.failure(ctx, b, id, id)
+	f, err := sm.failure(ctx, b, id, id)
 	if err == nil && f.queued.Resumes {
-		f, err = e.failure(ctx, b, id, f.queued.Of)
+		f, err = sm.failure(ctx, b, id, f.queued.Of)
 	}
 	if err != nil {
 		return Turn{}, err
 	}
 	q := kernel.Retry(*f.queued, f.outcome, f.heard)
 	q.Turn = "retry_" + ident.Derive(id)
-	r, err := e.deliver(ctx, input{to: b.name, id: turnInput(q.Turn), apply: func(d *journal.Draft) error {
+	r, err := sm.courier.deliver(ctx, input{to: b.name, id: turnInput(q.Turn), apply: func(d *journal.Draft) error {
 		switch {
 		case d.Merged != nil:
 			return errMerged(d.Name)
@@ -51,7 +51,7 @@ func (e *Engine) Retry(ctx context.Context, c Caller, ref Ref, id string) (Turn,
 	if err != nil {
 		return Turn{}, err
 	}
-	return e.find(ctx, r.State, q.Turn)
+	return sm.find(ctx, r.State, q.Turn)
 }
 
 // failure is what a journal says of a failed turn.
@@ -63,8 +63,8 @@ type failure struct {
 }
 
 // failure follows the input that the turn named bearer brought, to the end of turn id.
-func (e *Engine) failure(ctx context.Context, b branch, id, bearer string) (f failure, err error) {
-	from, version, err := get[uint64](ctx, e, claimKey(b.name, turnInput(bearer)))
+func (sm *sessionManager) failure(ctx context.Context, b branch, id, bearer string) (f failure, err error) {
+	from, version, err := get[uint64](ctx, sm.db, claimKey(b.name, turnInput(bearer)))
 	if err != nil || version == store.Absent {
 		return f, cmp.Or(err, errNoTurn(b.session.ID, id))
 	}
@@ -72,7 +72,7 @@ func (e *Engine) failure(ctx context.Context, b branch, id, bearer string) (f fa
 	among := func(ids []string) func(string) bool {
 		return func(item string) bool { return slices.Contains(ids, item) }
 	}
-	for r, err := range e.journals.Scan(ctx, b.name, from) {
+	for r, err := range sm.journals.Scan(ctx, b.name, from) {
 		if err != nil {
 			return f, err
 		}

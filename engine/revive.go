@@ -19,8 +19,8 @@ const (
 	neglected = time.Minute
 )
 
-func (e *Engine) sweepWakes(ctx context.Context) error {
-	if e.queues.RunsDead == nil {
+func (sw *sweeper) sweepWakes(ctx context.Context) error {
+	if sw.deadWakes == nil {
 		return errors.New("this engine cannot return dead wakes: it needs Config.Queues.RunsDead")
 	}
 	var failed error
@@ -28,18 +28,18 @@ func (e *Engine) sweepWakes(ctx context.Context) error {
 		if nearDeadline(ctx) {
 			break
 		}
-		dead, err := e.queues.RunsDead.Receive(ctx, queue.MaxBatch, 2*retryAfter, 0)
+		dead, err := sw.deadWakes.Receive(ctx, queue.MaxBatch, 2*retryAfter, 0)
 		if err != nil || len(dead) == 0 {
 			return errors.Join(failed, err)
 		}
 		for _, d := range dead {
-			err := e.revive(ctx, d.Body)
+			err := sw.revive(ctx, d.Body)
 			if isKind(err, Invalid) {
-				e.log.ErrorContext(ctx, "dropped a message that was not a wake", "message_id", d.ID, "error", err)
+				sw.log.ErrorContext(ctx, "dropped a message that was not a wake", "message_id", d.ID, "error", err)
 				err = nil
 			}
 			if err == nil {
-				err = e.queues.RunsDead.Delete(ctx, d.Receipt)
+				err = sw.deadWakes.Delete(ctx, d.Receipt)
 			}
 			if failed == nil {
 				failed = err
@@ -51,12 +51,12 @@ func (e *Engine) sweepWakes(ctx context.Context) error {
 
 // revive sends a dead wake back. If it keeps dying with no commit in between,
 // the turn is failed, so that it does not look busy for ever.
-func (e *Engine) revive(ctx context.Context, body string) error {
+func (sw *sweeper) revive(ctx context.Context, body string) error {
 	w, err := parseWake(body)
 	if err != nil {
 		return err
 	}
-	s, err := e.journals.Load(ctx, w.Journal)
+	s, err := sw.journals.Load(ctx, w.Journal)
 	if err != nil || s.Seq == 0 {
 		return err
 	}
@@ -72,29 +72,29 @@ func (e *Engine) revive(ctx context.Context, body string) error {
 				Message: "no worker could make progress on this turn; the run function's log has the cause",
 			})
 		}
-		if _, err := e.journals.Append(ctx, d); err != nil && !errors.Is(err, journal.ErrLost) {
+		if _, err := sw.journals.Append(ctx, d); err != nil && !errors.Is(err, journal.ErrLost) {
 			return err
 		}
 	}
-	return e.wake(ctx, w)
+	return sw.courier.wake(ctx, w)
 }
 
 // nudge wakes a branch that has had work to do for a while, once for each head.
 //
 // A caller that died between appending an input and waking the branch was never
 // acknowledged, and may never try again. Whoever next looks sends the wake.
-func (e *Engine) nudge(ctx context.Context, s *journal.State) error {
+func (cr *courier) nudge(ctx context.Context, s *journal.State) error {
 	if time.Since(s.Time) < neglected || s.Acting() || !kernel.Runnable(s) && len(s.Effects) == 0 {
 		return nil
 	}
 	key := claimKey(s.Name, "nudged")
-	seq, _, err := get[uint64](ctx, e, key)
+	seq, _, err := get[uint64](ctx, cr.db, key)
 	if err != nil || seq == s.Seq {
 		return err
 	}
-	if err := e.wake(ctx, wake{Journal: s.Name}); err != nil {
+	if err := cr.wake(ctx, wake{Journal: s.Name}); err != nil {
 		return err
 	}
-	_, err = e.put(ctx, write{key: key, value: s.Seq}, store.Any)
+	_, err = cr.db.put(ctx, write{key: key, value: s.Seq}, store.Any)
 	return err
 }

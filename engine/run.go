@@ -9,8 +9,13 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tarry-run/tarry/engine/agent"
 	"github.com/tarry-run/tarry/engine/internal/journal"
 	"github.com/tarry-run/tarry/engine/internal/kernel"
+	"github.com/tarry-run/tarry/engine/model"
+	"github.com/tarry-run/tarry/engine/tool"
+	"github.com/tarry-run/tarry/engine/turn"
+	"github.com/tarry-run/tarry/internal/js/pack"
 )
 
 const (
@@ -21,21 +26,58 @@ const (
 	maxMargin = 10 * time.Second
 )
 
+// workerPool starts a worker for each wake, and holds what they all use.
+type workerPool struct {
+	db        *recordDB
+	journals  *journal.Journals
+	catalog   *agentCatalog
+	courier   *courier
+	services  *services
+	effects   effectExecutor
+	questions callbackSigner
+	log       *slog.Logger
+
+	// These lead outside. The engine's Config describes each.
+	secret    func(ctx context.Context, name string) (string, error)
+	remote    func(ctx context.Context, t *agent.Tool, call tool.Call) (tool.Result, error)
+	listTools func(ctx context.Context, server agent.MCPServer) ([]agent.MCPTool, error)
+	packages  pack.Runtime
+	publicURL string
+
+	// These are users' code, which the engine's options add.
+	providers  map[string]model.Provider
+	tools      map[string]tool.Tool
+	factory    SkillFactory
+	middleware []turn.Middleware
+	guards     []turn.Guard
+	sources    []turn.Source
+}
+
+// effectExecutor carries out an effect, which may have been done before.
+type effectExecutor interface {
+	Execute(ctx context.Context, s *journal.State, f journal.Effect) error
+}
+
+// callbackSigner makes the token with which a remote call may answer later.
+type callbackSigner interface {
+	CallbackToken(ctx context.Context, n journal.Name, call string) (string, error)
+}
+
 // Run works on the branch that a wake names. It returns nil when the branch is
 // idle, waits for something that will wake it, or has been sent a fresh wake
 // because ctx's deadline is near. After an error the wake must come again.
-func (e *Engine) Run(ctx context.Context, body string) error {
+func (rn *workerPool) Run(ctx context.Context, body string) error {
 	woken, err := parseWake(body)
-	if err = cmp.Or(err, e.canWake()); err != nil {
+	if err = cmp.Or(err, rn.courier.canWake()); err != nil {
 		return err
 	}
-	s, err := e.journals.Load(ctx, woken.Journal)
+	s, err := rn.journals.Load(ctx, woken.Journal)
 	if err != nil || s.Seq == 0 {
 		return err
 	}
 	w := &worker{
-		Engine: e, name: s.Name, state: s, fence: newFence(e.journals, s), due: woken.Due,
-		log:      e.log.With("tenant", s.Name.Tenant, "session", s.Session.ID, "branch", s.Name.Branch, "agent", s.Session.Agent),
+		workerPool: rn, name: s.Name, state: s, fence: newFence(rn.journals, s), due: woken.Due,
+		log:      rn.log.With("tenant", s.Name.Tenant, "session", s.Session.ID, "branch", s.Name.Branch, "agent", s.Session.Agent),
 		flight:   map[string]context.CancelFunc{},
 		reported: make(chan journal.HookFailed, maxFailures),
 		results:  make(chan kernel.Result),
@@ -54,7 +96,7 @@ func (e *Engine) Run(ctx context.Context, body string) error {
 
 // worker is one activation of a branch.
 type worker struct {
-	*Engine
+	*workerPool
 	log *slog.Logger
 
 	name  journal.Name
@@ -118,7 +160,7 @@ func (w *worker) run(ctx context.Context) error {
 		case unsent != nil:
 			return unsent
 		case plan.HandOver || !plan.Until.IsZero():
-			return w.wake(ctx, wake{Journal: w.name})
+			return w.courier.wake(ctx, wake{Journal: w.name})
 		default:
 			return nil
 		}
@@ -194,7 +236,7 @@ func (w *worker) survey(ctx context.Context) (err error) {
 		w.closeSkills()
 	}
 	if t != nil {
-		w.known.Rules, err = w.rules(ctx, w.state)
+		w.known.Rules, err = w.catalog.rules(ctx, w.state)
 	}
 	return err
 }

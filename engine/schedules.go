@@ -86,9 +86,9 @@ func (s service) changeSchedule(ctx context.Context, callID string, a builtin.Sc
 	id := ident.Derive(s.call.key, callID, a.Action, a.Name, a.Prompt, a.Schedule, a.Timezone)
 	key := noteKey(s.call.journal, id)
 	note := scheduleNote{At: time.Now().UTC().Truncate(time.Second)}
-	first, err := s.put(ctx, write{key: key, value: note}, store.Absent)
+	first, err := s.db.put(ctx, write{key: key, value: note}, store.Absent)
 	if err == nil && !first {
-		note, _, err = get[scheduleNote](ctx, s.Engine, key)
+		note, _, err = get[scheduleNote](ctx, s.db, key)
 	}
 	if err != nil {
 		return result, err
@@ -97,24 +97,24 @@ func (s service) changeSchedule(ctx context.Context, callID string, a builtin.Sc
 		return *note.Result, nil
 	}
 	err = contend(ctx, func() (bool, error) {
-		stored, version, err := get[chore](ctx, s.Engine, scheduleKey(s.call.journal, a.Name))
+		stored, version, err := get[chore](ctx, s.db, scheduleKey(s.call.journal, a.Name))
 		if err != nil {
 			return true, err
 		}
 		if a.Action == "delete" && (stored.Fire != nil || !first) {
 			result = scheduleSummary{Name: a.Name, Status: scheduleDeleted}
-			return true, s.remove(ctx, scheduleKey(s.call.journal, a.Name), store.Any)
+			return true, s.db.remove(ctx, scheduleKey(s.call.journal, a.Name), store.Any)
 		}
 		row, err := s.revise(ctx, stored.Fire, a, id, note.At)
 		if err != nil {
 			return true, err
 		}
 		result = summarise(row)
-		return s.put(ctx, row.write(), version)
+		return s.db.put(ctx, row.write(), version)
 	})
 	if err == nil {
 		note.Result = &result
-		_, err = s.put(ctx, write{key: key, value: note}, store.Any)
+		_, err = s.db.put(ctx, write{key: key, value: note}, store.Any)
 	}
 	return result, err
 }
@@ -150,7 +150,7 @@ func (s service) revise(ctx context.Context, stored *scheduleRow, a builtin.Sche
 	if a.Action != "create" {
 		return row, errNoSchedule(a.Name)
 	}
-	if full, err := s.holds(ctx, scheduleKey(s.call.journal, ""), maxSchedules); full || err != nil {
+	if full, err := s.db.holds(ctx, scheduleKey(s.call.journal, ""), maxSchedules); full || err != nil {
 		return row, cmp.Or[error](err, refuse(TooLarge, "too_large", "the session is at its limit of %d schedules; delete some", maxSchedules))
 	}
 	row = scheduleRow{Journal: s.call.journal, ID: id, Schedule: Schedule{
@@ -167,41 +167,41 @@ func errNoSchedule(name string) error {
 
 // Schedules lists a session's schedules by name. With no session, it lists all
 // that the caller may see.
-func (e *Engine) Schedules(ctx context.Context, c Caller, session string, p Page) (List[Schedule], error) {
+func (sm *sessionManager) Schedules(ctx context.Context, c Caller, session string, p Page) (List[Schedule], error) {
 	page, err := newPager[Schedule](p)
 	if err = cmp.Or(err, CheckID("tenant", c.Tenant)); err != nil {
 		return List[Schedule]{}, err
 	}
 	rows := store.Key{Space: scheduleKey(journal.Name{Tenant: c.Tenant}, "").Space}
 	if session != "" {
-		s, err := e.session(ctx, c, session)
+		s, err := sm.session(ctx, c, session)
 		if err != nil {
 			return List[Schedule]{}, err
 		}
 		rows = scheduleKey(s.Journal(journal.Main), "")
 	}
-	err = each(ctx, e, page.records(rows.Space, rows.ID, p.After), func(id string, row chore) (bool, error) {
+	err = each(ctx, sm.db, page.records(rows.Space, rows.ID, p.After), func(id string, row chore) (bool, error) {
 		return !visible(c, journal.Session{Agent: row.Fire.Agent, User: row.Fire.User}) || page.add(row.Fire.Schedule, id), nil
 	})
 	return page.List, err
 }
 
 // DeleteSchedule removes a schedule. A turn that it has already sent still runs.
-func (e *Engine) DeleteSchedule(ctx context.Context, c Caller, session, name string) error {
-	s, err := e.session(ctx, c, session)
+func (sm *sessionManager) DeleteSchedule(ctx context.Context, c Caller, session, name string) error {
+	s, err := sm.session(ctx, c, session)
 	if err = cmp.Or(err, CheckID("name", name)); err != nil {
 		return err
 	}
 	key := scheduleKey(s.Journal(journal.Main), name)
-	if _, version, err := get[chore](ctx, e, key); err != nil || version == store.Absent {
+	if _, version, err := get[chore](ctx, sm.db, key); err != nil || version == store.Absent {
 		return cmp.Or(err, errNoSchedule(name))
 	}
-	return e.remove(ctx, key, store.Any)
+	return sm.db.remove(ctx, key, store.Any)
 }
 
-func (e *Engine) schedulesOf(ctx context.Context, s journal.Session) (rows []scheduleRow, err error) {
+func (db *recordDB) schedulesOf(ctx context.Context, s journal.Session) (rows []scheduleRow, err error) {
 	prefix := scheduleKey(s.Journal(journal.Main), "")
-	err = each(ctx, e, under(prefix), func(_ string, c chore) (bool, error) {
+	err = each(ctx, db, under(prefix), func(_ string, c chore) (bool, error) {
 		rows = append(rows, *c.Fire)
 		return true, nil
 	})
@@ -209,13 +209,13 @@ func (e *Engine) schedulesOf(ctx context.Context, s journal.Session) (rows []sch
 }
 
 // unlistSchedules removes a deleted session's schedules.
-func (e *Engine) unlistSchedules(ctx context.Context, s journal.Session) error {
+func (sm *sessionManager) unlistSchedules(ctx context.Context, s journal.Session) error {
 	if !s.IsRoot() {
 		return nil
 	}
-	rows, err := e.schedulesOf(ctx, s)
+	rows, err := sm.db.schedulesOf(ctx, s)
 	for _, row := range rows {
-		err = cmp.Or(err, e.remove(ctx, row.key(), store.Any))
+		err = cmp.Or(err, sm.db.remove(ctx, row.key(), store.Any))
 	}
 	return err
 }

@@ -21,31 +21,31 @@ const (
 
 // Send queues a turn. Once it returns nil the turn cannot be lost, and sending
 // the same id again returns the same turn.
-func (e *Engine) Send(ctx context.Context, c Caller, ref Ref, req TurnRequest) (Turn, error) {
+func (sm *sessionManager) Send(ctx context.Context, c Caller, ref Ref, req TurnRequest) (Turn, error) {
 	q, err := parseTurn(req)
-	if err = cmp.Or(err, checkSessionFields(&req.SessionFields, c), e.canWake()); err != nil {
+	if err = cmp.Or(err, checkSessionFields(&req.SessionFields, c), sm.courier.canWake()); err != nil {
 		return Turn{}, err
 	}
 	if branchName(ref) != journal.Main { // a new session could not have it
-		if _, err := e.session(ctx, c, ref.Session); err != nil {
+		if _, err := sm.session(ctx, c, ref.Session); err != nil {
 			return Turn{}, err
 		}
 	}
 	for {
-		s, err := e.open(ctx, c, ref.Session, req.SessionFields)
+		s, err := sm.open(ctx, c, ref.Session, req.SessionFields)
 		if err != nil {
 			return Turn{}, err
 		}
-		b, err := e.branchOf(ctx, s, branchName(ref))
+		b, err := sm.branchOf(ctx, s, branchName(ref))
 		if err != nil {
 			return Turn{}, err
 		}
-		turn, err := e.send(ctx, b, q, req.WhenBusy)
+		turn, err := sm.send(ctx, b, q, req.WhenBusy)
 		if !errors.Is(err, errGone) {
 			return turn, err
 		}
 		// A delete got there first. Finish it, and the id is free again.
-		if err := e.release(ctx, s); err != nil {
+		if err := sm.release(ctx, s); err != nil {
 			return Turn{}, err
 		}
 	}
@@ -73,8 +73,8 @@ func parseTurn(req TurnRequest) (q journal.TurnQueued, err error) {
 
 func turnInput(id string) string { return "turn/" + id }
 
-func (e *Engine) send(ctx context.Context, b branch, q journal.TurnQueued, whenBusy string) (Turn, error) {
-	r, err := e.deliver(ctx, input{to: b.name, session: &b.session, id: turnInput(q.Turn), apply: func(d *journal.Draft) error {
+func (sm *sessionManager) send(ctx context.Context, b branch, q journal.TurnQueued, whenBusy string) (Turn, error) {
+	r, err := sm.courier.deliver(ctx, input{to: b.name, session: &b.session, id: turnInput(q.Turn), apply: func(d *journal.Draft) error {
 		size := 0
 		for _, waiting := range d.Inbox {
 			size += waiting.Size()
@@ -89,7 +89,7 @@ func (e *Engine) send(ctx context.Context, b branch, q journal.TurnQueued, whenB
 		}
 		event := q
 		var err error
-		if event.Parts, err = e.fetchUploads(ctx, b.session.Tenant, q.Parts); err == nil {
+		if event.Parts, err = sm.fetchUploads(ctx, b.session.Tenant, q.Parts); err == nil {
 			kernel.Queue(d, event, whenBusy == "steer", whenBusy == "interrupt")
 		}
 		return err
@@ -103,13 +103,13 @@ func (e *Engine) send(ctx context.Context, b branch, q journal.TurnQueued, whenB
 	}) {
 		return Turn{}, refuse(Conflict, "turn_mismatch", "id: turn %q was sent before with another body; use a new id", q.Turn)
 	}
-	return e.find(ctx, r.State, q.Turn)
+	return sm.find(ctx, r.State, q.Turn)
 }
 
 // Cancel stops a turn: with no id, the one that is running or else the next.
 // A turn that has ended stays as it was.
-func (e *Engine) Cancel(ctx context.Context, c Caller, ref Ref, id string) (Turn, error) {
-	b, err := e.branch(ctx, c, ref)
+func (sm *sessionManager) Cancel(ctx context.Context, c Caller, ref Ref, id string) (Turn, error) {
+	b, err := sm.branch(ctx, c, ref)
 	if err == nil && id != "" {
 		err = CheckID("turn_id", id)
 	}
@@ -117,7 +117,7 @@ func (e *Engine) Cancel(ctx context.Context, c Caller, ref Ref, id string) (Turn
 		return Turn{}, err
 	}
 	idle := refuse(Conflict, "no_turn_running", "session %q has no turn to cancel", ref.Session)
-	r, err := e.deliver(ctx, input{to: b.name, apply: func(d *journal.Draft) error {
+	r, err := sm.courier.deliver(ctx, input{to: b.name, apply: func(d *journal.Draft) error {
 		// The turn is named once, so a lost slot cannot move the cancel to the next.
 		id = cmp.Or(id, kernel.Current(d.State))
 		if id == "" {
@@ -134,5 +134,5 @@ func (e *Engine) Cancel(ctx context.Context, c Caller, ref Ref, id string) (Turn
 	case err != nil:
 		return Turn{}, err
 	}
-	return e.find(ctx, r.State, id)
+	return sm.find(ctx, r.State, id)
 }

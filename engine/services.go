@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 
 	"github.com/tarry-run/tarry/engine/agent"
 	"github.com/tarry-run/tarry/engine/internal/builtin"
@@ -21,11 +22,20 @@ type serviceCall struct {
 	key string
 }
 
-// service is what built-in tools and packages share: memory, the workspace,
-// schedules, notifications and connections. Its methods return an *Error for
+// services are what built-in tools and packages share: memory, the workspace,
+// schedules, notifications and connections.
+type services struct {
+	db       *recordDB
+	notifier *notifier
+	// fetch sends a request over a connection, and adds its credential.
+	fetch func(ctx context.Context, to agent.HTTP, req FetchRequest) (FetchResponse, error)
+	log   *slog.Logger
+}
+
+// service is the services at work for one call. Its methods return an *Error for
 // what their caller may read; any other is the store's.
 type service struct {
-	*Engine
+	*services
 	call serviceCall
 }
 
@@ -38,11 +48,11 @@ func (c serviceCall) writable() error {
 }
 
 // explain returns err as a model or a package may read it.
-func (e *Engine) explain(ctx context.Context, err error) error {
+func (sv *services) explain(ctx context.Context, err error) error {
 	if _, refusal := errors.AsType[*Error](err); refusal || err == nil {
 		return err
 	}
-	return hide(ctx, e.log, err)
+	return hide(ctx, sv.log, err)
 }
 
 // contend repeats a compare-and-swap until it reports that it is done.
@@ -68,10 +78,10 @@ func available[T any](value T, err error) (any, error) { return resolved{"availa
 
 // serve carries out a capability that a package has been granted. Its error is
 // fit for the package to read.
-func (e *Engine) serve(ctx context.Context, c serviceCall, capability string, args json.RawMessage) (any, error) {
-	value, err := service{e, c}.capability(ctx, capability, args)
+func (sv *services) serve(ctx context.Context, c serviceCall, capability string, args json.RawMessage) (any, error) {
+	value, err := service{sv, c}.capability(ctx, capability, args)
 	if err != nil {
-		return nil, e.explain(ctx, err)
+		return nil, sv.explain(ctx, err)
 	}
 	return value, nil
 }

@@ -10,18 +10,18 @@ import (
 
 // Serve calls a capability as a package of the agent would.
 func (e *Engine) Serve(ctx context.Context, c Caller, ref Ref, a *agent.Agent, key, capability, args string) (any, error) {
-	b, err := e.branch(ctx, c, ref)
+	b, err := e.sessions.branch(ctx, c, ref)
 	if err != nil {
 		return nil, err
 	}
-	return e.serve(ctx, serviceCall{b.session, b.name, a, key}, capability, json.RawMessage(args))
+	return e.services.serve(ctx, serviceCall{b.session, b.name, a, key}, capability, json.RawMessage(args))
 }
 
 // Recall returns the blocks that memory gives a session's next step.
 func (e *Engine) Recall(ctx context.Context, c Caller, id string, a *agent.Agent) ([]ledger.Block, error) {
-	s, err := e.session(ctx, c, id)
+	s, err := e.sessions.session(ctx, c, id)
 	if err != nil {
 		return nil, err
 	}
-	return e.recall(ctx, s, a)
+	return e.services.recall(ctx, s, a)
 }

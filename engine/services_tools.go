@@ -15,8 +15,9 @@ import (
 	"github.com/tarry-run/tarry/engine/tool"
 )
 
-// runner returns the runner of a service's built-in tool, and nil for any other.
-func (s service) runner(a *kernel.Run) runner {
+// builtinTool returns the code of a service's built-in tool, and nil for any other.
+func (sv *services) builtinTool(c serviceCall, a *kernel.Run) runner {
+	s := service{sv, c}
 	var run runner
 	switch a.Tool.Name {
 	case builtin.MemoryRead.Name, builtin.MemoryWrite.Name, builtin.MemoryForget.Name:
@@ -92,7 +93,7 @@ func (s service) scheduleTool(ctx context.Context, a *kernel.Run, args builtin.S
 	if a.Tool.Name == builtin.Schedule.Name {
 		return asJSON(s.changeSchedule(ctx, "", args))
 	}
-	rows, err := s.schedulesOf(ctx, s.call.session)
+	rows, err := s.db.schedulesOf(ctx, s.call.session)
 	lines := []string{fmt.Sprintf("It is %s. Schedules: %d.", time.Now().UTC().Format(time.RFC3339), len(rows))}
 	for _, row := range rows {
 		line, _ := asJSON(summarise(row), nil) // a summary always encodes

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"log/slog"
 	"slices"
 	"time"
 
@@ -14,16 +15,28 @@ import (
 	"github.com/tarry-run/tarry/internal/store"
 )
 
+// sessionManager serves what callers ask of sessions, their branches and their turns.
+type sessionManager struct {
+	db       *recordDB
+	journals *journal.Journals
+	catalog  *agentCatalog
+	courier  *courier
+	notifier *notifier
+	// bucket is the name that s3:// addresses give the store's blobs, if any.
+	bucket string
+	log    *slog.Logger
+}
+
 // CreateSession creates a session. Repeating the request returns the same one.
-func (e *Engine) CreateSession(ctx context.Context, c Caller, req SessionRequest) (Session, error) {
+func (sm *sessionManager) CreateSession(ctx context.Context, c Caller, req SessionRequest) (Session, error) {
 	id := cmp.Or(req.ID, "ses_"+ident.Random())
 	if err := cmp.Or(CheckID("id", id), CheckID("agent", req.Agent), checkSessionFields(&req.SessionFields, c)); err != nil {
 		return Session{}, err
 	}
-	if err := e.finishDelete(ctx, c, id); err != nil {
+	if err := sm.finishDelete(ctx, c, id); err != nil {
 		return Session{}, err
 	}
-	s, err := e.open(ctx, c, id, req.SessionFields)
+	s, err := sm.open(ctx, c, id, req.SessionFields)
 	if err == nil && req.Metadata != nil && schema.Canonical(string(req.Metadata)) != schema.Canonical(string(s.Metadata)) {
 		err = errMismatch(s, "metadata")
 	}
@@ -31,13 +44,13 @@ func (e *Engine) CreateSession(ctx context.Context, c Caller, req SessionRequest
 }
 
 // open returns the session with this id, and creates it if f names an agent.
-func (e *Engine) open(ctx context.Context, c Caller, id string, f SessionFields) (journal.Session, error) {
+func (sm *sessionManager) open(ctx context.Context, c Caller, id string, f SessionFields) (journal.Session, error) {
 	if f.User != "" && c.User != "" && f.User != c.User {
 		return journal.Session{}, errNoSession(id)
 	}
 	c.User = cmp.Or(f.User, c.User)
 	for {
-		s, version, err := e.lookUp(ctx, c, id)
+		s, version, err := sm.lookUp(ctx, c, id)
 		switch {
 		case err != nil:
 			return s, err
@@ -48,7 +61,7 @@ func (e *Engine) open(ctx context.Context, c Caller, id string, f SessionFields)
 		case kernel.ChildID.MatchString(id):
 			return s, invalid("session_id", "ids like %q are kept for sub-agents", id)
 		case version == store.Absent:
-			if s, won, err := e.create(ctx, c, id, f); won || err != nil {
+			if s, won, err := sm.create(ctx, c, id, f); won || err != nil {
 				return s, err
 			}
 		case f.Agent != "" && f.Agent != s.Agent:
@@ -63,7 +76,7 @@ func (e *Engine) open(ctx context.Context, c Caller, id string, f SessionFields)
 
 // create writes a session's record, unless there is one. Its journal begins
 // with its first input.
-func (e *Engine) create(ctx context.Context, c Caller, id string, f SessionFields) (s journal.Session, won bool, err error) {
+func (sm *sessionManager) create(ctx context.Context, c Caller, id string, f SessionFields) (s journal.Session, won bool, err error) {
 	s = journal.Session{
 		Tenant: c.Tenant, ID: id, Incarnation: "inc_" + ident.Random(), Agent: f.Agent, User: c.User,
 		Metadata:    json.RawMessage(cmp.Or(string(f.Metadata), "{}")),
@@ -73,24 +86,24 @@ func (e *Engine) create(ctx context.Context, c Caller, id string, f SessionField
 	if !visible(c, s) {
 		return s, false, refuse(Forbidden, "forbidden", "agent: this key may not use %q", f.Agent)
 	}
-	a, err := e.current(ctx, f.Agent)
+	a, err := sm.catalog.current(ctx, f.Agent)
 	if err == nil && a.Retention > 0 { // it may never have a turn
-		err = e.retain(ctx, s, s.CreatedAt.Add(a.Retention))
+		err = sm.retain(ctx, s, s.CreatedAt.Add(a.Retention))
 	}
 	if err != nil {
 		return s, false, err
 	}
-	won, err = e.put(ctx, write{key: sessionKey(c.Tenant, id), value: s}, store.Absent)
+	won, err = sm.db.put(ctx, write{key: sessionKey(c.Tenant, id), value: s}, store.Absent)
 	return s, won, err
 }
 
 // lookUp reads a session's record. One that the caller may not see is an error,
 // and one that does not exist has the version store.Absent.
-func (e *Engine) lookUp(ctx context.Context, c Caller, id string) (journal.Session, store.Version, error) {
+func (sm *sessionManager) lookUp(ctx context.Context, c Caller, id string) (journal.Session, store.Version, error) {
 	if err := cmp.Or(CheckID("tenant", c.Tenant), CheckID("session_id", id)); err != nil {
 		return journal.Session{}, store.Absent, err
 	}
-	s, version, err := get[journal.Session](ctx, e, sessionKey(c.Tenant, id))
+	s, version, err := get[journal.Session](ctx, sm.db, sessionKey(c.Tenant, id))
 	if err == nil && version != store.Absent && !visible(c, s) {
 		return journal.Session{}, store.Absent, errNoSession(id)
 	}
@@ -98,8 +111,8 @@ func (e *Engine) lookUp(ctx context.Context, c Caller, id string) (journal.Sessi
 }
 
 // session returns a session that must exist.
-func (e *Engine) session(ctx context.Context, c Caller, id string) (journal.Session, error) {
-	s, version, err := e.lookUp(ctx, c, id)
+func (sm *sessionManager) session(ctx context.Context, c Caller, id string) (journal.Session, error) {
+	s, version, err := sm.lookUp(ctx, c, id)
 	if err == nil && version == store.Absent {
 		err = errNoSession(id)
 	}
@@ -112,12 +125,12 @@ func visible(c Caller, s journal.Session) bool {
 }
 
 // Session returns a session, with the state and mode of one of its branches.
-func (e *Engine) Session(ctx context.Context, c Caller, ref Ref) (Session, error) {
-	b, err := e.branch(ctx, c, ref)
+func (sm *sessionManager) Session(ctx context.Context, c Caller, ref Ref) (Session, error) {
+	b, err := sm.branch(ctx, c, ref)
 	if err != nil {
 		return Session{}, err
 	}
-	s, err := e.load(ctx, b)
+	s, err := sm.load(ctx, b)
 	if err != nil {
 		return Session{}, err
 	}
@@ -134,12 +147,12 @@ func (e *Engine) Session(ctx context.Context, c Caller, ref Ref) (Session, error
 }
 
 // Sessions lists the caller's root sessions by id.
-func (e *Engine) Sessions(ctx context.Context, c Caller, p Page) (List[Session], error) {
+func (sm *sessionManager) Sessions(ctx context.Context, c Caller, p Page) (List[Session], error) {
 	page, err := newPager[Session](p)
 	if err = cmp.Or(err, CheckID("tenant", c.Tenant)); err != nil {
 		return List[Session]{}, err
 	}
-	err = each(ctx, e, page.records(sessionKey(c.Tenant, "").Space, "", p.After), func(id string, s journal.Session) (bool, error) {
+	err = each(ctx, sm.db, page.records(sessionKey(c.Tenant, "").Space, "", p.After), func(id string, s journal.Session) (bool, error) {
 		return !visible(c, s) || page.add(sessionView(s), id), nil
 	})
 	return page.List, err

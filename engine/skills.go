@@ -47,7 +47,7 @@ func (w *worker) openSkills(ctx context.Context, a *agent.Agent, ceiling []strin
 	ctx, revoke := context.WithCancel(ctx)
 	k := &skills{turn: id, revoke: revoke, host: func(context.Context) ([]agent.Skill, error) { return a.Skills, nil }}
 	if !s.IsRoot() {
-		run := &authority{engine: w.Engine, session: s, name: w.name, turn: id, activation: w.fence.activation, done: ctx.Done()}
+		run := &authority{db: w.db, journals: w.journals, log: w.log, session: s, name: w.name, turn: id, activation: w.fence.activation, done: ctx.Done()}
 		k.authority = Authority{run}
 		if err := w.runFactory(ctx, k, ceiling); err != nil {
 			revoke()
@@ -92,7 +92,7 @@ func (k *skills) list(ctx context.Context) ([]agent.Skill, error) {
 		if _, err := k.authority.Session(ctx); errors.Is(err, ErrNoAuthority) {
 			return nil, err
 		} else if err != nil {
-			return nil, hide(ctx, k.authority.run.engine.log, err)
+			return nil, hide(ctx, k.authority.run.log, err)
 		}
 	}
 	return k.host(ctx)

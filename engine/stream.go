@@ -25,22 +25,22 @@ type Streamed struct {
 // those that follow, until ctx ends or the session is deleted. Replies to turns
 // sent with Stream come in pieces first, as text.delta and reasoning.delta; if an
 // attempt then fails, delta.reset says to drop them. An error ends the sequence.
-func (e *Engine) Stream(ctx context.Context, c Caller, ref Ref, cursor string) (iter.Seq2[Streamed, error], error) {
+func (sm *sessionManager) Stream(ctx context.Context, c Caller, ref Ref, cursor string) (iter.Seq2[Streamed, error], error) {
 	at, cursorErr := parseCursor(cursor)
-	b, err := e.branch(ctx, c, ref)
+	b, err := sm.branch(ctx, c, ref)
 	if err = cmp.Or(cursorErr, err); err != nil {
 		return nil, err
 	}
-	head, err := e.load(ctx, b)
+	head, err := sm.load(ctx, b)
 	if err != nil {
 		return nil, err
 	}
 	if at.seq > head.Seq {
 		return nil, invalid("after", "%d is past the last event, %d; the session may have been made again", at.seq, head.Seq)
 	}
-	s := &streamer{sessions: e, reader: newReader(e.journals, b.session, b.name), at: at}
+	s := &streamer{sessions: sm, reader: newReader(sm.journals, b.session, b.name), at: at}
 	if at.seq > 0 {
-		event, err := journal.At[journal.Event](ctx, e.journals, b.name, cmp.Or(at.attempt, at.seq))
+		event, err := journal.At[journal.Event](ctx, sm.journals, b.name, cmp.Or(at.attempt, at.seq))
 		if err != nil {
 			return nil, err
 		}
@@ -61,12 +61,12 @@ func (e *Engine) Stream(ctx context.Context, c Caller, ref Ref, cursor string) (
 
 // TurnCursor returns a cursor from which a stream has all of a turn's events, and
 // little that came before them.
-func (e *Engine) TurnCursor(ctx context.Context, c Caller, ref Ref, id string) (string, error) {
-	b, err := e.branch(ctx, c, ref)
+func (sm *sessionManager) TurnCursor(ctx context.Context, c Caller, ref Ref, id string) (string, error) {
+	b, err := sm.branch(ctx, c, ref)
 	if err = cmp.Or(err, CheckID("turn_id", id)); err != nil {
 		return "", err
 	}
-	from, _, err := get[uint64](ctx, e, claimKey(b.name, turnInput(id)))
+	from, _, err := get[uint64](ctx, sm.db, claimKey(b.name, turnInput(id)))
 	return formatSeq(from), err
 }
 
@@ -104,7 +104,7 @@ var errDone = errors.New("the stream is over")
 
 // streamer is one client's place in a stream.
 type streamer struct {
-	sessions *Engine
+	sessions *sessionManager
 	reader   *reader
 	yield    func(Streamed, error) bool
 	at       position
@@ -202,7 +202,7 @@ func (s *streamer) deltas(ctx context.Context) error {
 	}
 	name := s.reader.name
 	r := store.Range{Space: name.String(), Prefix: deltaKey(name, s.at.attempt, 0).ID, After: deltaKey(name, s.at.attempt, s.at.deltas).ID}
-	return each(ctx, s.sessions, r, func(id string, d delta) (bool, error) {
+	return each(ctx, s.sessions.db, r, func(id string, d delta) (bool, error) {
 		if id != deltaKey(name, s.at.attempt, s.at.deltas+1).ID {
 			return false, nil // they are expiring, or this read raced a write
 		}

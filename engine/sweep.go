@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 
 	"github.com/tarry-run/tarry/engine/internal/codec"
 	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/internal/queue"
 	"github.com/tarry-run/tarry/internal/store"
 )
 
@@ -23,6 +25,18 @@ const (
 	// stand in front of the rest.
 	retryAfter = time.Minute
 )
+
+// sweeper fires the timers that are due, and returns dead wakes to their queue.
+type sweeper struct {
+	db       *recordDB
+	journals *journal.Journals
+	courier  *courier
+	notifier *notifier
+	sessions *sessionManager
+	// deadWakes is the dead-letter queue of the runs queue.
+	deadWakes queue.Queue
+	log       *slog.Logger
+}
 
 // chore is a record with a due time. One field is set.
 type chore struct {
@@ -41,23 +55,23 @@ type dueChore struct {
 	At time.Time `json:"at"`
 }
 
-func (e *Engine) schedule(ctx context.Context, key store.Key, at time.Time, c chore) error {
-	_, err := e.put(ctx, write{key: key, value: dueChore{c, at}, due: at}, store.Any)
+func (db *recordDB) schedule(ctx context.Context, key store.Key, at time.Time, c chore) error {
+	_, err := db.put(ctx, write{key: key, value: dueChore{c, at}, due: at}, store.Any)
 	return err
 }
 
 // Sweep does the chores that have come due, and returns dead-lettered wakes to
 // their queue. Call it about once a minute; overlapping calls do no harm.
-func (e *Engine) Sweep(ctx context.Context) error {
-	if err := e.canWake(); err != nil {
+func (sw *sweeper) Sweep(ctx context.Context) error {
+	if err := sw.courier.canWake(); err != nil {
 		return err
 	}
-	return errors.Join(e.sweepWakes(ctx), (&sweeper{Engine: e, silent: map[string]bool{}}).chores(ctx))
+	return errors.Join(sw.sweepWakes(ctx), (&pass{sweeper: sw, silent: map[string]bool{}}).chores(ctx))
 }
 
-// sweeper is one pass over the chores.
-type sweeper struct {
-	*Engine
+// pass is one sweep over the timers.
+type pass struct {
+	*sweeper
 	// unannounced is why a notification failed. The rest are then put off
 	// untried, or a queue that hangs would use up the time of every timer.
 	unannounced error
@@ -65,12 +79,12 @@ type sweeper struct {
 	silent map[string]bool
 }
 
-func (e *sweeper) chores(ctx context.Context) error {
+func (p *pass) chores(ctx context.Context) error {
 	var failed error
 	// The index lags, and may list again what has just been done.
 	seen := map[store.Key]bool{}
 	for {
-		keys, err := e.store.Due(ctx, time.Now(), sweepBatch)
+		keys, err := p.db.store.Due(ctx, time.Now(), sweepBatch)
 		if err != nil {
 			return fmt.Errorf("list what is due: %w", err)
 		}
@@ -78,7 +92,7 @@ func (e *sweeper) chores(ctx context.Context) error {
 		for _, key := range fresh {
 			seen[key] = true
 		}
-		failed = cmp.Or(failed, e.batch(ctx, fresh))
+		failed = cmp.Or(failed, p.batch(ctx, fresh))
 		if len(keys) < sweepBatch || len(fresh) == 0 || nearDeadline(ctx) {
 			return failed
 		}
@@ -87,16 +101,16 @@ func (e *sweeper) chores(ctx context.Context) error {
 
 // batch does chores in order, except that deltas are dropped side by side. Every
 // streamed step leaves dozens, and timers would fall behind them.
-func (e *sweeper) batch(ctx context.Context, keys []store.Key) (failed error) {
+func (p *pass) batch(ctx context.Context, keys []store.Key) (failed error) {
 	var drops errgroup.Group
 	drops.SetLimit(dropsAtOnce)
 	for _, key := range keys {
 		switch {
 		case nearDeadline(ctx):
 		case dropsDeltas(key):
-			drops.Go(func() error { return e.sweepChore(ctx, key) })
+			drops.Go(func() error { return p.sweepChore(ctx, key) })
 		default:
-			failed = cmp.Or(failed, e.sweepChore(ctx, key))
+			failed = cmp.Or(failed, p.sweepChore(ctx, key))
 		}
 	}
 	return cmp.Or(failed, drops.Wait())
@@ -109,51 +123,51 @@ func nearDeadline(ctx context.Context) bool {
 
 // sweepChore does a chore and only then deletes it, so a crash repeats it. A
 // chore that has set itself again has a new version, and stays.
-func (e *sweeper) sweepChore(ctx context.Context, key store.Key) error {
-	r, err := e.store.Get(ctx, key)
+func (p *pass) sweepChore(ctx context.Context, key store.Key) error {
+	r, err := p.db.store.Get(ctx, key)
 	if errors.Is(err, store.ErrNotFound) || err == nil && (r.Due.IsZero() || r.Due.After(time.Now())) {
 		return nil
 	}
 	if err != nil {
 		return err
 	}
-	if err = e.do(ctx, r); err == nil {
-		return e.remove(ctx, key, r.Version)
+	if err = p.do(ctx, r); err == nil {
+		return p.db.remove(ctx, key, r.Version)
 	}
-	return errors.Join(fmt.Errorf("sweep %s/%s: %w", key.Space, key.ID, err), e.postpone(ctx, r, retryAfter))
+	return errors.Join(fmt.Errorf("sweep %s/%s: %w", key.Space, key.ID, err), p.postpone(ctx, r, retryAfter))
 }
 
-func (e *sweeper) postpone(ctx context.Context, r store.Record, by time.Duration) error {
+func (p *pass) postpone(ctx context.Context, r store.Record, by time.Duration) error {
 	was := r.Version
 	r.Version, r.Due = newVersion(), time.Now().Add(by)
-	if err := e.store.Put(ctx, r, was); !errors.Is(err, store.ErrConflict) {
+	if err := p.db.store.Put(ctx, r, was); !errors.Is(err, store.ErrConflict) {
 		return err
 	}
 	return nil
 }
 
-func (e *sweeper) do(ctx context.Context, r store.Record) error {
-	c, err := decode[dueChore](ctx, e.Engine, r)
+func (p *pass) do(ctx context.Context, r store.Record) error {
+	c, err := decode[dueChore](ctx, p.db, r)
 	switch {
 	case err != nil:
 		return err
 	case c.Wake != nil:
-		return e.wake(ctx, wake{Journal: *c.Wake, Due: c.At})
+		return p.courier.wake(ctx, wake{Journal: *c.Wake, Due: c.At})
 	case c.Announce != nil:
-		if e.unannounced == nil {
-			e.unannounced = e.announce(ctx, *c.Announce)
+		if p.unannounced == nil {
+			p.unannounced = p.notifier.announce(ctx, *c.Announce)
 		}
-		return e.unannounced
+		return p.unannounced
 	case c.Purge != nil:
-		return e.purge(ctx, *c.Purge)
+		return p.sessions.purge(ctx, *c.Purge)
 	case c.Expire != nil:
-		return e.expire(ctx, *c.Expire)
+		return p.sessions.expire(ctx, *c.Expire)
 	case c.Webhook != nil:
-		return e.retryWebhook(ctx, r, c)
+		return p.retryWebhook(ctx, r, c)
 	case c.Drop != nil:
-		return e.drop(ctx, *c.Drop)
+		return p.db.drop(ctx, *c.Drop)
 	case c.Fire != nil:
-		return e.fire(ctx, *c.Fire, r.Version)
+		return p.fire(ctx, *c.Fire, r.Version)
 	}
 	return fmt.Errorf("the chore was %w", codec.ErrNewer)
 }

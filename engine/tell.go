@@ -27,7 +27,7 @@ func (s service) tell(ctx context.Context, a notifyArgs) error {
 	}
 	root := s.call.session
 	if link := root.Root(journal.Main); !root.IsRoot() {
-		if root, _, err = get[journal.Session](ctx, s.Engine, sessionKey(root.Tenant, link.Session)); err != nil {
+		if root, _, err = get[journal.Session](ctx, s.db, sessionKey(root.Tenant, link.Session)); err != nil {
 			return err
 		}
 		if root.Incarnation != link.Journal.Incarnation {
@@ -39,5 +39,5 @@ func (s service) tell(ctx context.Context, a notifyArgs) error {
 		Tenant: root.Tenant, SessionID: root.ID, Agent: root.Agent, Metadata: root.Metadata,
 		Title: title, Body: a.Body, NotificationID: a.ID,
 	}
-	return s.announceOrPark(ctx, n, "", write{key: choreKey(s.call.journal, n.ID), owner: s.call.journal})
+	return s.notifier.announceOrPark(ctx, n, "", write{key: choreKey(s.call.journal, n.ID), owner: s.call.journal})
 }

@@ -16,12 +16,12 @@ import (
 
 // Turn returns a turn. It waits up to wait for the turn to end, or to wait on
 // someone outside.
-func (e *Engine) Turn(ctx context.Context, c Caller, ref Ref, id string, wait time.Duration) (Turn, error) {
-	b, err := e.branch(ctx, c, ref)
+func (sm *sessionManager) Turn(ctx context.Context, c Caller, ref Ref, id string, wait time.Duration) (Turn, error) {
+	b, err := sm.branch(ctx, c, ref)
 	if err = cmp.Or(err, CheckID("turn_id", id)); err != nil {
 		return Turn{}, err
 	}
-	s, err := e.load(ctx, b)
+	s, err := sm.load(ctx, b)
 	if err != nil {
 		return Turn{}, err
 	}
@@ -30,34 +30,34 @@ func (e *Engine) Turn(ctx context.Context, c Caller, ref Ref, id string, wait ti
 		until = deadline.Add(-time.Second)
 	}
 	for try := 0; ; try++ {
-		turn, err := e.find(ctx, s, id)
+		turn, err := sm.find(ctx, s, id)
 		if err != nil || settled(turn) || !time.Now().Before(until) {
 			return turn, err
 		}
-		if s, err = e.follow(ctx, s, min(time.Until(until), ident.Backoff(try, 50*time.Millisecond, time.Second/2))); err != nil {
+		if s, err = sm.follow(ctx, s, min(time.Until(until), ident.Backoff(try, 50*time.Millisecond, time.Second/2))); err != nil {
 			return Turn{}, err
 		}
 	}
 }
 
 // load returns a branch's state for a reader.
-func (e *Engine) load(ctx context.Context, b branch) (*journal.State, error) {
-	s, err := e.journals.Load(ctx, b.name)
+func (sm *sessionManager) load(ctx context.Context, b branch) (*journal.State, error) {
+	s, err := sm.journals.Load(ctx, b.name)
 	if err != nil {
 		return nil, err
 	}
 	if s.Seq == 0 {
 		return &journal.State{Name: b.name, Session: b.session}, nil
 	}
-	if err := e.nudge(ctx, s); err != nil {
-		e.log.WarnContext(ctx, "could not wake a neglected branch", "error", err)
+	if err := sm.courier.nudge(ctx, s); err != nil {
+		sm.log.WarnContext(ctx, "could not wake a neglected branch", "error", err)
 	}
 	return s, nil
 }
 
 // follow returns a later state of s's journal, or s if there is none within pause.
-func (e *Engine) follow(ctx context.Context, s *journal.State, pause time.Duration) (*journal.State, error) {
-	changed, stop := e.journals.Watch(s)
+func (sm *sessionManager) follow(ctx context.Context, s *journal.State, pause time.Duration) (*journal.State, error) {
+	changed, stop := sm.journals.Watch(s)
 	defer stop()
 	select {
 	case <-changed:
@@ -65,10 +65,10 @@ func (e *Engine) follow(ctx context.Context, s *journal.State, pause time.Durati
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	if newer := e.journals.Newer(s); newer != nil {
+	if newer := sm.journals.Newer(s); newer != nil {
 		return newer, nil
 	}
-	return e.journals.CatchUp(ctx, s)
+	return sm.journals.CatchUp(ctx, s)
 }
 
 // settled reports whether nothing more will happen without someone outside.
@@ -77,24 +77,24 @@ func settled(t Turn) bool {
 }
 
 // find returns a turn as of s. One that ended earlier is found from its claim.
-func (e *Engine) find(ctx context.Context, s *journal.State, id string) (Turn, error) {
+func (sm *sessionManager) find(ctx context.Context, s *journal.State, id string) (Turn, error) {
 	if turn, ok := liveTurn(s, id); ok {
 		return turn, nil
 	}
 	// A fork's inherited turns were claimed on its source.
 	for n, limit := s.Name, store.End; limit > 0; {
-		from, version, err := get[uint64](ctx, e, claimKey(n, turnInput(id)))
+		from, version, err := get[uint64](ctx, sm.db, claimKey(n, turnInput(id)))
 		if err != nil {
 			return Turn{}, err
 		}
 		if version != store.Absent && from < limit {
-			if outcome, err := e.outcome(ctx, s.Name, from, id); err != nil {
+			if outcome, err := sm.outcome(ctx, s.Name, from, id); err != nil {
 				return Turn{}, err
 			} else if outcome != nil {
 				return endedTurn(s, outcome), nil
 			}
 		}
-		origin, err := e.journals.Origin(ctx, n)
+		origin, err := sm.journals.Origin(ctx, n)
 		if err != nil {
 			return Turn{}, err
 		}
@@ -104,8 +104,8 @@ func (e *Engine) find(ctx context.Context, s *journal.State, id string) (Turn, e
 }
 
 // outcome looks for a turn's end after an event.
-func (e *Engine) outcome(ctx context.Context, n journal.Name, after uint64, id string) (*journal.Outcome, error) {
-	for r, err := range e.journals.Scan(ctx, n, after) {
+func (sm *sessionManager) outcome(ctx context.Context, n journal.Name, after uint64, id string) (*journal.Outcome, error) {
+	for r, err := range sm.journals.Scan(ctx, n, after) {
 		if err != nil {
 			return nil, err
 		}
@@ -117,21 +117,21 @@ func (e *Engine) outcome(ctx context.Context, n journal.Name, after uint64, id s
 }
 
 // Turns lists a branch's turns in the order that they were sent.
-func (e *Engine) Turns(ctx context.Context, c Caller, ref Ref, p Page) (List[Turn], error) {
+func (sm *sessionManager) Turns(ctx context.Context, c Caller, ref Ref, p Page) (List[Turn], error) {
 	page, pageErr := newPager[Turn](p)
 	after, cursorErr := seqAfter(p)
-	b, err := e.branch(ctx, c, ref)
+	b, err := sm.branch(ctx, c, ref)
 	if err = cmp.Or(pageErr, cursorErr, err); err != nil {
 		return List[Turn]{}, err
 	}
-	s, err := e.load(ctx, b)
+	s, err := sm.load(ctx, b)
 	if err != nil {
 		return List[Turn]{}, err
 	}
 	// A turn is listed once it and all before it are known.
 	var sent []*journal.TurnQueued
 	known := map[string]Turn{}
-	for r, err := range e.journals.Scan(ctx, b.name, after) {
+	for r, err := range sm.journals.Scan(ctx, b.name, after) {
 		if err != nil || r.Seq > s.Seq {
 			return page.List, err
 		}

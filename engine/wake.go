@@ -35,22 +35,22 @@ type wake struct {
 
 // canWake fails for an engine that could store an input and never have it run.
 // Whatever ends in a wake asks before its first write.
-func (e *Engine) canWake() error {
-	if e.store == nil || e.queues.Runs == nil {
+func (cr *courier) canWake() error {
+	if cr.db.store == nil || cr.runs == nil {
 		return errors.New("this engine cannot run turns: it needs Config.Store and Config.Queues.Runs")
 	}
 	return nil
 }
 
 // wake sends w. Its branch is the FIFO group, so one worker has a branch at a time.
-func (e *Engine) wake(ctx context.Context, w wake) error {
+func (cr *courier) wake(ctx context.Context, w wake) error {
 	w.Version = wakeVersion
 	body, err := codec.Marshal(w)
-	if err = cmp.Or(err, e.canWake()); err != nil {
+	if err = cmp.Or(err, cr.canWake()); err != nil {
 		return err
 	}
 	m := queue.Message{Body: string(body), Group: ident.Derive(w.Journal.String())}
-	if err := persist(ctx, sendTries, func() error { return e.queues.Runs.Send(ctx, m) }); err != nil {
+	if err := persist(ctx, sendTries, func() error { return cr.runs.Send(ctx, m) }); err != nil {
 		return fmt.Errorf("wake %s: %w", w.Journal, err)
 	}
 	return nil

@@ -32,9 +32,9 @@ func logAttrs(w webhook) []any {
 
 // hook sends n to its agent's webhook, if it has one, or leaves that to the sweep.
 // With no generation, the current one says where.
-func (e *Engine) hook(ctx context.Context, n Notification, generation string, parked write) error {
+func (nf *notifier) hook(ctx context.Context, n Notification, generation string, parked write) error {
 	if generation == "" {
-		head, err := e.head(ctx, n.Agent)
+		head, err := nf.catalog.head(ctx, n.Agent)
 		if _, refused := errors.AsType[*Error](err); refused {
 			return nil // a rejected message may name no agent, or anything
 		} else if err != nil {
@@ -42,23 +42,23 @@ func (e *Engine) hook(ctx context.Context, n Notification, generation string, pa
 		}
 		generation = head.ID
 	}
-	a, err := e.generation(ctx, n.Agent, generation)
+	a, err := nf.catalog.generation(ctx, n.Agent, generation)
 	if err != nil || a.Webhook == nil {
 		return err
 	}
 	w := webhook{a.Webhook.URL, a.Webhook.BearerSecret, a.Webhook.SigningSecret, n}
-	if e.postWebhook(ctx, w) == nil {
+	if nf.postWebhook(ctx, w) == nil {
 		return nil
 	}
 	now := time.Now()
 	parked.key.ID += "/webhook"
 	parked.value, parked.due = dueChore{chore{Webhook: &w}, now}, now.Add(minRetry)
-	_, err = e.put(ctx, parked, store.Any)
+	_, err = nf.db.put(ctx, parked, store.Any)
 	return err
 }
 
-func (e *Engine) postWebhook(ctx context.Context, w webhook) error {
-	if e.webhook == nil {
+func (nf *notifier) postWebhook(ctx context.Context, w webhook) error {
+	if nf.webhook == nil {
 		return errors.New("this function does not send webhooks")
 	}
 	body, err := codec.Marshal(w.Notification)
@@ -67,9 +67,9 @@ func (e *Engine) postWebhook(ctx context.Context, w webhook) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
 	defer cancel()
-	err = e.webhook(ctx, agent.HTTP{URL: w.URL, BearerSecret: w.BearerSecret, SigningSecret: w.SigningSecret}, w.Notification.ID, body)
+	err = nf.webhook(ctx, agent.HTTP{URL: w.URL, BearerSecret: w.BearerSecret, SigningSecret: w.SigningSecret}, w.Notification.ID, body)
 	if err != nil {
-		e.log.WarnContext(ctx, "a webhook failed", append(logAttrs(w), "error", err)...)
+		nf.log.WarnContext(ctx, "a webhook failed", append(logAttrs(w), "error", err)...)
 	}
 	return err
 }
@@ -77,18 +77,18 @@ func (e *Engine) postWebhook(ctx context.Context, w webhook) error {
 // retryWebhook tries again, and sets the next try itself, as a failing receiver
 // is no failure of the sweep's. One that has not answered in this sweep is left
 // alone for the rest of it.
-func (e *sweeper) retryWebhook(ctx context.Context, r store.Record, c dueChore) error {
+func (p *pass) retryWebhook(ctx context.Context, r store.Record, c dueChore) error {
 	w, age := *c.Webhook, time.Since(c.At)
-	if !e.silent[w.URL] {
-		err := e.postWebhook(ctx, w)
+	if !p.silent[w.URL] {
+		err := p.notifier.postWebhook(ctx, w)
 		if err == nil {
 			return nil
 		}
-		e.silent[w.URL] = errors.Is(err, context.DeadlineExceeded)
+		p.silent[w.URL] = errors.Is(err, context.DeadlineExceeded)
 		if age > webhookExpiry {
-			e.log.ErrorContext(ctx, "gave up on a webhook", logAttrs(w)...)
+			p.log.ErrorContext(ctx, "gave up on a webhook", logAttrs(w)...)
 			return nil
 		}
 	}
-	return e.postpone(ctx, r, min(max(age/4, minRetry), maxRetry))
+	return p.postpone(ctx, r, min(max(age/4, minRetry), maxRetry))
 }

@@ -105,7 +105,7 @@ func (s service) findFile(ctx context.Context, path string) (fileResult, fileRow
 	if why := checkPath(path); why != nil {
 		return refuseFile(path, why), fileRow{}, nil
 	}
-	row, _, err := get[fileRow](ctx, s.Engine, fileKey(s.call.journal, path))
+	row, _, err := get[fileRow](ctx, s.db, fileKey(s.call.journal, path))
 	return resultOf(row, path), row, err
 }
 
@@ -116,7 +116,7 @@ func (s service) readFile(ctx context.Context, path string) (fileResult, error) 
 	case row.Size <= inlineFile:
 		f.Bytes = append([]byte{}, row.Inline...)
 	default:
-		f.Bytes, err = s.store.GetBlob(ctx, fileBlob(s.call.journal, f.Generation))
+		f.Bytes, err = s.db.store.GetBlob(ctx, fileBlob(s.call.journal, f.Generation))
 	}
 	return f, err
 }
@@ -130,7 +130,7 @@ func (s service) listFiles(ctx context.Context, prefix, cursor string) (fileList
 	}
 	folder := fileKey(s.call.journal, "")
 	r := store.Range{Space: folder.Space, Prefix: folder.ID + prefix, After: folder.ID + cursor, Limit: filesPage + 1}
-	err := each(ctx, s.Engine, r, func(id string, row fileRow) (bool, error) {
+	err := each(ctx, s.db, r, func(id string, row fileRow) (bool, error) {
 		if len(list.Entries) == filesPage {
 			list.Cursor = list.Entries[filesPage-1].Path
 			return false, nil
@@ -153,7 +153,7 @@ func (s service) writeFile(ctx context.Context, path string, data []byte, expect
 	key, generation := fileKey(s.call.journal, path), ident.Derive(s.call.key, path, expected, string(data))
 	err = contend(ctx, func() (bool, error) {
 		f = fileResult{Status: fileOK, fileEntry: fileEntry{path, len(data), generation}}
-		row, version, err := get[fileRow](ctx, s.Engine, key)
+		row, version, err := get[fileRow](ctx, s.db, key)
 		switch {
 		case err != nil || slices.Contains(row.Lineage, generation):
 			return true, err
@@ -161,7 +161,7 @@ func (s service) writeFile(ctx context.Context, path string, data []byte, expect
 			f = conflictOf(row, path)
 			return true, nil
 		case version == store.Absent:
-			if full, err := s.holds(ctx, fileKey(s.call.journal, ""), maxFiles); full || err != nil {
+			if full, err := s.db.holds(ctx, fileKey(s.call.journal, ""), maxFiles); full || err != nil {
 				f = refuseFile(path, fmt.Errorf("the workspace is full, at %d files; delete some", maxFiles))
 				return true, err
 			}
@@ -169,10 +169,10 @@ func (s service) writeFile(ctx context.Context, path string, data []byte, expect
 		row = fileRow{Size: len(data), Lineage: append([]string{generation}, row.Lineage[:min(len(row.Lineage), maxLineage-1)]...)}
 		if len(data) <= inlineFile {
 			row.Inline = data
-		} else if err := s.store.PutBlob(ctx, fileBlob(s.call.journal, generation), data); err != nil {
+		} else if err := s.db.store.PutBlob(ctx, fileBlob(s.call.journal, generation), data); err != nil {
 			return true, err
 		}
-		return s.put(ctx, write{key: key, value: row}, version)
+		return s.db.put(ctx, write{key: key, value: row}, version)
 	})
 	return f, err
 }
@@ -185,18 +185,18 @@ func (s service) deleteFile(ctx context.Context, path, expected string) (f fileR
 	}
 	key, note := fileKey(s.call.journal, path), noteKey(s.call.journal, ident.Derive(s.call.key, path, expected))
 	err = contend(ctx, func() (bool, error) {
-		row, version, err := get[fileRow](ctx, s.Engine, key)
+		row, version, err := get[fileRow](ctx, s.db, key)
 		if err != nil {
 			return true, err
 		}
 		f = resultOf(row, path)
 		if f.Status == fileOK && f.Generation == expected {
-			if _, err := s.put(ctx, write{key: note, value: true}, store.Any); err != nil {
+			if _, err := s.db.put(ctx, write{key: note, value: true}, store.Any); err != nil {
 				return true, err
 			}
-			return false, s.remove(ctx, key, version) // the next look says who won
+			return false, s.db.remove(ctx, key, version) // the next look says who won
 		}
-		tried, _, err := get[bool](ctx, s.Engine, note)
+		tried, _, err := get[bool](ctx, s.db, note)
 		if tried && !slices.Contains(row.Lineage, expected) {
 			f = fileResult{Status: fileOK, fileEntry: fileEntry{Path: path}}
 		} else if f.Status == fileOK {
@@ -208,7 +208,7 @@ func (s service) deleteFile(ctx context.Context, path, expected string) (f fileR
 }
 
 // holds reports whether n or more records have ids that start with a key's.
-func (e *Engine) holds(ctx context.Context, prefix store.Key, n int) (bool, error) {
-	records, err := e.store.List(ctx, store.Range{Space: prefix.Space, Prefix: prefix.ID, Limit: n})
+func (db *recordDB) holds(ctx context.Context, prefix store.Key, n int) (bool, error) {
+	records, err := db.store.List(ctx, store.Range{Space: prefix.Space, Prefix: prefix.ID, Limit: n})
 	return len(records) == n, err
 }

@@ -34,7 +34,7 @@ var guards = []struct{ name, file, right, wrong, breaks string }{
 	},
 	{
 		"wake on repeat", "deliver.go",
-		"return r, e.wake(", "if r.first != nil { return r, nil }; return r, e.wake(", "P4",
+		"return r, cr.wake(", "if r.first != nil { return r, nil }; return r, cr.wake(", "P4",
 	},
 	{
 		"not idempotent starts once", "internal/kernel/call.go",
