@@ -27,13 +27,13 @@ var errPanic = errors.New("it panicked; the log has the stack")
 func (w *worker) start(ctx context.Context, action kernel.Action) {
 	var act func(context.Context) kernel.Result
 	switch action := action.(type) {
-	case *kernel.Ask:
+	case *kernel.ModelRequest:
 		act = func(ctx context.Context) kernel.Result { return w.ask(ctx, action) }
-	case *kernel.Run:
+	case *kernel.ToolRun:
 		f := w.frame(action.Rules, action.ID())
 		run := f.runner(ctx, action)
 		act = func(ctx context.Context) kernel.Result { return f.call(ctx, action, run) }
-	case *kernel.Check:
+	case *kernel.PostExecute:
 		f := w.frame(action.Rules, action.ID())
 		act = func(ctx context.Context) kernel.Result { return f.checkSupplied(ctx, action.Call) }
 	}
@@ -74,7 +74,7 @@ func (w *worker) interrupt() {
 }
 
 // ask sends one request to the model.
-func (w *worker) ask(ctx context.Context, a *kernel.Ask) kernel.Result {
+func (w *worker) ask(ctx context.Context, a *kernel.ModelRequest) kernel.Result {
 	req := a.Request
 	if a.Stream != 0 {
 		var finish func()
@@ -83,7 +83,7 @@ func (w *worker) ask(ctx context.Context, a *kernel.Ask) kernel.Result {
 	}
 	reply, err := contain(ctx, w, kernel.ModelTimeout, func(ctx context.Context) (model.Reply, error) { return w.complete(ctx, req) })
 	if err == nil {
-		return &kernel.Replied{Reply: reply}
+		return &kernel.ModelResult{Reply: reply}
 	}
 	failure := model.Error{Kind: model.Transient, Message: fmt.Sprintf("provider %s: %v", req.Model.Provider, err)}
 	if classified, ok := errors.AsType[*model.Error](err); ok {
@@ -93,7 +93,7 @@ func (w *worker) ask(ctx context.Context, a *kernel.Ask) kernel.Result {
 	if !errors.Is(ctx.Err(), context.Canceled) {
 		w.log.WarnContext(ctx, "the model gave no reply", "turn", a.Turn, "step", a.Step, "attempt", a.Attempt, "error", failure.Message)
 	}
-	return &kernel.Replied{Err: &failure, Jitter: ident.Fraction()}
+	return &kernel.ModelResult{Err: &failure, Jitter: ident.Fraction()}
 }
 
 // complete finds a request's provider and key. No error holds the key.
@@ -128,7 +128,7 @@ func (e *Engine) complete(ctx context.Context, req model.Request) (reply model.R
 }
 
 // runner finds the code behind a call.
-func (f frame) runner(ctx context.Context, a *kernel.Run) runner {
+func (f frame) runner(ctx context.Context, a *kernel.ToolRun) runner {
 	switch {
 	case a.Tool.Builtin:
 		return f.builtin(ctx, a)
@@ -181,9 +181,9 @@ func (f frame) callRemote(ctx context.Context, t *agent.Tool, call tool.Call) (t
 var errAwaited = errors.New("awaited")
 
 // call runs one tool call.
-func (f frame) call(ctx context.Context, a *kernel.Run, run runner) *kernel.Returned {
+func (f frame) call(ctx context.Context, a *kernel.ToolRun, run runner) *kernel.ToolResult {
 	result, err := contain(ctx, f.worker, a.Tool.Timeout, run)
-	r := &kernel.Returned{Call: a.Call.ID, Result: result}
+	r := &kernel.ToolResult{Call: a.Call.ID, Result: result}
 	switch {
 	case errors.Is(err, errAwaited):
 		r.Later = true

@@ -37,8 +37,8 @@ func (e *Engine) Approvals(ctx context.Context, c Caller, f ApprovalFilter, p Pa
 	if err = cmp.Or(err, CheckID("tenant", c.Tenant)); err != nil {
 		return List[Approval]{}, err
 	}
-	status := journal.Verdict(f.Status)
-	if !slices.Contains([]journal.Verdict{"", journal.Pending, journal.Approved, journal.Denied, journal.Expired, journal.Withdrawn}, status) {
+	status := journal.QuestionStatus(f.Status)
+	if !slices.Contains([]journal.QuestionStatus{"", journal.Pending, journal.Approved, journal.Denied, journal.Expired, journal.Withdrawn}, status) {
 		return List[Approval]{}, invalid("status", "%.40q is not pending, approved, denied, expired or cancelled", status)
 	}
 	var of journal.Session

@@ -83,7 +83,7 @@ func (e *Engine) begin(ctx context.Context, s journal.Session, row branchRow) er
 	}
 	d := inherited.Draft(row.CreatedAt, 0)
 	kernel.Fork(d, row.From)
-	if _, err := e.journals.Append(ctx, d); !errors.Is(err, journal.ErrLost) {
+	if _, err := e.journals.Append(ctx, d); !errors.Is(err, journal.ErrSlotTaken) {
 		return err
 	}
 	return nil
@@ -193,7 +193,7 @@ func (e *Engine) Merge(ctx context.Context, c Caller, ref Ref, into string) (Bra
 			return errMerged(b.name)
 		case s.Merged != nil:
 			return errMerged(target.name)
-		case kernel.Current(d.State) != "":
+		case kernel.CurrentTurn(d.State) != "":
 			return refuse(Conflict, "branch_busy", "branch %q has a turn that has not ended; wait for it, or cancel it", b.name.Branch)
 		default:
 			kernel.Merge(d, into)
@@ -219,7 +219,7 @@ func (e *Engine) handOn(ctx context.Context, s journal.Session, name string, m *
 			if d.Merged != nil {
 				return errMerged(d.Name)
 			}
-			d.Emit(&journal.Absorbed{From: name, Outcome: m.Outcome})
+			d.Emit(&journal.MergeReceived{From: name, Outcome: m.Outcome})
 			return nil
 		}})
 		if err == nil || errors.Is(err, errGone) {

@@ -18,7 +18,7 @@ type runner func(context.Context) (tool.Result, error)
 
 // builtin returns the runner of a built-in call that needs more than the state.
 // The kernel performs the rest.
-func (f frame) builtin(ctx context.Context, a *kernel.Run) runner {
+func (f frame) builtin(ctx context.Context, a *kernel.ToolRun) runner {
 	c := serviceCall{session: f.state.Session, journal: f.name, agent: a.Rules.Agent, key: a.Call.ID}
 	if run := (service{f.Engine, c}).runner(a); run != nil {
 		return run
@@ -36,7 +36,7 @@ func (f frame) builtin(ctx context.Context, a *kernel.Run) runner {
 }
 
 // typed decodes a call's arguments, which have passed its schema.
-func typed[Args any](a *kernel.Run, run func(context.Context, *kernel.Run, Args) (string, error)) runner {
+func typed[Args any](a *kernel.ToolRun, run func(context.Context, *kernel.ToolRun, Args) (string, error)) runner {
 	return func(ctx context.Context) (r tool.Result, err error) {
 		var args Args
 		if err = json.Unmarshal(a.Call.Input, &args); err == nil {
@@ -46,7 +46,7 @@ func typed[Args any](a *kernel.Run, run func(context.Context, *kernel.Run, Args)
 	}
 }
 
-func (w *worker) readResult(ctx context.Context, a *kernel.Run, args builtin.ReadResultArgs) (string, error) {
+func (w *worker) readResult(ctx context.Context, a *kernel.ToolRun, args builtin.ReadResultArgs) (string, error) {
 	seq := uint64(args.Result)
 	result, err := journal.At[*journal.CallFinished](ctx, w.journals, w.name, seq)
 	if errors.Is(err, journal.ErrNoEvent) {

@@ -74,9 +74,9 @@ func object(field string, raw json.RawMessage, limit int) (json.RawMessage, erro
 // check validates the fields that are given, and compacts the metadata.
 func (f *SessionFields) check(c Caller) (err error) {
 	switch mode := journal.Permissions(f.PermissionMode); {
-	case mode == journal.Bypass && !c.Admin:
+	case mode == journal.PermissionsBypass && !c.Admin:
 		return refuse(Forbidden, "forbidden", "permission_mode: bypass needs a key with the admin scope")
-	case mode != "" && mode != journal.Default && mode != journal.ReadOnly && mode != journal.Bypass:
+	case mode != "" && mode != journal.PermissionsDefault && mode != journal.PermissionsReadOnly && mode != journal.PermissionsBypass:
 		return invalid("permission_mode", "%.40q is not default, read_only or bypass", mode)
 	case f.Agent != "":
 		err = CheckID("agent", f.Agent)

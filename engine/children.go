@@ -30,10 +30,10 @@ func always(change func(*journal.Draft)) func(*journal.Draft) error {
 
 // assign gives a child its turn. A new child is listed first, so that a delete
 // finds everything that runs.
-func (e *Engine) assign(ctx context.Context, parent *journal.State, a *journal.Assigned) error {
-	if a.Born != nil {
+func (e *Engine) assign(ctx context.Context, parent *journal.State, a *journal.ChildAssigned) error {
+	if a.NewSession != nil {
 		for _, key := range []store.Key{childKey(parent.Name, a.Child.ID), sessionKey(parent.Name.Tenant, a.Child.ID)} {
-			if _, err := e.put(ctx, write{key: key, value: a.Born}, store.Any); err != nil {
+			if _, err := e.put(ctx, write{key: key, value: a.NewSession}, store.Any); err != nil {
 				return err
 			}
 		}
@@ -41,8 +41,8 @@ func (e *Engine) assign(ctx context.Context, parent *journal.State, a *journal.A
 	if parent.Deleted { // the child may have been purged, with the claim that would stop a repeat
 		return nil
 	}
-	return e.post(ctx, input{to: a.Child.Journal, session: a.Born, id: turnInput(a.Call), apply: always(func(d *journal.Draft) {
-		kernel.Queue(d, journal.TurnQueued{Turn: a.Call, Parts: model.TextParts(a.Task), Mandate: &a.Mandate}, true, false)
+	return e.post(ctx, input{to: a.Child.Journal, session: a.NewSession, id: turnInput(a.Call), apply: always(func(d *journal.Draft) {
+		kernel.Queue(d, journal.TurnQueued{Turn: a.Call, Parts: model.TextParts(a.Task), Mandate: &a.Mandate}, kernel.Steer)
 	})})
 }
 
@@ -68,14 +68,14 @@ func (e *Engine) forward(ctx context.Context, root journal.Name, q *journal.Ques
 
 // rules loads the generations that a turn runs under.
 func (e *Engine) rules(ctx context.Context, s *journal.State) (kernel.Rules, error) {
-	r, err := e.lineage(ctx, journal.Generation{Agent: s.Session.Agent, ID: s.Turn.Generation}, s.Turn.Mandate)
+	r, err := e.lineage(ctx, journal.GenerationRef{Agent: s.Session.Agent, ID: s.Turn.Generation}, s.Turn.Mandate)
 	if err == nil {
 		r.Agent = e.withPinned(r.Agent, s.Pinned)
 	}
 	return r, err
 }
 
-func (e *Engine) lineage(ctx context.Context, own journal.Generation, m *journal.Mandate) (r kernel.Rules, err error) {
+func (e *Engine) lineage(ctx context.Context, own journal.GenerationRef, m *journal.Mandate) (r kernel.Rules, err error) {
 	if r.Agent, err = e.generation(ctx, own.Agent, own.ID); err != nil || m == nil {
 		return r, err
 	}

@@ -27,7 +27,7 @@ func (e *Engine) Decide(ctx context.Context, c Caller, id string, decision Decis
 			if err != nil {
 				return err
 			}
-			if answer.Input, err = kernel.Edit(rules, q, answer.Input); err != nil {
+			if answer.Input, err = kernel.CheckEdit(d.State, rules, q, answer.Input); err != nil {
 				return invalid("input", "%v", err)
 			}
 		}
@@ -41,7 +41,7 @@ func (e *Engine) Decide(ctx context.Context, c Caller, id string, decision Decis
 	if err != nil {
 		return Approval{}, err
 	}
-	if q := row.Question; q.Status() != answer.Verdict || answer.Verdict == journal.Approved && !kernel.Runs(q, answer.Input) {
+	if q := row.Question; q.Status() != answer.Status || answer.Status == journal.Approved && !kernel.SameInput(q, answer.Input) {
 		return row.approval(), errDecided(q)
 	}
 	return row.approval(), nil
@@ -51,14 +51,14 @@ func (d Decision) answer(c Caller) (journal.Answer, error) {
 	a := journal.Answer{Reason: d.Reason, By: cmp.Or(d.DecidedBy, c.Key), Key: c.Key}
 	switch d.Decision {
 	case "approve":
-		a.Verdict, a.Remember = journal.Approved, d.Remember
+		a.Status, a.Remember = journal.Approved, d.Remember
 	case "deny":
-		a.Verdict = journal.Denied
+		a.Status = journal.Denied
 	default:
 		return a, invalid("decision", "%.40q is not approve or deny", d.Decision)
 	}
 	if given(d.Input) {
-		if a.Verdict == journal.Denied {
+		if a.Status == journal.Denied {
 			return a, invalid("input", "only an approval can change the arguments")
 		}
 		input, err := object("input", d.Input, maxInput)

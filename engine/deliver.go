@@ -75,10 +75,10 @@ func (e *Engine) append(ctx context.Context, in input) (receipt, error) {
 			return receipt{}, err
 		}
 		after, err := e.journals.Append(ctx, d)
-		if !errors.Is(err, journal.ErrLost) {
+		if !errors.Is(err, journal.ErrSlotTaken) {
 			return receipt{State: after}, err
 		}
-		if err := journal.Pause(ctx, min(try, 6)); err != nil {
+		if err := journal.Backoff(ctx, min(try, 6)); err != nil {
 			return receipt{}, err
 		}
 		if s, err = e.journals.CatchUp(ctx, s); err != nil {

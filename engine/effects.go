@@ -47,8 +47,8 @@ func (e *Engine) effect(ctx context.Context, s *journal.State, f journal.Effect)
 		})})
 	case f.Assign != nil:
 		return e.assign(ctx, s, f.Assign)
-	case f.Recall != nil:
-		return e.post(ctx, input{to: f.Recall.Child.Journal, apply: always(func(d *journal.Draft) { kernel.Cancel(d, f.Recall.Turn) })})
+	case f.CancelChild != nil:
+		return e.post(ctx, input{to: f.CancelChild.Child.Journal, apply: always(func(d *journal.Draft) { kernel.Cancel(d, f.CancelChild.Turn) })})
 	case f.Merge != nil:
 		_, err := e.handOn(ctx, s.Session, s.Name.Branch, f.Merge)
 		return err
@@ -69,12 +69,12 @@ func (e *Engine) publish(ctx context.Context, s *journal.State, seq uint64, q *j
 	}
 	n := Notification{Type: questionEvent(q)}
 	switch {
-	case q.Kind == journal.Approval:
+	case q.Kind == journal.KindApproval:
 		n.Approval = new(row.approval())
-	case q.Kind != journal.Callback && q.Answer == nil && s.Question(q.ID) != nil && s.Turn != nil:
+	case q.Kind != journal.KindCallback && q.Answer == nil && s.Question(q.ID) != nil && s.Turn != nil:
 		// It is being listed right now, so the turn may show it.
 		listed := *s
-		listed.Carried = s.Seq
+		listed.EffectsDone = s.Seq
 		turn, _ := liveTurn(&listed, s.Turn.ID)
 		n.Turn, n.Request = &turn, new(waitFor(q))
 	default:

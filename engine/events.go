@@ -51,7 +51,7 @@ func newReader(e *Engine, b branch) *reader {
 
 func (r *reader) note(recorded journal.Recorded) journal.Event {
 	switch recorded.Event.(type) {
-	case *journal.TurnQueued, *journal.Asked, *journal.Registered:
+	case *journal.TurnQueued, *journal.QuestionOpened, *journal.QuestionRegistered:
 		r.seen[recorded.Seq] = recorded.Event
 	}
 	return recorded.Event
@@ -76,7 +76,7 @@ func (r *reader) event(ctx context.Context, recorded journal.Recorded) (v Event,
 		if v.Type = questionEvent(q); q.Session == r.session.ID {
 			v.TurnID = q.Turn
 		}
-		if q.Kind == journal.Approval {
+		if q.Kind == journal.KindApproval {
 			v.Approval = new(questionRow{Question: q}.approval())
 			v.Approval.RootSessionID = r.session.Root(journal.Main).Session
 		} else if v.Request = new(waitFor(q)); q.Answer != nil {
@@ -102,13 +102,13 @@ func (r *reader) event(ctx context.Context, recorded journal.Recorded) (v Event,
 	case *journal.NestedFinished:
 		v.Type, v.TurnID, v.Call = "nested_call.completed", event.Turn, &ToolCall{ID: event.Call}
 		v.Message = &Message{Seq: v.Seq, TurnID: event.Turn, Role: "tool", Content: event.Content, CallID: event.Call, IsError: event.IsError}
-	case *journal.Charged:
+	case *journal.UsageCharged:
 		v.Type, v.TurnID, v.Package, v.Usage = "model.invoked", event.Turn, event.Package, &event.Usage
 	case *journal.Forked:
 		v.Type, v.Branch = "branch.forked", event.From
 	case *journal.Merged:
 		v.Type, v.Branch = "branch.merged", event.Into
-	case *journal.Absorbed:
+	case *journal.MergeReceived:
 		v.Type, v.Branch = "branch.absorbed", event.From
 	case *journal.CallScreened:
 		if event.Warning != "" {
@@ -134,7 +134,7 @@ func (r *reader) event(ctx context.Context, recorded journal.Recorded) (v Event,
 		v.Type, v.TurnID, v.Reason, v.Usage = "compaction.completed", event.Turn, string(event.Reason), &event.Usage
 	case *journal.RolledBack:
 		v.Type, v.TurnID = "window.rolled_back", event.Turn
-	case *journal.Noted:
+	case *journal.NoticeAdded:
 		v.Type, v.TurnID, v.Reason = "notice", event.Turn, event.Text
 	case *journal.StepDeferred:
 		v.Type, v.TurnID, v.Reason, v.Until = "step.deferred", event.Turn, event.Reason, event.Until
@@ -146,26 +146,26 @@ func (r *reader) event(ctx context.Context, recorded journal.Recorded) (v Event,
 	case *journal.CallFinished:
 		v.Type, v.TurnID = "call.completed", event.Turn
 		v.Call = &ToolCall{ID: event.Call, Name: event.Name}
-	case *journal.Asked:
+	case *journal.QuestionOpened:
 		question(event.Question)
-	case *journal.Answered:
-		asked, err := earlier[*journal.Asked](ctx, r, event.Asked)
+	case *journal.QuestionAnswered:
+		asked, err := earlier[*journal.QuestionOpened](ctx, r, event.Opened)
 		if err != nil {
 			return v, err
 		}
 		question(asked.Question.With(event.Answer))
-	case *journal.Registered:
+	case *journal.QuestionRegistered:
 		question(event.Question)
-	case *journal.Settled:
-		registered, err := earlier[*journal.Registered](ctx, r, event.Registered)
+	case *journal.QuestionSettled:
+		registered, err := earlier[*journal.QuestionRegistered](ctx, r, event.Registered)
 		if err != nil {
 			return v, err
 		}
 		question(registered.Question.With(event.Answer))
-	case *journal.Assigned:
+	case *journal.ChildAssigned:
 		v.Type, v.TurnID, v.Agent = "child.started", event.Turn, event.Child.Agent
 		v.Turn = &Turn{ID: event.Call, SessionID: event.Child.ID, Branch: journal.Main, Status: "queued", WaitingOn: []Wait{}}
-	case *journal.Reported:
+	case *journal.ChildReported:
 		v.Type, v.TurnID, v.Agent = "child.completed", event.Turn, event.Child.Agent
 		v.Turn = new(endedTurn(&journal.State{Name: event.Child.Journal, Session: journal.Session{ID: event.Child.ID}}, &event.Outcome))
 	}
@@ -180,7 +180,7 @@ func (r *reader) waitingText(ctx context.Context, seq uint64, turn string) (text
 			return "", err
 		}
 	}
-	if q := r.head.Queued(turn); q != nil && q.Seq == seq && !q.Resumes && kernel.Current(r.head) != turn {
+	if q := r.head.Queued(turn); q != nil && q.Seq == seq && !q.Resumes && kernel.CurrentTurn(r.head) != turn {
 		text = model.Message{Parts: q.Parts}.Text()
 	}
 	return text, nil

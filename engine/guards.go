@@ -13,17 +13,17 @@ import (
 
 // screen finds the verdict on each of a step's new calls.
 func (w *worker) screen(ctx context.Context, need *kernel.Screen) {
-	if w.known.Verdicts == nil {
-		w.known.Verdicts = map[string]kernel.Verdict{}
+	if w.known.Screenings == nil {
+		w.known.Screenings = map[string]kernel.Screening{}
 	}
 	for _, call := range need.Calls {
 		f := frame{worker: w, state: need.State, rules: need.Rules, turn: need.State.Turn.ID, scope: call.ID}
-		w.known.Verdicts[call.ID] = f.screenCall(ctx, call)
+		w.known.Screenings[call.ID] = f.screenCall(ctx, call)
 	}
 }
 
 // screenCall asks the guards and then the hooks. The first to block decides.
-func (f frame) screenCall(ctx context.Context, call turn.Call) kernel.Verdict {
+func (f frame) screenCall(ctx context.Context, call turn.Call) kernel.Screening {
 	var v turn.Verdict
 	if f.rules.Agent.LoopGuard {
 		v = turn.LoopGuard(ctx, turn.Context{}, call)
@@ -33,7 +33,7 @@ func (f frame) screenCall(ctx context.Context, call turn.Call) kernel.Verdict {
 			break
 		}
 		var now turn.Context
-		now.State, now.Mode = kernel.Vitals(f.state)
+		now.State, now.Mode = kernel.StateAndMode(f.state)
 		own := call
 		own.Input = bytes.Clone(call.Input)
 		next, err := contain(ctx, f.worker, extensionTimeout, func(ctx context.Context) (turn.Verdict, error) {
@@ -49,7 +49,7 @@ func (f frame) screenCall(ctx context.Context, call turn.Call) kernel.Verdict {
 		}
 	}
 	if v.Block {
-		return kernel.Verdict{Denial: &tool.Result{Content: "Not run: " + cmp.Or(v.Message, "a guard blocked this call."), IsError: true}}
+		return kernel.Screening{Denial: &tool.Result{Content: "Not run: " + cmp.Or(v.Message, "a guard blocked this call."), IsError: true}}
 	}
-	return kernel.Verdict{Warning: v.Message, Denial: f.preExecute(ctx, hookCall{call.ID, call.Name, call.Input})}
+	return kernel.Screening{Warning: v.Message, Denial: f.preExecute(ctx, hookCall{call.ID, call.Name, call.Input})}
 }

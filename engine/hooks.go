@@ -159,10 +159,10 @@ func (f frame) postExecute(ctx context.Context, call hookCall, result tool.Resul
 }
 
 // checkSupplied is postExecute for a result that a client or a callback sent.
-func (f frame) checkSupplied(ctx context.Context, c journal.Call) *kernel.Checked {
-	call := hookCall{c.ID, c.Asked.Name, json.RawMessage(c.Input())}
+func (f frame) checkSupplied(ctx context.Context, c journal.StepCall) *kernel.PostExecuteResult {
+	call := hookCall{c.ID, c.Requested.Name, json.RawMessage(c.Input())}
 	result, endsTurn := f.postExecute(ctx, call, tool.Result{Content: c.Supplied.Content, IsError: c.Supplied.IsError})
-	return &kernel.Checked{Call: c.ID, Result: result, EndsTurn: endsTurn}
+	return &kernel.PostExecuteResult{Call: c.ID, Result: result, EndsTurn: endsTurn}
 }
 
 // linger outlasts ctx by the grace, so that a result which lands together with a

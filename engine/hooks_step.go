@@ -25,7 +25,7 @@ type stepHooks struct {
 func (h stepHooks) step(n int) payload { return payload{"turnId": h.turn, "number": n} }
 
 func (h stepHooks) run(ctx context.Context) {
-	t, inputs := h.state.Turn, kernel.Inputs(h.state)
+	t, inputs := h.state.Turn, kernel.NewInputs(h.state)
 	if first := t.Revised != h.need.Step && !t.Request.Compacted && t.Request.Overflows == 0; first || t.Final {
 		if items := h.state.Window.Items; t.Final || t.Steps > 0 && items[len(items)-1].Message.Role == model.Tool {
 			h.continuation(ctx)
@@ -72,7 +72,7 @@ func (h stepHooks) preStep(ctx context.Context, original []ledger.Item) {
 		Inputs []hookInput `json:"inputs,omitzero"`
 		Reason string      `json:"reason,omitempty"`
 	}
-	sent, revision := []hookInput{}, &journal.Revised{Step: h.need.Step}
+	sent, revision := []hookInput{}, &journal.InputsRevised{Step: h.need.Step}
 	for _, item := range original {
 		sent, revision.Drop = append(sent, hookInput{item.ID, item.Message.Text()}), append(revision.Drop, item.ID)
 	}

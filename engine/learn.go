@@ -45,7 +45,7 @@ func (w *worker) admit(ctx context.Context, q *journal.TurnQueued) (*kernel.Admi
 		return a, nil
 	}
 	if err == nil {
-		a.Rules, err = w.lineage(ctx, journal.Generation{Agent: name, ID: head.ID}, q.Mandate)
+		a.Rules, err = w.lineage(ctx, journal.GenerationRef{Agent: name, ID: head.ID}, q.Mandate)
 	}
 	if err == nil {
 		w.before(ctx, q, a)
@@ -58,7 +58,7 @@ func (w *worker) admit(ctx context.Context, q *journal.TurnQueued) (*kernel.Admi
 
 // prepare finds what a step takes from outside the journal.
 func (w *worker) prepare(ctx context.Context, need *kernel.Prepare) (*kernel.Preparation, error) {
-	p := &kernel.Preparation{Place: need.Place}
+	p := &kernel.Preparation{StepKey: need.StepKey}
 	if !need.Hooks || !w.state.Turn.Final {
 		if err := w.gather(ctx, need, p); errors.Is(err, errStore) {
 			return nil, err

@@ -31,7 +31,7 @@ func turnContext(s *journal.State, id string, from turn.Context) *turn.Context {
 func (w *worker) before(ctx context.Context, q *journal.TurnQueued, a *kernel.Admission) {
 	start := turn.Context{Input: q.Parts, State: turn.NewState(), Mode: turn.NewState().Mode(true, false)}
 	if w.state.Turn != nil {
-		start.State, start.Mode = kernel.Vitals(w.state)
+		start.State, start.Mode = kernel.StateAndMode(w.state)
 	}
 	c := start
 	for _, m := range w.middleware {

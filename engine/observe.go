@@ -38,7 +38,7 @@ func (e *Engine) observe(ctx context.Context, before, after *journal.State, even
 			log(slog.LevelInfo, "model replied", event.Turn, usageAttrs(event.Usage, slog.Int("step", event.Step))...)
 		case *journal.Compacted:
 			log(slog.LevelInfo, "model replied", event.Turn, usageAttrs(event.Usage, slog.String("reason", string(event.Reason)))...)
-		case *journal.Charged:
+		case *journal.UsageCharged:
 			log(slog.LevelInfo, "model replied", event.Turn, usageAttrs(event.Usage, slog.String("package", event.Package))...)
 		case *journal.CallStarted:
 			log(slog.LevelInfo, "call started", event.Turn, slog.String("call", event.Call), slog.String("tool", event.Name), slog.Int("attempt", event.Attempt))
@@ -48,12 +48,12 @@ func (e *Engine) observe(ctx context.Context, before, after *journal.State, even
 			} else {
 				log(slog.LevelInfo, "call finished", event.Turn, slog.String("call", event.Call), slog.Bool("is_error", event.IsError))
 			}
-		case *journal.Asked:
+		case *journal.QuestionOpened:
 			log(slog.LevelInfo, "wait began", event.Question.Turn, waitAttrs(event.Question)...)
-		case *journal.Answered:
+		case *journal.QuestionAnswered:
 			if q := before.Question(event.ID); q != nil {
 				log(slog.LevelInfo, "wait ended", q.Turn, append(waitAttrs(q),
-					slog.String("status", string(event.Answer.Verdict)), slog.Int64("duration_ms", after.Time.Sub(q.CreatedAt).Milliseconds()))...)
+					slog.String("status", string(event.Answer.Status)), slog.Int64("duration_ms", after.Time.Sub(q.CreatedAt).Milliseconds()))...)
 			}
 		case *journal.HookFailed:
 			log(slog.LevelWarn, "hook failed", event.Turn, slog.String("package", event.Package), slog.String("hook", event.Hook))

@@ -113,7 +113,7 @@ func (f frame) record(ctx context.Context, change func(*journal.Draft) error) (*
 			f.committed.CompareAndSwap(false, !d.Empty())
 			return s, nil
 		}
-		if !errors.Is(err, journal.ErrLost) || journal.Pause(ctx, min(try, 4)) != nil {
+		if !errors.Is(err, journal.ErrSlotTaken) || journal.Backoff(ctx, min(try, 4)) != nil {
 			return nil, hide(ctx, f.log, err)
 		}
 	}
@@ -142,7 +142,7 @@ func (f frame) invokeTool(ctx context.Context, raw json.RawMessage) (any, error)
 	if err != nil {
 		return nil, err
 	}
-	t, intent, err := kernel.Nest(s, f.rules, f.turn, f.scope, id, args.Name, string(args.Input))
+	t, intent, err := kernel.CheckNested(s, f.rules, f.turn, f.scope, id, args.Name, string(args.Input))
 	if err != nil {
 		return nil, err
 	}
@@ -160,7 +160,7 @@ func (f frame) invokeTool(ctx context.Context, raw json.RawMessage) (any, error)
 		}
 		return completed(tool.Result{Content: stored.Content, IsError: stored.IsError}), nil
 	case repeat && !t.Idempotent:
-		r, err := f.finishNested(ctx, &kernel.Returned{Call: id, Lost: true, Result: tool.Result{Content: "its worker stopped while it was running"}})
+		r, err := f.finishNested(ctx, &kernel.ToolResult{Call: id, Lost: true, Result: tool.Result{Content: "its worker stopped while it was running"}})
 		return completed(r), err
 	case !repeat:
 		if v := inner.screenCall(ctx, turn.Call{ID: id, Name: t.Name, Input: json.RawMessage(intent.Input), InARow: 1}); v.Denial != nil {
@@ -168,7 +168,7 @@ func (f frame) invokeTool(ctx context.Context, raw json.RawMessage) (any, error)
 		}
 	}
 	if _, err := f.record(ctx, func(d *journal.Draft) (err error) {
-		if _, intent, err = kernel.Nest(d.State, f.rules, f.turn, f.scope, id, args.Name, string(args.Input)); err != nil {
+		if _, intent, err = kernel.CheckNested(d.State, f.rules, f.turn, f.scope, id, args.Name, string(args.Input)); err != nil {
 			return err
 		}
 		// Until its first commit, a worker does not fence out the one before it.
@@ -180,7 +180,7 @@ func (f frame) invokeTool(ctx context.Context, raw json.RawMessage) (any, error)
 	}); err != nil {
 		return nil, err
 	}
-	run := &kernel.Run{Tool: t, Rules: f.rules, Limit: nestedPage, Resent: repeat, Call: tool.Call{
+	run := &kernel.ToolRun{Tool: t, Rules: f.rules, Limit: nestedPage, Resent: repeat, Call: tool.Call{
 		ID: id, Name: t.Name, Input: json.RawMessage(intent.Input), Tenant: s.Session.Tenant, User: s.Session.User, Session: s.Session.ID,
 	}}
 	returned := inner.call(ctx, run, inner.runner(ctx, run))
@@ -190,7 +190,7 @@ func (f frame) invokeTool(ctx context.Context, raw json.RawMessage) (any, error)
 }
 
 // finishNested stores a nested call's result, even if its package has timed out.
-func (f frame) finishNested(ctx context.Context, r *kernel.Returned) (tool.Result, error) {
+func (f frame) finishNested(ctx context.Context, r *kernel.ToolResult) (tool.Result, error) {
 	if r.Result.Content = strings.ToValidUTF8(r.Result.Content, "\uFFFD"); r.Lost {
 		r.Result = tool.Result{Content: "Outcome unknown: " + r.Result.Content + ". The call may or may not have taken effect.", IsError: true}
 	}
@@ -229,7 +229,7 @@ func (f frame) invokeModel(ctx context.Context, p pack.Package, raw json.RawMess
 	if err := kernel.CheckTranscript(items); err != nil {
 		return nil, fmt.Errorf("messages: %w", err)
 	}
-	if _, err := f.record(ctx, func(d *journal.Draft) error { return kernel.Affords(d.State, f.rules, f.turn) }); err != nil {
+	if _, err := f.record(ctx, func(d *journal.Draft) error { return kernel.CheckBudget(d.State, f.rules, f.turn) }); err != nil {
 		return nil, err
 	}
 	reply, err := contain(ctx, f.worker, kernel.ModelTimeout, func(ctx context.Context) (model.Reply, error) { return f.complete(ctx, req) })
@@ -239,7 +239,7 @@ func (f frame) invokeModel(ctx context.Context, p pack.Package, raw json.RawMess
 	reply.Usage.CostUSD = req.Model.Price.Cost(reply.Usage)
 	_, err = f.record(ctx, func(d *journal.Draft) error {
 		if d.Running(f.turn) {
-			d.Emit(&journal.Charged{Turn: f.turn, Package: p.ID, Usage: reply.Usage})
+			d.Emit(&journal.UsageCharged{Turn: f.turn, Package: p.ID, Usage: reply.Usage})
 		}
 		return nil
 	})

@@ -25,7 +25,7 @@ func (row questionRow) rootJournal() journal.Name { return row.Root.Journal(row.
 // also lists it as pending.
 func (row questionRow) keys() (key, timer store.Key) {
 	id := row.Question.ID
-	if row.Question.Kind == journal.Approval {
+	if row.Question.Kind == journal.KindApproval {
 		return approvalKey(row.Root.Tenant, id), pendingKey(row.Root.Tenant, id)
 	}
 	return requestKey(row.Root.Journal(journal.Main), id), choreKey(row.rootJournal(), id)
@@ -103,7 +103,7 @@ func (e *Engine) doomed(ctx context.Context, q *journal.Question) (bool, error) 
 	for _, ancestor := range slices.Backward(child.Ancestors) {
 		s, err := e.journals.Load(ctx, ancestor.Journal)
 		if err != nil || s.Turn == nil || !slices.ContainsFunc(s.Turn.Assignments, func(a journal.Assignment) bool {
-			return a.Child.ID == below && a.Ending == nil && !a.Recalled
+			return a.Child.ID == below && a.Ending == nil && !a.Cancelled
 		}) {
 			return true, err
 		}
@@ -128,7 +128,7 @@ func (e *Engine) answered(ctx context.Context, s *journal.State, q *journal.Ques
 		if err != nil {
 			return nil, err
 		}
-		if event, ok := r.Event.(*journal.Answered); ok && event.ID == q.ID {
+		if event, ok := r.Event.(*journal.QuestionAnswered); ok && event.ID == q.ID {
 			return q.With(event.Answer), nil
 		}
 	}
@@ -138,8 +138,8 @@ func (e *Engine) answered(ctx context.Context, s *journal.State, q *journal.Ques
 // questionEvent names the event, and the notification, of a question's state.
 func questionEvent(q *journal.Question) string {
 	noun := string(q.Kind)
-	if q.Kind == journal.ToolResult {
-		noun = string(journal.Input)
+	if q.Kind == journal.KindToolResult {
+		noun = string(journal.KindInput)
 	}
 	if q.Answer == nil {
 		return noun + ".requested"

@@ -26,7 +26,7 @@ func (e *Engine) Supply(ctx context.Context, c Caller, session string, r ToolRes
 	}
 	root := trunk(s.Root(journal.Main).Journal)
 	row, version, err := get[questionRow](ctx, e, requestKey(root, r.CallID))
-	if err != nil || version == store.Absent || row.Question.Kind == journal.Callback {
+	if err != nil || version == store.Absent || row.Question.Kind == journal.KindCallback {
 		return cmp.Or(err, errNoCall(r.CallID))
 	}
 	q, err := e.settle(ctx, row, func(d *journal.Draft, q *journal.Question) error {

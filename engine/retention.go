@@ -87,7 +87,7 @@ func (e *Engine) lastUse(ctx context.Context, s journal.Session) (time.Time, err
 		state, err := e.journals.Load(ctx, s.Journal(branch))
 		switch {
 		case err != nil || state.Deleted:
-		case kernel.Current(state) != "":
+		case kernel.CurrentTurn(state) != "":
 			used = time.Now()
 		case state.Time.After(used):
 			used = state.Time

@@ -37,12 +37,12 @@ func (e *Engine) Retry(ctx context.Context, c Caller, ref Ref, id string) (Turn,
 		switch {
 		case d.Merged != nil:
 			return errMerged(d.Name)
-		case kernel.Current(d.State) != "":
-			return refuse(Conflict, "session_busy", "session %q is busy with turn %q", ref.Session, kernel.Current(d.State))
+		case kernel.CurrentTurn(d.State) != "":
+			return refuse(Conflict, "session_busy", "session %q is busy with turn %q", ref.Session, kernel.CurrentTurn(d.State))
 		case f.heard && (d.Last == nil || d.Last.Turn != cmp.Or(f.outcome.Joined, id)):
 			return refuse(Conflict, "turn_overtaken", "the conversation has gone on since turn %q; retry the latest turn, or send a new one", id)
 		}
-		kernel.Queue(d, q, false, false)
+		kernel.Queue(d, q, kernel.Enqueue)
 		return nil
 	}})
 	if errors.Is(err, errGone) {
@@ -87,7 +87,7 @@ func (e *Engine) failure(ctx context.Context, b branch, id, bearer string) (f fa
 			}
 		case *journal.RolledBack:
 			items = slices.DeleteFunc(items, among(event.Drop))
-		case *journal.Revised:
+		case *journal.InputsRevised:
 			if slices.ContainsFunc(items, among(event.Drop)) {
 				items = nil
 				for _, rewritten := range event.Inputs {

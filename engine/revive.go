@@ -68,7 +68,7 @@ func (e *Engine) revive(ctx context.Context, body string) error {
 				Message: "no worker could make progress on this turn; the run function's log has the cause",
 			})
 		}
-		if _, err := e.journals.Append(ctx, d); err != nil && !errors.Is(err, journal.ErrLost) {
+		if _, err := e.journals.Append(ctx, d); err != nil && !errors.Is(err, journal.ErrSlotTaken) {
 			return err
 		}
 	}
@@ -80,7 +80,7 @@ func (e *Engine) revive(ctx context.Context, body string) error {
 // A caller that died between appending an input and waking the branch was never
 // acknowledged, and may never try again. Whoever next looks sends the wake.
 func (e *Engine) nudge(ctx context.Context, s *journal.State) error {
-	if time.Since(s.Time) < neglected || s.Acting() || !kernel.Runnable(s) && len(s.Effects) == 0 {
+	if time.Since(s.Time) < neglected || s.Acting() || !kernel.HasWork(s, time.Time{}) {
 		return nil
 	}
 	key := claimKey(s.Name, "nudged")

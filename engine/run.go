@@ -93,8 +93,8 @@ type worker struct {
 
 // run is the loop: decide, commit, act.
 func (w *worker) run(ctx context.Context) error {
-	if ok, err := w.summoned(ctx); err != nil || !ok {
-		return err
+	if !kernel.HasWork(w.state, w.due) {
+		return nil
 	}
 	for lull := false; ; {
 		plan, err := w.advance(ctx, lull)
@@ -116,7 +116,7 @@ func (w *worker) run(ctx context.Context) error {
 			if lull, err = w.wait(ctx, plan.Until); err != nil {
 				return err
 			}
-		case w.carried > w.state.Carried:
+		case w.carried > w.state.EffectsDone:
 			lull = true
 		case unsent != nil:
 			return unsent
@@ -126,22 +126,6 @@ func (w *worker) run(ctx context.Context) error {
 			return nil
 		}
 	}
-}
-
-// summoned reports whether the branch has work other than a timer that has come
-// due by itself. Such a timer is left to its own wake: a worker that was held up
-// may have had its wake acknowledged by another, who saw nothing to do. If it then
-// took the timer down and died, nothing would wake the branch again.
-func (w *worker) summoned(ctx context.Context) (bool, error) {
-	if kernel.Runnable(w.state) || len(w.state.Effects) > 0 {
-		return true, nil
-	}
-	if err := w.survey(ctx); err != nil {
-		return false, err
-	}
-	d := w.state.Draft(w.due, w.activation)
-	plan := kernel.Advance(d, w.known)
-	return !d.Empty() || plan.Need != nil, nil
 }
 
 // advance commits the results in hand together with the intent of what comes
@@ -162,7 +146,7 @@ func (w *worker) advance(ctx context.Context, lull bool) (kernel.Plan, error) {
 		for _, failure := range w.unrecorded() {
 			d.Emit(&failure)
 		}
-		if w.carried > d.Carried && (lull || !d.Empty()) {
+		if w.carried > d.EffectsDone && (lull || !d.Empty()) {
 			d.Emit(&journal.EffectsDone{Through: w.carried})
 		}
 
@@ -172,12 +156,12 @@ func (w *worker) advance(ctx context.Context, lull bool) (kernel.Plan, error) {
 			w.state, w.known, w.failures = s, kernel.Situation{}, nil
 			return plan, nil
 		}
-		if !errors.Is(err, journal.ErrLost) {
+		if !errors.Is(err, journal.ErrSlotTaken) {
 			return plan, err
 		}
 		// Nothing of the draft has happened, and the results are still in hand.
 		if lost++; lost > 2 {
-			_ = journal.Pause(ctx, min(lost-2, 5)) // an ended ctx fails the read too
+			_ = journal.Backoff(ctx, min(lost-2, 5)) // an ended ctx fails the read too
 		}
 		if err := w.catchUp(ctx); err != nil {
 			return plan, err
@@ -187,15 +171,15 @@ func (w *worker) advance(ctx context.Context, lull bool) (kernel.Plan, error) {
 
 // survey brings what the worker knows up to date with its state and the clock.
 func (w *worker) survey(ctx context.Context) (err error) {
-	w.known.Flying = make(map[string]bool, len(w.flight))
+	w.known.InFlight = make(map[string]bool, len(w.flight))
 	for id := range w.flight {
-		w.known.Flying[id] = true
+		w.known.InFlight[id] = true
 	}
-	w.known.Prepares, w.known.Screens = len(w.sources) > 0, len(w.guards) > 0
+	w.known.HasSources, w.known.HasGuards = len(w.sources) > 0, len(w.guards) > 0
 	// A worker that has done nothing has as much time as the next would have.
-	w.known.Room = math.MaxInt64
+	w.known.TimeLeft = math.MaxInt64
 	if w.acted && !w.deadline.IsZero() {
-		w.known.Room = time.Until(w.deadline)
+		w.known.TimeLeft = time.Until(w.deadline)
 	}
 	t := w.state.Turn
 	if t == nil || t.Stopping != nil {

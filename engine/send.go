@@ -79,7 +79,7 @@ func (e *Engine) send(ctx context.Context, b branch, q journal.TurnQueued, whenB
 		for _, waiting := range d.Inbox {
 			size += waiting.Size()
 		}
-		switch current := kernel.Current(d.State); {
+		switch current := kernel.CurrentTurn(d.State); {
 		case d.Merged != nil:
 			return errMerged(d.Name)
 		case whenBusy == "reject" && current != "":
@@ -90,7 +90,7 @@ func (e *Engine) send(ctx context.Context, b branch, q journal.TurnQueued, whenB
 		event := q
 		var err error
 		if event.Parts, err = e.fetchUploads(ctx, b.session.Tenant, q.Parts); err == nil {
-			kernel.Queue(d, event, whenBusy == "steer", whenBusy == "interrupt")
+			kernel.Queue(d, event, kernel.WhenBusy(whenBusy))
 		}
 		return err
 	}})
@@ -119,7 +119,7 @@ func (e *Engine) Cancel(ctx context.Context, c Caller, ref Ref, id string) (Turn
 	idle := refuse(Conflict, "no_turn_running", "session %q has no turn to cancel", ref.Session)
 	r, err := e.deliver(ctx, input{to: b.name, apply: func(d *journal.Draft) error {
 		// The turn is named once, so a lost slot cannot move the cancel to the next.
-		if id = cmp.Or(id, kernel.Current(d.State)); id == "" {
+		if id = cmp.Or(id, kernel.CurrentTurn(d.State)); id == "" {
 			return idle
 		}
 		kernel.Cancel(d, id)

@@ -31,7 +31,7 @@ type service struct {
 
 // writable refuses a read-only session.
 func (c serviceCall) writable() error {
-	if c.session.Permissions == journal.ReadOnly || c.session.Ceiling.ReadOnly {
+	if c.session.Permissions == journal.PermissionsReadOnly || c.session.Ceiling.ReadOnly {
 		return refuse(Forbidden, "forbidden", "this session is read-only")
 	}
 	return nil
@@ -51,7 +51,7 @@ func contend(ctx context.Context, swap func() (done bool, err error)) error {
 		if done, err := swap(); done || err != nil {
 			return err
 		}
-		if err := journal.Pause(ctx, min(try, 6)); err != nil {
+		if err := journal.Backoff(ctx, min(try, 6)); err != nil {
 			return err
 		}
 	}

@@ -16,7 +16,7 @@ import (
 )
 
 // runner returns the runner of a service's built-in tool, and nil for any other.
-func (s service) runner(a *kernel.Run) runner {
+func (s service) runner(a *kernel.ToolRun) runner {
 	var run runner
 	switch a.Tool.Name {
 	case builtin.MemoryRead.Name, builtin.MemoryWrite.Name, builtin.MemoryForget.Name:
@@ -26,7 +26,7 @@ func (s service) runner(a *kernel.Run) runner {
 	case builtin.Schedule.Name, builtin.ScheduleList.Name:
 		run = typed(a, s.scheduleTool)
 	case builtin.Notify.Name:
-		run = typed(a, func(ctx context.Context, _ *kernel.Run, args builtin.NotifyArgs) (string, error) {
+		run = typed(a, func(ctx context.Context, _ *kernel.ToolRun, args builtin.NotifyArgs) (string, error) {
 			return "The notification is on its way.", s.tell(ctx, notifyArgs{Title: args.Title, Body: args.Body})
 		})
 	default:
@@ -42,7 +42,7 @@ func (s service) runner(a *kernel.Run) runner {
 	}
 }
 
-func (s service) memoryTool(ctx context.Context, a *kernel.Run, args builtin.MemoryArgs) (string, error) {
+func (s service) memoryTool(ctx context.Context, a *kernel.ToolRun, args builtin.MemoryArgs) (string, error) {
 	switch a.Tool.Name {
 	case builtin.MemoryWrite.Name:
 		_, err := s.remember(ctx, args.Scope, args.Fact)
@@ -55,7 +55,7 @@ func (s service) memoryTool(ctx context.Context, a *kernel.Run, args builtin.Mem
 	return cmp.Or(bullets(m.Facts), "You remember nothing in that scope."), err
 }
 
-func (s service) workspaceTool(ctx context.Context, a *kernel.Run, args builtin.WorkspaceArgs) (string, error) {
+func (s service) workspaceTool(ctx context.Context, a *kernel.ToolRun, args builtin.WorkspaceArgs) (string, error) {
 	var f fileResult
 	var err error
 	switch a.Tool.Name {
@@ -88,7 +88,7 @@ func (s service) workspaceTool(ctx context.Context, a *kernel.Run, args builtin.
 	return heading + page, nil
 }
 
-func (s service) scheduleTool(ctx context.Context, a *kernel.Run, args builtin.ScheduleArgs) (string, error) {
+func (s service) scheduleTool(ctx context.Context, a *kernel.ToolRun, args builtin.ScheduleArgs) (string, error) {
 	if a.Tool.Name == builtin.Schedule.Name {
 		return asJSON(s.changeSchedule(ctx, "", args))
 	}

@@ -67,7 +67,7 @@ func (e *Engine) create(ctx context.Context, c Caller, id string, f SessionField
 	s = journal.Session{
 		Tenant: c.Tenant, ID: id, Incarnation: "inc_" + ident.Random(), Agent: f.Agent, User: c.User,
 		Metadata:    json.RawMessage(cmp.Or(string(f.Metadata), "{}")),
-		Permissions: cmp.Or(journal.Permissions(f.PermissionMode), journal.Default),
+		Permissions: cmp.Or(journal.Permissions(f.PermissionMode), journal.PermissionsDefault),
 		CreatedAt:   time.Now().UTC().Truncate(time.Millisecond),
 	}
 	if !c.sees(s) {
@@ -121,9 +121,9 @@ func (e *Engine) Session(ctx context.Context, c Caller, ref Ref) (Session, error
 		return Session{}, err
 	}
 	view := sessionView(b.session)
-	state, mode := kernel.Vitals(s)
+	state, mode := kernel.StateAndMode(s)
 	view.State, view.Mode = &state, mode
-	if id := kernel.Current(s); id != "" {
+	if id := kernel.CurrentTurn(s); id != "" {
 		current, _ := liveTurn(s, id)
 		view.Turn = &current
 	} else if s.Last != nil {

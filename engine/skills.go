@@ -100,7 +100,7 @@ func (k *skills) list(ctx context.Context) ([]agent.Skill, error) {
 
 // call answers skills_list or skills_read. Files are looked up in a map, so no
 // path can lead outside a skill.
-func (k *skills) call(ctx context.Context, a *kernel.Run, args builtin.SkillsArgs) (string, error) {
+func (k *skills) call(ctx context.Context, a *kernel.ToolRun, args builtin.SkillsArgs) (string, error) {
 	all, err := k.list(ctx)
 	if err != nil {
 		return "", err

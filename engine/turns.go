@@ -174,7 +174,7 @@ func liveTurn(s *journal.State, id string) (Turn, bool) {
 	listed := true
 	for _, l := range s.Questions {
 		// Until its effect is done, a question cannot be found or answered.
-		if listed = l.At <= s.Carried; listed {
+		if listed = l.At <= s.EffectsDone; listed {
 			turn.WaitingOn = append(turn.WaitingOn, waitFor(l.Question))
 		}
 	}
@@ -194,7 +194,7 @@ func liveTurn(s *journal.State, id string) (Turn, bool) {
 
 func waitFor(q *journal.Question) Wait {
 	w := Wait{Kind: string(q.Kind), ID: q.ID, SessionID: q.Session, Since: q.CreatedAt, ExpiresAt: new(q.ExpiresAt), Path: q.Path, Tool: q.Tool}
-	if q.Kind != journal.Approval {
+	if q.Kind != journal.KindApproval {
 		w.Input = json.RawMessage(q.Input)
 	}
 	return w

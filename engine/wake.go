@@ -64,7 +64,7 @@ func parseWake(body string) (w wake, err error) {
 func persist(ctx context.Context, tries int, try func() error) error {
 	for i := 0; ; i++ {
 		err := try()
-		if err == nil || i+1 == tries || journal.Pause(ctx, i) != nil {
+		if err == nil || i+1 == tries || journal.Backoff(ctx, i) != nil {
 			return err
 		}
 	}

@@ -42,7 +42,7 @@ var guards = []struct{ name, file, right, wrong, breaks string }{
 	},
 	{
 		"approval gate", "internal/kernel/approval.go",
-		"q.Rememberable = verdict == agent.Ask\n\t\tk.ask(c, q)", "k.start(c, t)", "P3",
+		"case decision == allow:", "case decision != askUnknown:", "P3",
 	},
 	{
 		"read-only is inherited", "internal/kernel/children.go",
@@ -70,23 +70,23 @@ var guards = []struct{ name, file, right, wrong, breaks string }{
 	},
 	{
 		"a fork doubts open calls", "internal/kernel/branch.go",
-		"(&kernel{Draft: d}).lose(c, \"", "(&kernel{Draft: d}).refuse(c, \"Outcome unknown: ", "the fork",
+		"(&kernel{Draft: d}).finishUnknown(c, \"", "(&kernel{Draft: d}).refuse(c, \"Outcome unknown: ", "the fork",
 	},
 	{
 		"a fork drops effects", "internal/journal/branch.go",
 		"s.Children, s.Last = nil, 0,", "s.Children, s.Last = s.Effects, s.Carried,", "P[1-4]|the fork|middleware",
 	},
 	{
-		"bypass asks about a doubted call", "internal/kernel/approval.go",
-		"case !t.ReadOnly && slices", "case k.Session.Permissions != journal.Bypass && !t.ReadOnly && slices", "P3",
+		"bypass asks about a doubted call", "internal/kernel/policy.go",
+		"case !t.ReadOnly && slices", "case s.Session.Permissions != journal.PermissionsBypass && !t.ReadOnly && slices", "P3",
 	},
 	{
-		"a grant does not cover a when rule", "internal/kernel/approval.go",
+		"a grant does not cover a when rule", "internal/kernel/policy.go",
 		"verdict == agent.Ask && granted", "granted", "P3",
 	},
 	{
 		"a spawn reserves its share", "internal/kernel/budget.go",
-		"share.CostUSD = cost / float64(parts)", "share.CostUSD = k.budget().CostUSD", "the budget|P4",
+		"share.CostUSD = left.CostUSD / float64(parts)", "share.CostUSD = k.budget().CostUSD", "the budget|P4",
 	},
 	{
 		"a nested call starts once", "packages.go",
@@ -94,7 +94,7 @@ var guards = []struct{ name, file, right, wrong, breaks string }{
 	},
 	{
 		"a nested call passes policy", "internal/kernel/nested.go",
-		"case verdict != agent.Allow && ", "case false && ", "P3",
+		"case decision != allow:", "case false:", "P3",
 	},
 	{
 		"pre-execute fails closed", "hooks.go",
@@ -102,7 +102,7 @@ var guards = []struct{ name, file, right, wrong, breaks string }{
 	},
 	{
 		"a cancelled input is not shown unvetted", "internal/kernel/transcript.go",
-		"seq <= s.Window.Vetted", "s.Turn == nil || seq < s.Turn.Input", "the hook",
+		"seq <= s.Window.InputsSeen", "s.Turn == nil || seq < s.Turn.Input", "the hook",
 	},
 	{
 		"a scheduled turn is named for its time", "fire.go",
@@ -122,7 +122,7 @@ var guards = []struct{ name, file, right, wrong, breaks string }{
 	},
 	{
 		"a result ends its turn", "internal/journal/call.go",
-		"s.Turn.Final, s.Turn.Said = true, e.Content[e.Preface:]", "s.Turn.Said = e.Content", "the hook",
+		"s.Turn.Final, s.Turn.LastText = true, e.Content[e.Preface:]", "s.Turn.LastText = e.Content", "the hook",
 	},
 	{
 		"a callback expires", "callback.go",

@@ -20,13 +20,14 @@ type Forked struct {
 }
 
 func (*Forked) apply(s *State) error {
-	s.Effects, s.Carried, s.Questions, s.Children, s.Last = nil, 0, nil, nil, nil
+	s.Effects, s.EffectsDone, s.Questions, s.Children, s.Last = nil, 0, nil, nil, nil
 	if t := s.Turn; t != nil {
 		t.Assignments = nil
 		for i := range t.Calls {
 			c := &t.Calls[i]
-			if c.Awaits, c.Parked = nil, nil; c.Open() != nil {
-				c.Question = nil
+			c.Awaits, c.Parked = nil, nil
+			if c.Open() != nil {
+				c.Approval = nil
 			}
 		}
 	}
@@ -44,17 +45,17 @@ func (e *Merged) apply(s *State) error {
 		return errors.New("a turn has not ended")
 	}
 	s.Merged = e
-	s.effect(Effect{Merge: e})
+	s.addEffect(Effect{Merge: e})
 	return nil
 }
 
-// Absorbed adds a merged branch's outcome to the context.
-type Absorbed struct {
+// MergeReceived adds a merged branch's outcome to the context.
+type MergeReceived struct {
 	From    string       `json:"from"`
 	Outcome ledger.Block `json:"outcome"`
 }
 
-func (e *Absorbed) apply(s *State) error {
+func (e *MergeReceived) apply(s *State) error {
 	merges := s.Window.Merges
 	s.Window.Merges = append(slices.Clip(merges[max(0, len(merges)+1-maxMerges):]), e.Outcome)
 	return nil

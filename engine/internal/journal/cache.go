@@ -29,12 +29,12 @@ type cached struct {
 	at    time.Time
 }
 
-func weight(s *State) int { return 1024 + s.base.snapshotSize + s.base.tailSize }
+func cacheSize(s *State) int { return 1024 + s.base.snapshotSize + s.base.tailSize }
 
 func newCache() *cache {
 	c := new(cache)
 	// NewLRU fails only for a size below 1.
-	c.states, _ = simplelru.NewLRU(math.MaxInt, func(_ Name, old cached) { c.size -= weight(old.state) })
+	c.states, _ = simplelru.NewLRU(math.MaxInt, func(_ Name, old cached) { c.size -= cacheSize(old.state) })
 	return c
 }
 
@@ -60,7 +60,7 @@ func (c *cache) put(s *State) {
 		return // its journal will be purged, and reading on would never show that
 	}
 	c.states.Add(s.Name, cached{s, time.Now()})
-	c.size += weight(s)
+	c.size += cacheSize(s)
 	for c.size > cacheBudget && c.states.Len() > 1 {
 		c.states.RemoveOldest()
 	}

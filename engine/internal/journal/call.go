@@ -10,18 +10,18 @@ import (
 // maxUnknown is how many calls of unknown outcome a branch remembers.
 const maxUnknown = 64
 
-// Call is a tool call of the current step.
-type Call struct {
+// StepCall is a tool call of the current step.
+type StepCall struct {
 	ID string `json:"id"`
-	// Asked is the call as it stands in the conversation.
-	Asked model.Call `json:"asked"`
+	// Requested is the call as it stands in the conversation.
+	Requested model.Call `json:"asked"`
 	// InARow counts the call and the identical ones straight before it.
 	InARow int `json:"in_a_row,omitempty"`
 	// Screened is set if the guards have let it through, with a Warning or without.
 	Screened bool   `json:"screened,omitempty"`
 	Warning  string `json:"warning,omitempty"`
-	// Question is the approval that the call needs or had.
-	Question *Question `json:"question,omitempty"`
+	// Approval is the one that the call needs or had.
+	Approval *Question `json:"question,omitempty"`
 	// Awaits is the question that asks for its result, and Parked its wait for
 	// children. With either, no worker is running it.
 	Awaits *Question   `json:"awaits,omitempty"`
@@ -29,47 +29,47 @@ type Call struct {
 	// Supplied is a result from outside, which hooks are still to see.
 	Supplied *CallSupplied `json:"supplied,omitempty"`
 	// Attempts counts the times that the call was started.
-	Attempts int     `json:"attempts,omitempty"`
-	Result   *Result `json:"result,omitempty"`
+	Attempts int         `json:"attempts,omitempty"`
+	Result   *CallResult `json:"result,omitempty"`
 }
 
-// Result is as much of a call's result as the model is shown.
-type Result struct {
+// CallResult is as much of a call's result as the model is shown.
+type CallResult struct {
 	// Seq is that of the CallFinished event, which has all of it.
 	Seq     uint64 `json:"seq"`
 	Content string `json:"content"`
 	IsError bool   `json:"is_error,omitempty"`
-	Weight  Weight `json:"weight,omitempty"`
+	Impact  Impact `json:"weight,omitempty"`
 }
 
-// Weight says how a result bears on the turn's state.
-type Weight string
+// Impact says how a result bears on the turn's state.
+type Impact string
 
-// The weights. Without one, a result is that of a read-only call.
+// The impacts. Without one, a result is that of a read-only call.
 const (
-	// Changing is for a tool that is not read-only.
-	Changing Weight = "changing"
-	// Weightless is for a call that people did not let run, which is no fault.
-	Weightless Weight = "none"
+	// ImpactWrite is for a tool that is not read-only.
+	ImpactWrite Impact = "changing"
+	// ImpactNone is for a call that people did not let run, which is no fault.
+	ImpactNone Impact = "none"
 )
 
 // Input returns the arguments that the call runs with: a reviewer's, if they
 // were edited.
-func (c *Call) Input() string {
+func (c *StepCall) Input() string {
 	if c.Edited() {
-		return c.Question.Answer.Input
+		return c.Approval.Answer.Input
 	}
-	return c.Asked.Input
+	return c.Requested.Input
 }
 
 // Edited reports whether a reviewer changed the call's arguments.
-func (c *Call) Edited() bool {
-	return c.Question != nil && c.Question.Answer != nil && c.Question.Answer.Input != ""
+func (c *StepCall) Edited() bool {
+	return c.Approval != nil && c.Approval.Answer != nil && c.Approval.Answer.Input != ""
 }
 
 // Open returns the call's open question, if it has one.
-func (c *Call) Open() *Question {
-	for _, q := range []*Question{c.Question, c.Awaits} {
+func (c *StepCall) Open() *Question {
+	for _, q := range []*Question{c.Approval, c.Awaits} {
 		if q != nil && q.Answer == nil {
 			return q
 		}
@@ -79,7 +79,7 @@ func (c *Call) Open() *Question {
 
 // Call returns the call of the current step that has this id and no result
 // yet, or nil.
-func (s *State) Call(id string) *Call {
+func (s *State) Call(id string) *StepCall {
 	if s.Turn == nil {
 		return nil
 	}
@@ -91,8 +91,8 @@ func (s *State) Call(id string) *Call {
 	return nil
 }
 
-// doubt remembers calls whose outcome is unknown.
-func (s *State) doubt(digests []string) {
+// markUnknown remembers calls whose outcome is unknown.
+func (s *State) markUnknown(digests []string) {
 	for _, digest := range digests {
 		if !slices.Contains(s.Unknown, digest) {
 			s.Unknown = append(s.Unknown[max(0, len(s.Unknown)+1-maxUnknown):], digest)
@@ -118,7 +118,8 @@ func (e *CallScreened) apply(s *State) error {
 	return nil
 }
 
-// CallStarted is the intent to run a call, committed before it runs.
+// CallStarted is the intent to run a call, committed before it runs. With no
+// CallFinished after it, the call may or may not have taken effect.
 type CallStarted struct {
 	Turn    string `json:"turn"`
 	Call    string `json:"call"`
@@ -133,7 +134,7 @@ func (e *CallStarted) apply(s *State) error {
 		return errNoCall(e.Call)
 	}
 	c.Attempts = e.Attempt
-	if q := c.Question; q != nil {
+	if q := c.Approval; q != nil {
 		if q.Status() != Approved {
 			return fmt.Errorf("approval %s is %s", q.ID, q.Status())
 		}
@@ -150,7 +151,7 @@ type CallFinished struct {
 	Name    string `json:"name"`
 	Content string `json:"content"`
 	IsError bool   `json:"is_error,omitempty"`
-	Weight  Weight `json:"weight,omitempty"`
+	Impact  Impact `json:"weight,omitempty"`
 	// EndsTurn makes the content the turn's answer, once the step is done.
 	// Its first Preface bytes are for the model, and no part of that answer.
 	EndsTurn bool `json:"ends_turn,omitempty"`
@@ -164,8 +165,8 @@ type CallFinished struct {
 	Unknown []string `json:"unknown,omitempty"`
 	// Saw lists the children's turns whose endings the content gives.
 	Saw []string `json:"saw,omitempty"`
-	// Insisted marks a call that was refused because a person had said no.
-	Insisted bool `json:"insisted,omitempty"`
+	// RepeatsDenied marks a call that was refused because a person had said no.
+	RepeatsDenied bool `json:"insisted,omitempty"`
 }
 
 func (e *CallFinished) apply(s *State) error {
@@ -176,31 +177,32 @@ func (e *CallFinished) apply(s *State) error {
 	if q := c.Open(); q != nil {
 		return fmt.Errorf("question %s is still open", q.ID)
 	}
-	s.see(e.Saw)
-	c.Result = &Result{Seq: s.Seq, Content: e.Content, IsError: e.IsError, Weight: e.Weight}
+	s.markSeen(e.Saw)
+	c.Result = &CallResult{Seq: s.Seq, Content: e.Content, IsError: e.IsError, Impact: e.Impact}
 	if e.Shown > 0 {
-		c.Result.Content, s.Window.Paged = e.Content[:e.Shown]+e.More, true
+		c.Result.Content = e.Content[:e.Shown] + e.More
+		s.Window.Paged = true
 	}
-	s.doubt(e.Unknown)
+	s.markUnknown(e.Unknown)
 	if e.EndsTurn {
-		s.Turn.Final, s.Turn.Said = true, e.Content[e.Preface:]
+		s.Turn.Final, s.Turn.LastText = true, e.Content[e.Preface:]
 	}
-	if e.Insisted {
-		s.Turn.Insisted++
+	if e.RepeatsDenied {
+		s.Turn.DeniedRepeats++
 	}
-	if slices.ContainsFunc(s.Turn.Calls, func(c Call) bool { return c.Result == nil }) {
+	if slices.ContainsFunc(s.Turn.Calls, func(c StepCall) bool { return c.Result == nil }) {
 		return nil
 	}
 	for _, c := range s.Turn.Calls {
 		switch r := c.Result; {
-		case r.Weight == Weightless:
+		case r.Impact == ImpactNone:
 		case r.IsError:
 			s.Turn.State = s.Turn.State.Failed()
 		default:
-			s.Turn.State = s.Turn.State.Succeeded(r.Weight != Changing)
+			s.Turn.State = s.Turn.State.Succeeded(r.Impact != ImpactWrite)
 		}
-		s.hear(c.Result.Seq, model.Message{
-			Role: model.Tool, CallID: c.Asked.ID, Name: c.Asked.Name,
+		s.addEscaped(c.Result.Seq, model.Message{
+			Role: model.Tool, CallID: c.Requested.ID, Name: c.Requested.Name,
 			Parts: model.TextParts(c.Result.Content), IsError: c.Result.IsError,
 		})
 	}

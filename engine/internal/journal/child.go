@@ -28,16 +28,16 @@ type Ceiling struct {
 // Mandate is the authority that a child's turn runs under.
 type Mandate struct {
 	// Policies are the generations of its ancestors, from the root down.
-	Policies []Generation `json:"policies"`
-	Budget   Budget       `json:"budget"`
+	Policies []GenerationRef `json:"policies"`
+	Budget   Budget          `json:"budget"`
 	// Unknown holds the calls that its ancestors know to be of unknown outcome.
 	Unknown []string `json:"unknown,omitempty"`
 	// MaxDepth is the depth that its descendants may reach.
 	MaxDepth int `json:"max_depth"`
 }
 
-// Generation names one generation of an agent.
-type Generation struct {
+// GenerationRef names one generation of an agent.
+type GenerationRef struct {
 	Agent string `json:"agent"`
 	ID    string `json:"id"`
 }
@@ -62,9 +62,9 @@ type Assignment struct {
 	Turn  string    `json:"turn"`
 	Since time.Time `json:"since"`
 	// Share is reserved from the parent's budget until the turn ends.
-	Share    Budget  `json:"share"`
-	Recalled bool    `json:"recalled,omitempty"`
-	Ending   *Ending `json:"ending,omitempty"`
+	Share     Budget  `json:"share"`
+	Cancelled bool    `json:"recalled,omitempty"`
+	Ending    *Ending `json:"ending,omitempty"`
 	// Seen is set once the model has been told the ending.
 	Seen bool `json:"seen,omitempty"`
 }
@@ -96,7 +96,7 @@ func (t *Turn) Delegating() bool {
 	return slices.ContainsFunc(t.Assignments, func(a Assignment) bool { return a.Ending == nil })
 }
 
-func (s *State) see(turns []string) {
+func (s *State) markSeen(turns []string) {
 	for _, turn := range turns {
 		if a := s.Assignment(turn); a != nil {
 			a.Seen = true
@@ -104,85 +104,90 @@ func (s *State) see(turns []string) {
 	}
 }
 
-// Assigned gives a child a turn, and reserves its share of the budget.
-type Assigned struct {
+// ChildAssigned gives a child a turn, and reserves its share of the budget.
+type ChildAssigned struct {
 	Turn  string `json:"turn"`
 	Child Child  `json:"child"`
-	// Born is the child's session, if this is its first turn.
-	Born *Session `json:"born,omitempty"`
+	// NewSession is the child's session, if this is its first turn.
+	NewSession *Session `json:"born,omitempty"`
 	// Call is the call that assigns, and the id of the child's turn.
 	Call    string  `json:"call"`
 	Task    string  `json:"task"`
 	Mandate Mandate `json:"mandate"`
 }
 
-func (e *Assigned) apply(s *State) error {
+func (e *ChildAssigned) apply(s *State) error {
 	t := s.Turn
-	if t == nil {
-		return errNoTurn
-	}
 	t.Assignments = append(t.Assignments, Assignment{Child: e.Child, Turn: e.Call, Since: s.Time, Share: e.Mandate.Budget})
-	if e.Born != nil {
+	if e.NewSession != nil {
 		t.Spawns++
 		s.Children = append(s.Children, e.Child)
 	}
-	s.effect(Effect{Assign: e})
+	s.addEffect(Effect{Assign: e})
 	return nil
 }
 
-// Recalled cancels a child's turn.
-type Recalled struct {
+// ChildCancelled cancels a child's turn.
+type ChildCancelled struct {
 	Child Child  `json:"child"`
 	Turn  string `json:"turn"`
 }
 
-func (e *Recalled) apply(s *State) error {
+func (e *ChildCancelled) apply(s *State) error {
 	a := s.Assignment(e.Turn)
 	if a == nil {
 		return errNoAssignment(e.Turn)
 	}
-	a.Recalled = true
-	s.effect(Effect{Recall: e})
+	a.Cancelled = true
+	s.addEffect(Effect{CancelChild: e})
 	return nil
 }
 
-// Reported brings a child's outcome, and frees what it did not spend.
-type Reported struct {
+// ChildReported brings a child's outcome, and frees what it did not spend.
+type ChildReported struct {
 	Turn    string  `json:"turn"`
 	Child   Child   `json:"child"`
 	Outcome Outcome `json:"outcome"`
 }
 
-func (e *Reported) apply(s *State) error {
+func (e *ChildReported) apply(s *State) error {
 	a := s.Assignment(e.Outcome.Turn)
 	if a == nil || a.Ending != nil {
 		return errNoAssignment(e.Outcome.Turn)
 	}
-	a.Ending, s.Turn.Starved = &e.Outcome.Ending, false
-	s.doubt(e.Outcome.Unknown)
+	a.Ending = &e.Outcome.Ending
+	s.Turn.AwaitsBudget = false
+	s.markUnknown(e.Outcome.Unknown)
 	s.Turn.Usage = s.Turn.Usage.Add(e.Outcome.Usage)
 	return nil
 }
 
-// Starved makes the turn wait until a child reports.
-type Starved struct{}
+// BudgetAwaited makes the turn wait until a child reports.
+type BudgetAwaited struct{}
 
-func (*Starved) apply(s *State) error {
-	if s.Turn == nil {
-		return errNoTurn
-	}
-	s.Turn.Starved = true
+func (*BudgetAwaited) apply(s *State) error {
+	s.Turn.AwaitsBudget = true
 	return nil
 }
 
 func errNoAssignment(turn string) error { return fmt.Errorf("no child is working on turn %s", turn) }
 
+// WaitMode says when a wait for children is over. Without one it is WaitAll.
+type WaitMode string
+
+// The wait modes, spelt as wait_agents spells them.
+const (
+	WaitAll        WaitMode = "all"
+	WaitAny        WaitMode = "any"
+	WaitFirstError WaitMode = "first_error"
+)
+
 // CallParked makes a call wait for children, with no worker.
 type CallParked struct {
 	Call string `json:"call"`
-	// Turns are the children's turns, and Mode is all, any or first_error.
+	// Turns are the children's turns.
 	Turns []string `json:"turns"`
-	Mode  string   `json:"mode,omitempty"`
+	Mode  WaitMode `json:"mode,omitempty"`
 }
 
 func (e *CallParked) apply(s *State) error {

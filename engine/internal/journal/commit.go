@@ -21,7 +21,7 @@ type Event interface {
 var eventTypes = map[string]reflect.Type{
 	"session_created": reflect.TypeFor[SessionCreated](),
 	"session_deleted": reflect.TypeFor[SessionDeleted](),
-	"retained":        reflect.TypeFor[Retained](),
+	"retained":        reflect.TypeFor[RetentionSet](),
 	"turn_queued":     reflect.TypeFor[TurnQueued](),
 	"turn_started":    reflect.TypeFor[TurnStarted](),
 	"turn_stopping":   reflect.TypeFor[TurnStopping](),
@@ -32,33 +32,33 @@ var eventTypes = map[string]reflect.Type{
 	"step_replied":    reflect.TypeFor[StepReplied](),
 	"call_started":    reflect.TypeFor[CallStarted](),
 	"call_finished":   reflect.TypeFor[CallFinished](),
-	"asked":           reflect.TypeFor[Asked](),
-	"answered":        reflect.TypeFor[Answered](),
+	"asked":           reflect.TypeFor[QuestionOpened](),
+	"answered":        reflect.TypeFor[QuestionAnswered](),
 	"compacted":       reflect.TypeFor[Compacted](),
 	"rolled_back":     reflect.TypeFor[RolledBack](),
-	"noted":           reflect.TypeFor[Noted](),
+	"noted":           reflect.TypeFor[NoticeAdded](),
 	"tasks_set":       reflect.TypeFor[TasksSet](),
-	"assigned":        reflect.TypeFor[Assigned](),
-	"recalled":        reflect.TypeFor[Recalled](),
-	"reported":        reflect.TypeFor[Reported](),
+	"assigned":        reflect.TypeFor[ChildAssigned](),
+	"recalled":        reflect.TypeFor[ChildCancelled](),
+	"reported":        reflect.TypeFor[ChildReported](),
 	"call_parked":     reflect.TypeFor[CallParked](),
-	"registered":      reflect.TypeFor[Registered](),
-	"settled":         reflect.TypeFor[Settled](),
-	"intercepted":     reflect.TypeFor[Intercepted](),
-	"exposed":         reflect.TypeFor[Exposed](),
+	"registered":      reflect.TypeFor[QuestionRegistered](),
+	"settled":         reflect.TypeFor[QuestionSettled](),
+	"intercepted":     reflect.TypeFor[QuestionIntercepted](),
+	"exposed":         reflect.TypeFor[ToolsHidden](),
 	"steered":         reflect.TypeFor[Steered](),
 	"call_screened":   reflect.TypeFor[CallScreened](),
 	"call_supplied":   reflect.TypeFor[CallSupplied](),
 	"forked":          reflect.TypeFor[Forked](),
 	"merged":          reflect.TypeFor[Merged](),
-	"absorbed":        reflect.TypeFor[Absorbed](),
-	"starved":         reflect.TypeFor[Starved](),
+	"absorbed":        reflect.TypeFor[MergeReceived](),
+	"starved":         reflect.TypeFor[BudgetAwaited](),
 	"hook_failed":     reflect.TypeFor[HookFailed](),
-	"revised":         reflect.TypeFor[Revised](),
-	"prompted":        reflect.TypeFor[Prompted](),
+	"revised":         reflect.TypeFor[InputsRevised](),
+	"prompted":        reflect.TypeFor[SystemPromptSet](),
 	"nested_started":  reflect.TypeFor[NestedStarted](),
 	"nested_finished": reflect.TypeFor[NestedFinished](),
-	"charged":         reflect.TypeFor[Charged](),
+	"charged":         reflect.TypeFor[UsageCharged](),
 	"pinned":          reflect.TypeFor[Pinned](),
 	"warned":          reflect.TypeFor[Warned](),
 	"effects_done":    reflect.TypeFor[EffectsDone](),
@@ -136,15 +136,15 @@ func incomplete(e Event) bool {
 	switch e := e.(type) {
 	case *StepReplied:
 		return len(e.CallIDs) != len(e.Message.Calls) || len(e.Digests) != len(e.CallIDs)
-	case *Asked:
+	case *QuestionOpened:
 		return e.Question == nil
-	case *Registered:
+	case *QuestionRegistered:
 		return e.Question == nil
 	}
 	return false
 }
 
-// fold applies the next commit.
+// fold applies the next commit. After an error s is half changed, and must be dropped.
 func (s *State) fold(c Commit) error {
 	if c.Activation != 0 && c.Activation < s.Activation {
 		return fmt.Errorf("commit %d is by activation %d, after activation %d", c.Seq, c.Activation, s.Activation)
@@ -153,19 +153,36 @@ func (s *State) fold(c Commit) error {
 	s.Time = c.Time
 	s.base.follow(c)
 	for _, e := range c.Events {
-		if err := s.next(e); err != nil {
+		if err := s.applyNext(e); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s *State) next(e Event) error {
+// applyNext gives e the next number, and applies it.
+func (s *State) applyNext(e Event) error {
 	s.Seq++
-	if err := e.apply(s); err != nil {
+	err := errNoTurn
+	if s.Turn != nil || !needsTurn(e) {
+		err = e.apply(s)
+	}
+	if err != nil {
 		return fmt.Errorf("event %d, %s: %w", s.Seq, eventNames[reflect.TypeOf(e)], err)
 	}
 	return nil
+}
+
+var errNoTurn = errors.New("no turn is running")
+
+// needsTurn reports whether e's apply takes a running turn for granted.
+func needsTurn(e Event) bool {
+	switch e.(type) {
+	case *ChildAssigned, *BudgetAwaited, *SystemPromptSet, *NestedStarted, *NestedFinished, *UsageCharged, *StepStarted,
+		*StepOverflowed, *StepDeferred, *StepReplied, *TurnStopping, *Compacted, *NoticeAdded, *ToolsHidden, *Steered:
+		return true
+	}
+	return false
 }
 
 // Draft is a commit in the making. Its State shows the events so far, so each
@@ -181,7 +198,8 @@ type Draft struct {
 // or, with 0, for an input. A journal's time never runs backwards.
 func (s *State) Draft(now time.Time, activation uint64) *Draft {
 	d := &Draft{State: s.clone(), from: s}
-	if now = now.UTC().Truncate(time.Millisecond); now.After(s.Time) {
+	now = now.UTC().Truncate(time.Millisecond)
+	if now.After(s.Time) {
 		d.Time = now
 	}
 	d.Activation = max(s.Activation, activation)
@@ -192,7 +210,7 @@ func (s *State) Draft(now time.Time, activation uint64) *Draft {
 // Emit adds an event. One that cannot follow the state is a bug in the caller,
 // and panics before it can be written.
 func (d *Draft) Emit(e Event) {
-	if err := d.next(e); err != nil {
+	if err := d.applyNext(e); err != nil {
 		panic(fmt.Sprintf("journal %s: %v", d.Name, err))
 	}
 	d.commit.Events = append(d.commit.Events, e)

@@ -25,61 +25,61 @@ func (s *State) Granted(permissionType, resource string) (approval string, ok bo
 	return "", false
 }
 
-// list adds an open question to those that the branch shows.
-func (s *State) list(q *Question) {
+// listQuestion adds an open question to those that the branch shows.
+func (s *State) listQuestion(q *Question) {
 	s.Questions = append(s.Questions, Listed{q, s.Seq})
-	s.effect(Effect{Publish: q})
+	s.addEffect(Effect{Publish: q})
 }
 
-// unlist takes a question that is now closed off the list.
-func (s *State) unlist(q *Question) {
+// unlistQuestion takes a question that is now closed off the list.
+func (s *State) unlistQuestion(q *Question) {
 	s.Questions = slices.DeleteFunc(s.Questions, func(l Listed) bool { return l.ID == q.ID })
 	if _, known := s.Granted(q.Type, q.Resource); q.Answer.Remember && !known && s.Session.IsRoot() {
 		s.Grants = append(s.Grants[max(0, len(s.Grants)+1-maxGrants):], Grant{q.Type, q.Resource, q.ID})
 	}
-	s.effect(Effect{Publish: q})
+	s.addEffect(Effect{Publish: q})
 }
 
-// Registered lists a descendant's question at the root. Only the branch that
+// QuestionRegistered lists a descendant's question at the root. Only the branch that
 // asked can close it.
-type Registered struct {
+type QuestionRegistered struct {
 	Question *Question `json:"question"`
 }
 
-func (e *Registered) apply(s *State) error {
+func (e *QuestionRegistered) apply(s *State) error {
 	if s.Question(e.Question.ID) != nil {
 		return fmt.Errorf("question %s is already listed", e.Question.ID)
 	}
-	s.list(e.Question)
+	s.listQuestion(e.Question)
 	return nil
 }
 
-// Settled tells the root how a descendant's question was closed.
-type Settled struct {
+// QuestionSettled tells the root how a descendant's question was closed.
+type QuestionSettled struct {
 	ID string `json:"id"`
-	// Registered is the number of the Registered event.
+	// Registered is the number of the QuestionRegistered event.
 	Registered uint64 `json:"registered"`
 	Answer     Answer `json:"answer"`
 }
 
-func (e *Settled) apply(s *State) error {
+func (e *QuestionSettled) apply(s *State) error {
 	q := s.Question(e.ID)
 	if q == nil {
 		return errNotOpen(e.ID)
 	}
-	s.unlist(q.With(e.Answer))
+	s.unlistQuestion(q.With(e.Answer))
 	return nil
 }
 
-// Intercepted is the root's own answer to a descendant's question, which no
+// QuestionIntercepted is the root's own answer to a descendant's question, which no
 // person is then shown: a remembered approval, or a refusal at the cap.
-type Intercepted struct {
+type QuestionIntercepted struct {
 	ID      string `json:"id"`
 	Journal Name   `json:"journal"`
 	Answer  Answer `json:"answer"`
 }
 
-func (e *Intercepted) apply(s *State) error {
-	s.effect(Effect{Intercept: e})
+func (e *QuestionIntercepted) apply(s *State) error {
+	s.addEffect(Effect{Intercept: e})
 	return nil
 }

@@ -17,10 +17,10 @@ type Effect struct {
 	// Publish brings a question's records up to date and tells producers. A
 	// child leaves that to its root.
 	Publish *Question `json:"publish,omitempty"`
-	// Assign, Recall and Intercept are messages to descendants.
-	Assign    *Assigned    `json:"assign,omitempty"`
-	Recall    *Recalled    `json:"recall,omitempty"`
-	Intercept *Intercepted `json:"intercept,omitempty"`
+	// Assign, CancelChild and Intercept are messages to descendants.
+	Assign      *ChildAssigned       `json:"assign,omitempty"`
+	CancelChild *ChildCancelled      `json:"recall,omitempty"`
+	Intercept   *QuestionIntercepted `json:"intercept,omitempty"`
 	// Merge hands the branch's outcome to another.
 	Merge *Merged `json:"merge,omitempty"`
 	// WakeAt sets a timer.
@@ -31,7 +31,7 @@ type Effect struct {
 	Erase bool `json:"erase,omitempty"`
 }
 
-func (s *State) effect(e Effect) {
+func (s *State) addEffect(e Effect) {
 	e.Seq = s.Seq
 	s.Effects = append(s.Effects, e)
 }
@@ -42,7 +42,7 @@ type EffectsDone struct {
 }
 
 func (e *EffectsDone) apply(s *State) error {
-	s.Carried = e.Through
+	s.EffectsDone = e.Through
 	s.Effects = slices.DeleteFunc(s.Effects, func(f Effect) bool { return f.Seq <= e.Through })
 	return nil
 }

@@ -42,7 +42,7 @@ func (j *Journals) Origin(ctx context.Context, n Name) (Origin, error) {
 // Fork returns the state that a new branch's first commit builds on: what its
 // source had after the event numbered at. That event must exist.
 func (j *Journals) Fork(ctx context.Context, source Name, at uint64, branch string) (*State, error) {
-	holder, err := j.last(ctx, source, at)
+	holder, err := j.commitAt(ctx, source, at)
 	if err != nil {
 		return nil, err
 	}

@@ -16,20 +16,20 @@ import (
 
 // Journals reads and writes the journals in a store.
 type Journals struct {
-	store   store.Store
-	cache   *cache
-	origins *lru.Cache[Name, Origin]
-	watch   watchers
-	landed  Observer
+	store    store.Store
+	cache    *cache
+	origins  *lru.Cache[Name, Origin]
+	watch    watchers
+	onCommit Observer
 }
 
 // Observer is told of each commit that this process makes, once it has landed.
 type Observer func(ctx context.Context, before, after *State, events []Event)
 
 // New returns the journals in s.
-func New(s store.Store, landed Observer) *Journals {
+func New(s store.Store, onCommit Observer) *Journals {
 	origins, _ := lru.New[Name, Origin](1024) // fails only for a size below 1
-	return &Journals{store: s, cache: newCache(), origins: origins, landed: landed}
+	return &Journals{store: s, cache: newCache(), origins: origins, onCommit: onCommit}
 }
 
 // Load returns the state at a journal's head. Its Seq is 0 if the journal has
@@ -38,7 +38,7 @@ func (j *Journals) Load(ctx context.Context, n Name) (*State, error) {
 	if s := j.cache.get(n); s != nil {
 		return j.CatchUp(ctx, s)
 	}
-	head, err := j.last(ctx, n, store.End)
+	head, err := j.commitAt(ctx, n, store.End)
 	if errors.Is(err, store.ErrNotFound) {
 		return &State{Name: n}, nil
 	}
@@ -80,16 +80,16 @@ func (j *Journals) catchUp(ctx context.Context, s *State, committed uint64) (*St
 	return head, nil
 }
 
-// ErrLost means that another commit took the slot. Nothing of the draft was
+// ErrSlotTaken means that another commit took the slot. Nothing of the draft was
 // written: catch up and decide again.
-var ErrLost = errors.New("another commit came first")
+var ErrSlotTaken = errors.New("another commit came first")
 
 // appendTries outlasts about ten seconds of failures. A worker that gives up
 // loses the results in its hands.
 const appendTries = 12
 
 // Append commits d and returns the state after it. After an error other than
-// ErrLost the commit may have landed. An empty draft writes nothing.
+// ErrSlotTaken the commit may have landed. An empty draft writes nothing.
 func (j *Journals) Append(ctx context.Context, d *Draft) (*State, error) {
 	if d.Empty() {
 		return d.from, nil
@@ -101,6 +101,8 @@ func (j *Journals) Append(ctx context.Context, d *Draft) (*State, error) {
 	}
 	c.Nonce, c.Snapshot, c.SnapshotSize = ident.Random(), b.snapshot, b.snapshotSize
 
+	// Blobs go first, so a commit never names what is not there. The bytes are made
+	// once, so a try can recognise what an earlier one wrote.
 	var data []byte
 	var err error
 	for try := range appendTries {
@@ -114,10 +116,13 @@ func (j *Journals) Append(ctx context.Context, d *Draft) (*State, error) {
 			d.base.follow(c)
 			j.cache.put(d.State)
 			j.watch.announce(d.Name)
-			j.landed(ctx, d.from, d.State, c.Events)
+			j.onCommit(ctx, d.from, d.State, c.Events)
 			return d.State, nil
 		}
-		if errors.Is(err, ErrLost) || Pause(ctx, try) != nil {
+		if errors.Is(err, ErrSlotTaken) {
+			break
+		}
+		if Backoff(ctx, try) != nil {
 			break
 		}
 	}
@@ -138,13 +143,13 @@ func (j *Journals) put(ctx context.Context, n Name, c store.Commit) error {
 	case bytes.Equal(slot[0].Data, c.Data): // the nonce makes the bytes ours alone
 		return nil
 	default:
-		return ErrLost
+		return ErrSlotTaken
 	}
 }
 
-// Pause waits before another try at a journal, for a random part of a time
+// Backoff waits before another try at a journal, for a random part of a time
 // that doubles with each.
-func Pause(ctx context.Context, try int) error {
+func Backoff(ctx context.Context, try int) error {
 	ceiling := ident.Backoff(try, 10*time.Millisecond, 4*time.Second)
 	select {
 	case <-time.After(time.Duration(ident.Fraction() * float64(ceiling))):

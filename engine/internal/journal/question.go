@@ -6,25 +6,25 @@ import (
 	"time"
 )
 
-// Kind says what a question asks for.
-type Kind string
+// QuestionKind says what a question asks for.
+type QuestionKind string
 
 // The kinds of question, spelt as the API spells them.
 const (
-	Approval   Kind = "approval"
-	Input      Kind = "input"
-	ToolResult Kind = "tool_result"
-	// Callback waits for a remote tool that has answered "later".
-	Callback Kind = "callback"
+	KindApproval   QuestionKind = "approval"
+	KindInput      QuestionKind = "input"
+	KindToolResult QuestionKind = "tool_result"
+	// KindCallback waits for a remote tool that has answered "later".
+	KindCallback QuestionKind = "callback"
 )
 
 // Question asks someone outside about one call, with exactly these arguments:
 // for an approval, or for its result. The latter has the call's id for its own.
 type Question struct {
-	ID   string `json:"id"`
-	Kind Kind   `json:"kind"`
+	ID   string       `json:"id"`
+	Kind QuestionKind `json:"kind"`
 	// Journal is the branch that asked, and the only one that can decide. Seq
-	// is the number of its Asked event.
+	// is the number of its QuestionOpened event.
 	Journal Name   `json:"journal"`
 	Seq     uint64 `json:"seq"`
 
@@ -49,25 +49,25 @@ type Question struct {
 	Answer *Answer `json:"answer,omitempty"`
 }
 
-// Verdict is where a question stands.
-type Verdict string
+// QuestionStatus is where a question stands.
+type QuestionStatus string
 
-// The verdicts. Withdrawn is spelt as the API spells it.
+// The statuses of a question. Withdrawn is spelt as the API spells it.
 const (
-	Pending   Verdict = "pending"
-	Approved  Verdict = "approved"
-	Denied    Verdict = "denied"
-	Expired   Verdict = "expired"
-	Withdrawn Verdict = "cancelled"
+	Pending   QuestionStatus = "pending"
+	Approved  QuestionStatus = "approved"
+	Denied    QuestionStatus = "denied"
+	Expired   QuestionStatus = "expired"
+	Withdrawn QuestionStatus = "cancelled"
 	// Supplied gives a result. Refused is the root's answer at its cap.
-	Supplied Verdict = "answered"
-	Refused  Verdict = "refused"
+	Supplied QuestionStatus = "answered"
+	Refused  QuestionStatus = "refused"
 )
 
 // Answer closes a question.
 type Answer struct {
-	Verdict Verdict   `json:"verdict"`
-	Time    time.Time `json:"time"`
+	Status QuestionStatus `json:"verdict"`
+	Time   time.Time      `json:"time"`
 	// Input is set only if the reviewer changed the arguments.
 	Input    string `json:"input,omitempty"`
 	Reason   string `json:"reason,omitempty"`
@@ -78,12 +78,12 @@ type Answer struct {
 	Digest string `json:"digest,omitempty"`
 }
 
-// Status returns the answer's verdict, or Pending.
-func (q *Question) Status() Verdict {
+// Status returns the answer's status, or Pending.
+func (q *Question) Status() QuestionStatus {
 	if q.Answer == nil {
 		return Pending
 	}
-	return q.Answer.Verdict
+	return q.Answer.Status
 }
 
 // With returns a copy of q that has the answer a.
@@ -107,13 +107,13 @@ func (s *State) Question(id string) *Question {
 	return nil
 }
 
-// hold puts q, open or closed, on its call.
-func (s *State) hold(q *Question) error {
+// attachToCall puts q, open or closed, on its call.
+func (s *State) attachToCall(q *Question) error {
 	switch c := s.Call(q.Call); {
 	case c == nil:
 		return errNoCall(q.Call)
-	case q.Kind == Approval:
-		c.Question = q
+	case q.Kind == KindApproval:
+		c.Approval = q
 		c.Screened = c.Screened && !c.Edited()
 	default:
 		c.Awaits = q
@@ -123,35 +123,35 @@ func (s *State) hold(q *Question) error {
 
 func errNotOpen(id string) error { return fmt.Errorf("question %s is not open", id) }
 
-// Asked opens a question.
-type Asked struct {
+// QuestionOpened opens a question.
+type QuestionOpened struct {
 	Question *Question `json:"question"`
 }
 
-func (e *Asked) apply(s *State) error {
-	s.list(e.Question)
-	return s.hold(e.Question)
+func (e *QuestionOpened) apply(s *State) error {
+	s.listQuestion(e.Question)
+	return s.attachToCall(e.Question)
 }
 
-// Answered closes a question. Only an open one can be closed, which is how the
+// QuestionAnswered closes a question. Only an open one can be closed, which is how the
 // first decision wins.
-type Answered struct {
+type QuestionAnswered struct {
 	ID string `json:"id"`
-	// Asked is the number of the Asked event.
-	Asked  uint64 `json:"asked"`
+	// Opened is the number of the QuestionOpened event.
+	Opened uint64 `json:"asked"`
 	Answer Answer `json:"answer"`
 }
 
-func (e *Answered) apply(s *State) error {
+func (e *QuestionAnswered) apply(s *State) error {
 	open := s.Question(e.ID)
 	if open == nil {
 		return errNotOpen(e.ID)
 	}
 	q := open.With(e.Answer)
-	if err := s.hold(q); err != nil {
+	if err := s.attachToCall(q); err != nil {
 		return err
 	}
 	s.Turn.Answered = append(s.Turn.Answered, q)
-	s.unlist(q)
+	s.unlistQuestion(q)
 	return nil
 }

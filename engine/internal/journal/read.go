@@ -31,7 +31,7 @@ func (j *Journals) Scan(ctx context.Context, n Name, after uint64) iter.Seq2[Rec
 		from := uint64(1)
 		if after > 0 {
 			// The next event may lie inside a commit.
-			first, err := j.holder(ctx, n, min(after, store.End-1)+1)
+			first, err := j.storedAt(ctx, n, min(after, store.End-1)+1)
 			if err != nil {
 				if !errors.Is(err, store.ErrNotFound) {
 					yield(Recorded{}, err)
@@ -59,7 +59,7 @@ var ErrNoEvent = errors.New("no such event")
 
 // At returns the event numbered seq, which must be an E.
 func At[E Event](ctx context.Context, j *Journals, n Name, seq uint64) (event E, err error) {
-	c, err := j.last(ctx, n, seq)
+	c, err := j.commitAt(ctx, n, seq)
 	if err != nil {
 		return event, err
 	}
@@ -91,7 +91,7 @@ func (j *Journals) commits(ctx context.Context, n Name, from, through uint64, li
 		if from > through {
 			return
 		}
-		for c, err := range j.own(ctx, n, from, int(min(uint64(limit), through-from+1))) { //nolint:gosec // limit is small and positive
+		for c, err := range j.ownCommits(ctx, n, from, int(min(uint64(limit), through-from+1))) { //nolint:gosec // limit is small and positive
 			if !yield(c.through(through), err) || c.Seq+uint64(len(c.Events)) > through {
 				return
 			}
@@ -99,8 +99,8 @@ func (j *Journals) commits(ctx context.Context, n Name, from, through uint64, li
 	}
 }
 
-// own yields the commits stored under n, from the one numbered from to the head.
-func (j *Journals) own(ctx context.Context, n Name, from uint64, limit int) iter.Seq2[Commit, error] {
+// ownCommits yields the commits stored under n, from the one numbered from to the head.
+func (j *Journals) ownCommits(ctx context.Context, n Name, from uint64, limit int) iter.Seq2[Commit, error] {
 	return func(yield func(Commit, error) bool) {
 		var gap uint64
 		for more := true; more; {
@@ -130,22 +130,23 @@ func (j *Journals) own(ctx context.Context, n Name, from uint64, limit int) iter
 	}
 }
 
-// last returns the commit that holds event upTo, or the head if that is lower.
-func (j *Journals) last(ctx context.Context, n Name, upTo uint64) (Commit, error) {
-	stored, err := j.holder(ctx, n, upTo)
+// commitAt returns the commit that holds event upTo, or the head if that is lower.
+func (j *Journals) commitAt(ctx context.Context, n Name, upTo uint64) (Commit, error) {
+	stored, err := j.storedAt(ctx, n, upTo)
 	if err != nil {
 		return Commit{}, err
 	}
 	return j.decode(ctx, n, stored)
 }
 
-func (j *Journals) holder(ctx context.Context, n Name, upTo uint64) (store.Commit, error) {
+// storedAt is commitAt without the decoding. It follows a fork to its source.
+func (j *Journals) storedAt(ctx context.Context, n Name, upTo uint64) (store.Commit, error) {
 	o, err := j.Origin(ctx, n)
 	if err != nil {
 		return store.Commit{}, err
 	}
 	if o.At > 0 && upTo <= o.At {
-		return j.holder(ctx, o.Source, upTo)
+		return j.storedAt(ctx, o.Source, upTo)
 	}
 	stored, err := j.store.Last(ctx, n.String(), upTo)
 	if err != nil {

@@ -18,14 +18,14 @@ func (e *SessionCreated) apply(s *State) error {
 	return nil
 }
 
-// Retained says that a turn found its agent with a new retention.
-type Retained struct {
+// RetentionSet says that a turn found its agent with a new retention.
+type RetentionSet struct {
 	For time.Duration `json:"for"`
 }
 
-func (e *Retained) apply(s *State) error {
+func (e *RetentionSet) apply(s *State) error {
 	s.Retention = e.For
-	s.effect(Effect{Retain: s.Time.Add(e.For)})
+	s.addEffect(Effect{Retain: s.Time.Add(e.For)})
 	return nil
 }
 
@@ -38,6 +38,6 @@ func (*SessionDeleted) apply(s *State) error {
 	}
 	s.Deleted = true
 	s.Window = Window{}
-	s.effect(Effect{Erase: true})
+	s.addEffect(Effect{Erase: true})
 	return nil
 }

@@ -2,7 +2,11 @@
 // their events into a State.
 //
 // Events, and the State in a snapshot, are stored formats: a field may be
-// added, but not renamed or given another meaning.
+// added, but not renamed or given another meaning. It is the names in eventTypes and
+// the JSON tags that are stored, not the names in Go.
+//
+// To write: Load a State, start a Draft on it, Emit events, and Append. There is no
+// lock. Of two drafts on the same state one gets ErrSlotTaken, and is made again.
 package journal
 
 import (
@@ -91,9 +95,9 @@ type Permissions string
 
 // The permission modes.
 const (
-	Default  Permissions = "default"
-	ReadOnly Permissions = "read_only"
-	Bypass   Permissions = "bypass"
+	PermissionsDefault  Permissions = "default"
+	PermissionsReadOnly Permissions = "read_only"
+	PermissionsBypass   Permissions = "bypass"
 )
 
 // State is the fold of a journal. One that Journals has returned is shared and
@@ -134,9 +138,9 @@ type State struct {
 	Unknown []string `json:"unknown,omitempty"`
 
 	// Effects are those not known to be done, in order. Every effect of an
-	// event up to Carried is done.
-	Effects []Effect `json:"effects,omitempty"`
-	Carried uint64   `json:"carried,omitempty"`
+	// event up to EffectsDone is done.
+	Effects     []Effect `json:"effects,omitempty"`
+	EffectsDone uint64   `json:"carried,omitempty"`
 
 	base base
 }

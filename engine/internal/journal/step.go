@@ -10,8 +10,8 @@ import (
 	"github.com/tarry-run/tarry/engine/turn"
 )
 
-// Request is a step's progress towards a reply from the model.
-type Request struct {
+// StepProgress is a step's progress towards a reply from the model.
+type StepProgress struct {
 	// Open is set from the start of an attempt until its end is recorded. A
 	// worker that finds it set follows one that died.
 	Open bool `json:"open,omitempty"`
@@ -59,13 +59,11 @@ type StepStarted struct {
 }
 
 func (e *StepStarted) apply(s *State) error {
-	if s.Turn == nil {
-		return errNoTurn
-	}
 	r := &s.Turn.Request
 	r.Open, r.Attempts, r.Deferred = true, e.Attempt, nil
 	s.Turn.State, r.Mode, r.View = e.State, e.Mode, e.View
-	r.Cut, r.Reconciled, s.Window.Vetted = e.Cut, e.Cut.Count == 0, s.Seq
+	r.Cut, r.Reconciled = e.Cut, e.Cut.Count == 0
+	s.Window.InputsSeen = s.Seq
 	next, err := s.Window.Ledger.Apply(e.Ledger)
 	s.Window.setLedger(next)
 	return err
@@ -80,12 +78,9 @@ type StepOverflowed struct {
 }
 
 func (e *StepOverflowed) apply(s *State) error {
-	if s.Turn == nil {
-		return errNoTurn
-	}
-	s.Turn.Request = Request{Overflows: s.Turn.Request.Overflows + 1, Overflow: e.Reason}
+	s.Turn.Request = StepProgress{Overflows: s.Turn.Request.Overflows + 1, Overflow: e.Reason}
 	if e.Tokens > 0 {
-		s.Window.TooMany = min(e.Tokens, cmp.Or(s.Window.TooMany, e.Tokens))
+		s.Window.OverflowTokens = min(e.Tokens, cmp.Or(s.Window.OverflowTokens, e.Tokens))
 	}
 	return nil
 }
@@ -102,9 +97,6 @@ type StepDeferred struct {
 }
 
 func (e *StepDeferred) apply(s *State) error {
-	if s.Turn == nil {
-		return errNoTurn
-	}
 	r := &s.Turn.Request
 	if r.Deferrals == 0 {
 		r.Since = s.Time
@@ -115,7 +107,7 @@ func (e *StepDeferred) apply(s *State) error {
 		r.Attempts--
 	}
 	if e.Timer {
-		s.effect(Effect{WakeAt: e.Until})
+		s.addEffect(Effect{WakeAt: e.Until})
 	}
 	return nil
 }
@@ -139,32 +131,30 @@ type StepReplied struct {
 
 func (e *StepReplied) apply(s *State) error {
 	t := s.Turn
-	if t == nil {
-		return errNoTurn
-	}
-	t.Request = Request{}
-	s.unnest()
-	t.Steps, t.Said, t.Final = e.Step, e.Message.Text(), len(e.CallIDs) == 0 && e.Stop != model.Paused
+	t.Request = StepProgress{}
+	s.clearNested()
+	t.Steps, t.LastText, t.Final = e.Step, e.Message.Text(), len(e.CallIDs) == 0 && e.Stop != model.Paused
 	t.CallCount += len(e.CallIDs)
 	t.Usage = t.Usage.Add(e.Usage)
 	for i, id := range e.CallIDs {
-		if t.InARow++; t.LastCall != e.Digests[i] {
+		t.InARow++
+		if t.LastCall != e.Digests[i] {
 			t.LastCall, t.InARow = e.Digests[i], 1
 		}
-		t.Calls = append(t.Calls, Call{ID: id, Asked: e.Message.Calls[i], InARow: t.InARow})
+		t.Calls = append(t.Calls, StepCall{ID: id, Requested: e.Message.Calls[i], InARow: t.InARow})
 	}
 	if tokens := e.Usage.Tokens(); tokens > e.Usage.OutputTokens {
-		s.Window.Gauge = Gauge{Tokens: tokens, Bytes: e.Size}
-		if tokens > s.Window.TooMany {
-			s.Window.TooMany = 0 // this model takes more
+		s.Window.TokenCount = TokenCount{Tokens: tokens, Bytes: e.Size}
+		if tokens > s.Window.OverflowTokens {
+			s.Window.OverflowTokens = 0 // this model takes more
 		}
 	}
 	if e.Stop != model.Refused {
 		s.Window.Refusals = 0
 	}
 	// Providers refuse a message that says nothing, and one that they withheld.
-	if e.Stop != model.Refused && (!t.Final || strings.TrimSpace(t.Said) != "") {
-		s.say(s.Seq, e.Message)
+	if e.Stop != model.Refused && (!t.Final || strings.TrimSpace(t.LastText) != "") {
+		s.addMessage(s.Seq, e.Message)
 	}
 	return nil
 }

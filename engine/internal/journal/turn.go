@@ -30,8 +30,8 @@ type Turn struct {
 	// LastCall is the digest of the latest call, which was the InARow'th like it.
 	LastCall string `json:"last_call,omitempty"`
 	InARow   int    `json:"in_a_row,omitempty"`
-	// Displaced holds the callers' blocks as they were, if the turn changed them.
-	Displaced *[]ledger.Block `json:"displaced,omitempty"`
+	// PriorContext holds the callers' blocks as they were, if the turn changed them.
+	PriorContext *[]ledger.Block `json:"displaced,omitempty"`
 	// OutputSchema is the turn's own, if it has one. Repairs counts the answers
 	// that did not pass.
 	OutputSchema string `json:"output_schema,omitempty"`
@@ -40,14 +40,14 @@ type Turn struct {
 	Steps     int `json:"steps"`
 	CallCount int `json:"call_count"`
 
-	// Said is the text of the last reply. Final is set if that made no calls.
-	Said  string `json:"said,omitempty"`
-	Final bool   `json:"final,omitempty"`
+	// LastText is the text of the last reply. Final is set if that made no calls.
+	LastText string `json:"said,omitempty"`
+	Final    bool   `json:"final,omitempty"`
 
 	// Request is the progress towards the next reply.
-	Request Request `json:"request,omitzero"`
+	Request StepProgress `json:"request,omitzero"`
 	// Calls are those of the last reply, until all have their results.
-	Calls []Call `json:"calls,omitempty"`
+	Calls []StepCall `json:"calls,omitempty"`
 
 	// Hidden names tools under the ceiling that the model is not offered.
 	Hidden []string `json:"hidden,omitempty"`
@@ -63,36 +63,36 @@ type Turn struct {
 	Mandate *Mandate `json:"mandate,omitempty"`
 	// Assignments are the turns given to children, Spawns of which made a new one.
 	Assignments []Assignment `json:"assignments,omitempty"`
-	// Starved is set while all that is left of the budget is reserved for them.
-	Starved bool `json:"starved,omitempty"`
-	Spawns  int  `json:"spawns,omitempty"`
+	// AwaitsBudget is set while all that is left of the budget is reserved for them.
+	AwaitsBudget bool `json:"starved,omitempty"`
+	Spawns       int  `json:"spawns,omitempty"`
 
 	// Answered are the turn's questions that are no longer open.
 	Answered []*Question `json:"answered,omitempty"`
-	// Insisted counts calls that were refused because a person had said no.
-	Insisted int `json:"insisted,omitempty"`
+	// DeniedRepeats counts calls that were refused because a person had said no.
+	DeniedRepeats int `json:"insisted,omitempty"`
 
 	// Stopping is how the turn will end, once nothing is in flight.
 	Stopping *Ending `json:"stopping,omitempty"`
 }
 
-// Status is how a turn ended.
-type Status string
+// TurnStatus is how a turn ended.
+type TurnStatus string
 
 // The ways to end.
 const (
-	Completed Status = "completed"
-	Failed    Status = "failed"
-	Cancelled Status = "cancelled"
+	Completed TurnStatus = "completed"
+	Failed    TurnStatus = "failed"
+	Cancelled TurnStatus = "cancelled"
 )
 
-// Ending is a Status with its output and, for a failure, its cause.
+// Ending is a TurnStatus with its output and, for a failure, its cause.
 type Ending struct {
-	Status     Status `json:"status"`
-	Output     string `json:"output,omitempty"`
-	OutputJSON string `json:"output_json,omitempty"`
-	Code       string `json:"code,omitempty"`
-	Message    string `json:"message,omitempty"`
+	Status     TurnStatus `json:"status"`
+	Output     string     `json:"output,omitempty"`
+	OutputJSON string     `json:"output_json,omitempty"`
+	Code       string     `json:"code,omitempty"`
+	Message    string     `json:"message,omitempty"`
 }
 
 // Outcome is all that is kept of a turn that has ended.
@@ -110,13 +110,11 @@ type Outcome struct {
 	State *turn.State `json:"state,omitempty"`
 }
 
-var errNoTurn = errors.New("no turn is running")
-
 // Acting reports whether a worker has begun a request or a call that has not
 // ended. That worker's wake is then still in the queue.
 func (s *State) Acting() bool {
 	return s.Turn != nil && (s.Turn.Request.Open ||
-		slices.ContainsFunc(s.Turn.Calls, func(c Call) bool { return c.Attempts > 0 && c.Result == nil && c.Parked == nil && c.Awaits == nil }))
+		slices.ContainsFunc(s.Turn.Calls, func(c StepCall) bool { return c.Attempts > 0 && c.Result == nil && c.Parked == nil && c.Awaits == nil }))
 }
 
 // Queued returns the turn with this id if it is in the inbox.
@@ -188,18 +186,18 @@ type Admitted struct {
 
 func (e Admitted) admit(s *State, q *TurnQueued) {
 	if len(q.Context) > 0 {
-		s.Turn.Displaced = cmp.Or(s.Turn.Displaced, new(append([]ledger.Block{}, s.Window.Context...)))
+		s.Turn.PriorContext = cmp.Or(s.Turn.PriorContext, new(append([]ledger.Block{}, s.Window.Context...)))
 		s.Window.Context = s.Window.WithContext(q.Context)
 	}
 	s.Turn.Stream = s.Turn.Stream || q.Stream
 	if q.Mandate != nil {
-		s.doubt(q.Mandate.Unknown)
+		s.markUnknown(q.Mandate.Unknown)
 	}
 	if q.Resumes {
-		s.say(s.Seq, model.Message{Role: model.User, Parts: q.Parts})
+		s.addMessage(s.Seq, model.Message{Role: model.User, Parts: q.Parts})
 		return
 	}
-	s.hear(s.Seq, e.Message(q))
+	s.addEscaped(s.Seq, e.Message(q))
 }
 
 // Message returns the input of q as it was admitted.
@@ -242,10 +240,11 @@ type Steered struct {
 
 func (e *Steered) apply(s *State) error {
 	q, err := s.dequeue(e.Turn)
-	if err != nil || s.Turn == nil {
-		return cmp.Or(err, errNoTurn)
+	if err != nil {
+		return err
 	}
-	s.Turn.Joined, s.Turn.Final = append(s.Turn.Joined, e.Turn), false
+	s.Turn.Joined = append(s.Turn.Joined, e.Turn)
+	s.Turn.Final = false
 	e.admit(s, q)
 	return nil
 }
@@ -262,9 +261,6 @@ type TurnStopping struct {
 }
 
 func (e *TurnStopping) apply(s *State) error {
-	if s.Turn == nil {
-		return errNoTurn
-	}
 	s.Turn.Stopping = &e.Ending
 	return nil
 }
@@ -281,8 +277,9 @@ func (e *TurnEnded) apply(s *State) error {
 		if len(s.Turn.Calls) > 0 {
 			return errors.New("a call has no result")
 		}
-		s.unnest()
-		s.Turn, s.Children = nil, s.Children[max(0, len(s.Children)-maxChildren):]
+		s.clearNested()
+		s.Turn = nil
+		s.Children = s.Children[max(0, len(s.Children)-maxChildren):]
 	} else if s.Running(e.Turn) {
 		s.Turn.Joined = slices.DeleteFunc(s.Turn.Joined, func(id string) bool { return id == e.Turn })
 	} else if _, err := s.dequeue(e.Turn); err != nil {
@@ -290,7 +287,7 @@ func (e *TurnEnded) apply(s *State) error {
 	}
 	if !e.Inherited {
 		s.Last = &e.Outcome
-		s.effect(Effect{Announce: s.Last})
+		s.addEffect(Effect{Announce: s.Last})
 	}
 	return nil
 }

@@ -23,21 +23,21 @@ type Window struct {
 	// Summary stands for the messages that compaction took out.
 	Summary string `json:"summary,omitempty"`
 	Tasks   string `json:"tasks,omitempty"`
-	// Vetted is where a step last began or a hook last revised its inputs. A later
+	// InputsSeen is where a step last began or a hook last revised its inputs. A later
 	// input has been before neither the model nor a pre-step hook.
-	Vetted uint64 `json:"vetted,omitempty"`
+	InputsSeen uint64 `json:"vetted,omitempty"`
 	// Paged is set once a result has been shown in part.
 	Paged bool `json:"paged,omitempty"`
 	// Refusals counts the rollbacks since the last reply or compaction.
 	Refusals int `json:"refusals,omitempty"`
-	// TooMany is the fewest tokens that the model has refused as too long.
-	TooMany int `json:"too_many,omitempty"`
-	// Gauge is the provider's last count of a request and its reply.
-	Gauge Gauge `json:"gauge,omitzero"`
+	// OverflowTokens is the fewest tokens that the model has refused as too long.
+	OverflowTokens int `json:"too_many,omitempty"`
+	// TokenCount is the provider's last count of a request and its reply.
+	TokenCount TokenCount `json:"gauge,omitzero"`
 }
 
-// Gauge relates a provider's count of tokens to the size of what it counted.
-type Gauge struct {
+// TokenCount relates a provider's count of tokens to the size of what it counted.
+type TokenCount struct {
 	Tokens int `json:"tokens"`
 	Bytes  int `json:"bytes"`
 }
@@ -45,13 +45,13 @@ type Gauge struct {
 // ItemID returns the id of the message that the event numbered seq brought.
 func ItemID(seq uint64) string { return strconv.FormatUint(seq, 10) }
 
-// say adds a message to the window.
-func (s *State) say(seq uint64, m model.Message) {
+// addMessage adds a message to the window.
+func (s *State) addMessage(seq uint64, m model.Message) {
 	s.Window.Items = append(s.Window.Items, ledger.NewItem(ItemID(seq), m))
 }
 
-// hear adds a message from outside, which must not pass for the host's.
-func (s *State) hear(seq uint64, m model.Message) {
+// addEscaped adds a message from outside, which must not pass for the host's.
+func (s *State) addEscaped(seq uint64, m model.Message) {
 	m.Parts = slices.Clone(m.Parts)
 	for i, p := range m.Parts {
 		m.Parts[i].Text = ledger.Escape(p.Text)
@@ -59,7 +59,7 @@ func (s *State) hear(seq uint64, m model.Message) {
 			m.Parts[i].Data = []byte(ledger.Escape(string(p.Data)))
 		}
 	}
-	s.say(seq, m)
+	s.addMessage(seq, m)
 }
 
 // setLedger moves the ledger on. Signed reasoning is bound to the prefix that
@@ -121,11 +121,8 @@ type Compacted struct {
 }
 
 func (e *Compacted) apply(s *State) error {
-	if s.Turn == nil {
-		return errNoTurn
-	}
 	s.Turn.Usage = s.Turn.Usage.Add(e.Usage)
-	s.Turn.Request = Request{Overflows: s.Turn.Request.Overflows, Compacted: true}
+	s.Turn.Request = StepProgress{Overflows: s.Turn.Request.Overflows, Compacted: true}
 	w := &s.Window
 	_, w.Items = e.Cut.Split(w.Items)
 	w.Summary, w.Refusals = e.Summary, 0
@@ -164,34 +161,31 @@ func (e *RolledBack) apply(s *State) error {
 	if e.Content {
 		w.Refusals++
 	}
-	if t := s.Turn; t != nil && e.Context && t.Displaced != nil {
-		w.Context = *t.Displaced
+	if t := s.Turn; t != nil && e.Context && t.PriorContext != nil {
+		w.Context = *t.PriorContext
 	}
 	w.setLedger(w.Ledger.Reset(cmp.Or(reason, ledger.Rollback)))
 	return nil
 }
 
-// Noted adds a message of the host's to the conversation, which the model must
+// NoticeAdded adds a message of the host's to the conversation, which the model must
 // then answer.
-type Noted struct {
+type NoticeAdded struct {
 	Turn string `json:"turn"`
 	Text string `json:"text"`
 	// Saw lists the children's turns whose endings the text gives.
 	Saw []string `json:"saw,omitempty"`
-	// Repair marks a request to mend an answer that failed its schema.
+	// Repair marks a request to correct an answer that failed its schema.
 	Repair bool `json:"repair,omitempty"`
 }
 
-func (e *Noted) apply(s *State) error {
-	if s.Turn == nil {
-		return errNoTurn
-	}
+func (e *NoticeAdded) apply(s *State) error {
 	s.Turn.Final = false
-	s.see(e.Saw)
+	s.markSeen(e.Saw)
 	if e.Repair {
 		s.Turn.Repairs++
 	}
-	s.say(s.Seq, model.Message{Role: model.User, Parts: model.TextParts(e.Text)})
+	s.addMessage(s.Seq, model.Message{Role: model.User, Parts: model.TextParts(e.Text)})
 	return nil
 }
 
@@ -206,15 +200,12 @@ func (e *TasksSet) apply(s *State) error {
 	return nil
 }
 
-// Exposed sets which tools are hidden from the turn's next steps.
-type Exposed struct {
+// ToolsHidden sets which tools are hidden from the turn's next steps.
+type ToolsHidden struct {
 	Hidden []string `json:"hidden,omitempty"`
 }
 
-func (e *Exposed) apply(s *State) error {
-	if s.Turn == nil {
-		return errNoTurn
-	}
+func (e *ToolsHidden) apply(s *State) error {
 	s.Turn.Hidden = e.Hidden
 	return nil
 }

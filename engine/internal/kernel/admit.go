@@ -41,13 +41,23 @@ type Admission struct {
 	Mode  turn.Mode
 }
 
-// Queue puts a turn in the inbox. With steer it is for the turn that is running,
-// or about to; interrupt first cancels that turn.
-func Queue(d *journal.Draft, q journal.TurnQueued, steer, interrupt bool) {
-	if steer || interrupt {
-		q.Steers = Current(d.State)
+// WhenBusy says what a new turn does about the current one. The values are the API's.
+type WhenBusy string
+
+// Enqueue waits behind the current turn, Steer joins it at its next step, and
+// Interrupt cancels it and goes next.
+const (
+	Enqueue   WhenBusy = "queue"
+	Steer     WhenBusy = "steer"
+	Interrupt WhenBusy = "interrupt"
+)
+
+// Queue puts a turn in the inbox.
+func Queue(d *journal.Draft, q journal.TurnQueued, whenBusy WhenBusy) {
+	if whenBusy == Steer || whenBusy == Interrupt {
+		q.Steers = CurrentTurn(d.State)
 	}
-	if interrupt && q.Steers != "" {
+	if whenBusy == Interrupt && q.Steers != "" {
 		// An earlier interrupt that has not started is overtaken too.
 		for _, queued := range slices.Clone(d.Inbox) {
 			if queued.Interrupts {
@@ -73,19 +83,19 @@ func Retry(q journal.TurnQueued, failed journal.Outcome, heard bool) journal.Tur
 	return q
 }
 
-// Current returns the id of the turn that is running or else is next, if any.
-func Current(s *journal.State) string {
+// CurrentTurn returns the id of the turn that is running or else is next, if any.
+func CurrentTurn(s *journal.State) string {
 	if s.Turn != nil {
 		return s.Turn.ID
 	}
-	if q := next(s); q != nil {
+	if q := nextTurn(s); q != nil {
 		return q.Turn
 	}
 	return ""
 }
 
-// urgent returns the oldest steer or interrupt whose turn has started.
-func urgent(s *journal.State, only func(*journal.TurnQueued) bool) *journal.TurnQueued {
+// firstUrgent returns the oldest steer or interrupt whose turn has started.
+func firstUrgent(s *journal.State, only func(*journal.TurnQueued) bool) *journal.TurnQueued {
 	for _, q := range s.Inbox {
 		if q.Steers != "" && s.Queued(q.Steers) == nil && only(q) {
 			return q
@@ -94,36 +104,33 @@ func urgent(s *journal.State, only func(*journal.TurnQueued) bool) *journal.Turn
 	return nil
 }
 
-// steer returns the turn that joins the running one next. One that wants its
+// nextSteer returns the turn that joins the running one next. One that wants its
 // answer in a form of its own cannot share another's.
-func steer(s *journal.State) *journal.TurnQueued {
-	return urgent(s, func(q *journal.TurnQueued) bool { return !q.Interrupts && q.OutputSchema == "" })
+func nextSteer(s *journal.State) *journal.TurnQueued {
+	return firstUrgent(s, func(q *journal.TurnQueued) bool { return !q.Interrupts && q.OutputSchema == "" })
 }
 
-// next returns the turn to start. An interrupt, or a steer that missed its turn,
+// nextTurn returns the turn to start. An interrupt, or a steer that missed its turn,
 // goes first.
-func next(s *journal.State) *journal.TurnQueued {
+func nextTurn(s *journal.State) *journal.TurnQueued {
 	if len(s.Inbox) == 0 {
 		return nil
 	}
-	return cmp.Or(urgent(s, func(*journal.TurnQueued) bool { return true }), s.Inbox[0])
+	return cmp.Or(firstUrgent(s, func(*journal.TurnQueued) bool { return true }), s.Inbox[0])
 }
 
-// admit starts a queued turn or, if one is running, has q join it. It reports
-// whether there was one, and so whether the caller must stand back.
-func (k *kernel) admit(q *journal.TurnQueued) bool {
-	if q == nil {
-		return false
-	}
+// admit starts a queued turn or, if one is running, has q join it. It first
+// needs an Admission that was made for this turn and for this purpose.
+func (k *kernel) admit(q *journal.TurnQueued) {
 	a := k.Admission
 	if a == nil || a.Turn != q.Turn || a.Joins != (k.Turn != nil) {
 		// Middleware runs on what is committed, one input at a time.
 		if k.Empty() {
 			k.plan.Need = &Admit{Queued: q}
 		} else {
-			k.again()
+			k.commitFirst()
 		}
-		return true
+		return
 	}
 	if k.Turn == nil {
 		k.Rules = a.Rules
@@ -136,20 +143,19 @@ func (k *kernel) admit(q *journal.TurnQueued) bool {
 		k.Emit(&journal.Steered{Admitted: input})
 	default:
 		if r := a.Agent.Retention; r > 0 && r != k.Retention && k.Session.IsRoot() {
-			k.Emit(&journal.Retained{For: r})
+			k.Emit(&journal.RetentionSet{For: r})
 		}
 		if a.Pinned != nil {
 			k.Emit(a.Pinned)
 		}
-		if !q.Resumes { // its hooks will see them
-			k.dropUnvetted()
+		if !q.Resumes { // a retry keeps them, and its hooks will see them
+			k.dropUnseenInputs()
 		}
 		k.Emit(&journal.TurnStarted{Admitted: input, Generation: a.Agent.Generation, State: a.State, Mode: a.Mode})
 		for _, warning := range a.Warnings {
-			k.Emit(&journal.Warned{Turn: q.Turn, Message: text(warning)})
+			k.Emit(&journal.Warned{Turn: q.Turn, Message: validUTF8(warning)})
 		}
 	}
-	return true
 }
 
 // checkContext keeps out context that is too large, as it would outlive its turn.

@@ -3,7 +3,6 @@ package kernel
 import (
 	"cmp"
 	"fmt"
-	"slices"
 
 	"github.com/tarry-run/tarry/engine/agent"
 	"github.com/tarry-run/tarry/engine/internal/ident"
@@ -14,53 +13,55 @@ import (
 // and says no, before they are left in peace.
 const maxDenials = 3
 
-// gate decides whether a new call runs, waits for a person or is refused.
-func (k *kernel) gate(c journal.Call, t *agent.Tool) {
-	r, err := t.Request(c.Asked.Input)
-	if err != nil {
+// authorize starts a model's new call, opens an approval for it, or refuses it.
+func (k *kernel) authorize(c journal.StepCall, t *agent.Tool) {
+	decision, req, err := k.decide(k.State, t, c.Requested.Input)
+	switch {
+	case err != nil:
 		k.refuse(c, "Not run: "+err.Error())
-		return
-	}
-	sum := digest(t.Name, c.Asked.Input)
-	_, granted := k.Granted(r.Type, r.Resource)
-	q := journal.Question{Kind: journal.Approval, Digest: sum, Type: r.Type, Resource: r.Resource}
-	switch verdict := k.judge(t, r); {
-	case verdict == agent.Deny:
+	case decision == deny:
 		k.refuse(c, "Not run: policy forbids this call. Asking again will not change that.")
-	case !t.ReadOnly && slices.Contains(k.Unknown, sum):
-		q.Warning = "An earlier call with these arguments may already have taken effect: its outcome is unknown."
-		k.ask(c, q)
-	case verdict == agent.Allow || k.Session.Permissions == journal.Bypass || verdict == agent.Ask && granted:
+	case decision == allow:
 		k.start(c, t)
 	default:
-		q.Rememberable = verdict == agent.Ask
-		k.ask(c, q)
+		k.requestApproval(c, req, decision)
 	}
 }
 
-// ask puts a call to a person, unless they have already said no to it.
-func (k *kernel) ask(c journal.Call, q journal.Question) {
-	denials := map[int]bool{}
+// requestApproval puts a call to a person, unless they have already said no to it.
+// Only earlier steps count: the calls of one reply were made before any answer.
+func (k *kernel) requestApproval(c journal.StepCall, req agent.Request, why decision) {
+	q := journal.Question{
+		Kind: journal.KindApproval, Digest: digest(c.Requested.Name, c.Requested.Input),
+		Type: req.Type, Resource: req.Resource, Rememberable: why == askRememberable,
+	}
+	if why == askUnknown {
+		q.Warning = "An earlier call with these arguments may already have taken effect: its outcome is unknown."
+	}
+	deniedSteps := map[int]bool{}
 	repeated := false
 	for _, earlier := range k.Turn.Answered {
-		switch status := earlier.Status(); {
-		case earlier.Kind != journal.Approval || earlier.Tool != c.Asked.Name || earlier.Step == k.Turn.Steps:
-		case status == journal.Denied || status == journal.Expired:
-			denials[earlier.Step] = true
+		if earlier.Kind != journal.KindApproval || earlier.Tool != c.Requested.Name || earlier.Step == k.Turn.Steps {
+			continue
+		}
+		if earlier.Status() == journal.Denied || earlier.Status() == journal.Expired {
+			deniedSteps[earlier.Step] = true
 			repeated = repeated || earlier.Digest == q.Digest
-		case earlier.Digest == q.Digest && earlier.Answer.Input != "":
+		} else if earlier.Digest == q.Digest && earlier.Answer.Input != "" {
 			q.Warning = cmp.Or(q.Warning, "This call was already approved with other arguments, and ran: "+earlier.Answer.Input)
 		}
 	}
 	switch {
-	case repeated || len(denials) >= maxDenials:
-		k.finish(c, journal.CallFinished{IsError: true, Insisted: true, Content: fmt.Sprintf(
+	case repeated || len(deniedSteps) >= maxDenials:
+		k.finish(c, journal.CallFinished{IsError: true, RepeatsDenied: true, Content: fmt.Sprintf(
 			"Not run: a person was already asked about %s in this turn and did not approve, so they were not asked again. "+
-				"Stop calling it, and tell the user.", c.Asked.Name)})
-	case !k.full(c):
+				"Stop calling it, and tell the user.", c.Requested.Name)})
+	case k.atQuestionCap():
+		k.decline(c, "Not run: "+capMessage(k.Agent.Limits.PendingApprovals))
+	default:
 		root := k.Session.Root(journal.Main).Journal
 		q.ID = fmt.Sprintf("%s%011x%.12s", ApprovalPrefix(root.Incarnation), k.Time.UnixMilli(), ident.Derive(c.ID))
-		k.pose(c, q, k.approvalTimeout())
+		k.openQuestion(c, q, k.approvalTimeout())
 	}
 }
 
@@ -68,19 +69,19 @@ func (k *kernel) ask(c journal.Call, q journal.Question) {
 // this incarnation, so that they list together, oldest first.
 func ApprovalPrefix(incarnation string) string { return "apr_" + ident.Derive(incarnation)[:12] }
 
-// Edit holds a reviewer's arguments to the schema and the policy, and returns
+// CheckEdit holds a reviewer's arguments to the schema and the policy, and returns
 // them as they will run: empty, if they are the model's after all.
-func Edit(rules Rules, q *journal.Question, input string) (string, error) {
+func CheckEdit(s *journal.State, rules Rules, q *journal.Question, input string) (string, error) {
 	t, _ := rules.Agent.Tool(q.Tool)
 	input, err := t.Check(input)
 	if err != nil {
 		return "", err
 	}
-	r, err := t.Request(input)
+	decision, _, err := rules.decide(s, t, input)
 	if err != nil {
 		return "", err
 	}
-	if rules.judge(t, r) == agent.Deny {
+	if decision == deny { // any other is met by the approval that the edit comes with
 		return "", fmt.Errorf("policy forbids %s with these arguments", q.Tool)
 	}
 	if digest(q.Tool, input) == q.Digest {
@@ -89,13 +90,13 @@ func Edit(rules Rules, q *journal.Question, input string) (string, error) {
 	return input, nil
 }
 
-// Runs reports whether approving q with input would run what its answer ran.
-func Runs(q *journal.Question, input string) bool {
+// SameInput reports whether approving q with input would run what its answer ran.
+func SameInput(q *journal.Question, input string) bool {
 	return digest(q.Tool, cmp.Or(input, q.Input)) == digest(q.Tool, cmp.Or(q.Answer.Input, q.Input))
 }
 
-// declined tells the model that a call was not approved.
-func declined(q *journal.Question) string {
+// declinedMessage tells the model that a call was not approved.
+func declinedMessage(q *journal.Question) string {
 	if q.Status() == journal.Refused {
 		return "Not run: " + q.Answer.Reason
 	}
@@ -109,11 +110,11 @@ func declined(q *journal.Question) string {
 	return text
 }
 
-// edited opens the result of a call whose arguments a reviewer changed.
-func edited(c journal.Call) string {
+// editPreface opens the result of a call whose arguments a reviewer changed.
+func editPreface(c journal.StepCall) string {
 	text := fmt.Sprintf("A person changed this call before approving it. You asked for %s, and what ran was %s. "+
-		"Their version stands, so do not make the original call.", c.Asked.Input, c.Input())
-	if reason := c.Question.Answer.Reason; reason != "" {
+		"Their version stands, so do not make the original call.", c.Requested.Input, c.Input())
+	if reason := c.Approval.Answer.Reason; reason != "" {
 		text += " Their reason: " + reason
 	}
 	return text + "\n\nResult:\n"

@@ -17,59 +17,63 @@ func (k *kernel) budget() journal.Budget {
 	return b
 }
 
-// left returns the budget less what is spent or reserved for children.
-func (k *kernel) left() (tokens int, cost float64) {
-	b, t := k.budget(), k.Turn
-	tokens, cost = b.Tokens-t.Usage.Tokens(), b.CostUSD-t.Usage.CostUSD
-	for _, a := range t.Assignments {
+// budgetLeft returns the budget less what is spent or reserved for children.
+func (k *kernel) budgetLeft() journal.Budget {
+	left := k.budget()
+	left.Tokens -= k.Turn.Usage.Tokens()
+	left.CostUSD -= k.Turn.Usage.CostUSD
+	for _, a := range k.Turn.Assignments {
 		if a.Ending == nil {
-			tokens, cost = tokens-a.Share.Tokens, cost-a.Share.CostUSD
+			left.Tokens -= a.Share.Tokens
+			left.CostUSD -= a.Share.CostUSD
 		}
 	}
-	return tokens, cost
+	return left
 }
 
-// overspent reports whether the turn has nothing left for another request. It
-// then fails, unless a child may yet return some of its share.
-func (k *kernel) overspent() bool {
+// affords reports whether part, a part of the turn's budget, has anything to spend.
+func (k *kernel) affords(part journal.Budget) bool {
+	return part.Tokens > 0 && (k.budget().CostUSD == 0 || part.CostUSD > 0)
+}
+
+// outOfBudget fails a turn that has nothing left for another request, or has it wait
+// if a child may yet return some of its share.
+func (k *kernel) outOfBudget() {
 	b, t, whose := k.budget(), k.Turn, "the turn has used up"
 	if t.Mandate != nil {
 		whose = "the sub-agent has used up its share of"
 	}
-	switch tokens, cost := k.left(); {
+	switch {
 	case t.Usage.Tokens() >= b.Tokens:
 		k.fail("token_limit", "%s limits.tokens (%d)", whose, b.Tokens)
 	case b.CostUSD > 0 && t.Usage.CostUSD >= b.CostUSD:
 		k.fail("cost_limit", "%s limits.cost_usd (%.4g)", whose, b.CostUSD)
-	case tokens > 0 && (b.CostUSD == 0 || cost > 0):
-		return false
-	case !t.Starved:
-		k.Emit(&journal.Starved{})
+	case !t.AwaitsBudget:
+		k.Emit(&journal.BudgetAwaited{})
 	}
-	return true
 }
 
 // backgroundShares is how many children that work in the background can have a
 // full share. Any that follow get a part of what is left.
 const backgroundShares = 16
 
-// reserve returns one child's share of what is left. The step's children share
+// childShare returns one child's share of what is left. The step's children share
 // alike with their parent.
-func (k *kernel) reserve(wait bool) (share journal.Budget, ok bool) {
+func (k *kernel) childShare(how assignMode) journal.Budget {
 	parts := 1
-	for _, c := range k.Turn.Calls {
-		if name := c.Asked.Name; c.Attempts == 0 && c.Result == nil && (name == builtin.SpawnAgent || name == builtin.MessageAgent) {
+	for _, c := range openCalls(k.Turn) {
+		if c.Attempts == 0 && (c.Requested.Name == builtin.SpawnAgent || c.Requested.Name == builtin.MessageAgent) {
 			parts++
 		}
 	}
-	tokens, cost := k.left()
-	if b := k.budget(); !wait {
-		tokens, cost = min(tokens, b.Tokens/backgroundShares*parts), min(cost, b.CostUSD/backgroundShares*float64(parts))
+	whole, left := k.budget(), k.budgetLeft()
+	if how == background {
+		left.Tokens = min(left.Tokens, whole.Tokens/backgroundShares*parts)
+		left.CostUSD = min(left.CostUSD, whole.CostUSD/backgroundShares*float64(parts))
 	}
-	share.Tokens = tokens / parts
-	if k.budget().CostUSD == 0 {
-		return share, share.Tokens > 0
+	share := journal.Budget{Tokens: left.Tokens / parts}
+	if whole.CostUSD != 0 {
+		share.CostUSD = left.CostUSD / float64(parts)
 	}
-	share.CostUSD = cost / float64(parts)
-	return share, share.Tokens > 0 && share.CostUSD > 0
+	return share
 }

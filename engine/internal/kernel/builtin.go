@@ -7,32 +7,29 @@ import (
 	"github.com/tarry-run/tarry/engine/internal/journal"
 )
 
-// perform carries out a built-in call that needs nothing but the journal, in the
-// commit that starts it. It reports whether c was one.
-func (k *kernel) perform(c journal.Call) bool {
-	switch c.Asked.Name {
-	case builtin.Tasks.Name:
-		k.begin(&c)
-		k.Emit(&journal.TasksSet{Turn: k.Turn.ID, Tasks: arguments[builtin.TasksArgs](c).Render()})
-		k.finish(c, journal.CallFinished{Content: "Your task list is updated."})
-	case builtin.AskUser.Name:
-		k.await(c, journal.Input, k.approvalTimeout())
-	case builtin.SpawnAgent:
-		k.spawn(c)
-	case builtin.WaitAgents:
-		k.waitChildren(c)
-	case builtin.MessageAgent:
-		k.message(c)
-	case builtin.CancelAgent:
-		k.cancelChild(c)
-	default:
-		return false
-	}
-	return true
+// inJournal holds the built-ins that need nothing but the journal. Each is carried out
+// in the commit that starts it, so no crash can leave one half done.
+var inJournal = map[string]func(*kernel, journal.StepCall){
+	builtin.Tasks.Name:   (*kernel).setTasks,
+	builtin.AskUser.Name: (*kernel).askUser,
+	builtin.SpawnAgent:   (*kernel).spawn,
+	builtin.WaitAgents:   (*kernel).waitChildren,
+	builtin.MessageAgent: (*kernel).messageChild,
+	builtin.CancelAgent:  (*kernel).cancelChild,
+}
+
+func (k *kernel) setTasks(c journal.StepCall) {
+	k.recordStart(&c)
+	k.Emit(&journal.TasksSet{Turn: k.Turn.ID, Tasks: arguments[builtin.TasksArgs](c).Render()})
+	k.finish(c, journal.CallFinished{Content: "Your task list is updated."})
+}
+
+func (k *kernel) askUser(c journal.StepCall) {
+	k.awaitResult(c, journal.KindInput, k.approvalTimeout())
 }
 
 // arguments decodes the input of a built-in call, which has passed its schema.
-func arguments[Args any](c journal.Call) (args Args) {
+func arguments[Args any](c journal.StepCall) (args Args) {
 	_ = json.Unmarshal([]byte(c.Input()), &args)
 	return args
 }

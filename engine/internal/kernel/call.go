@@ -26,8 +26,8 @@ const (
 	minResult   = 2 << 10
 )
 
-// Run carries out a call.
-type Run struct {
+// ToolRun carries out a call.
+type ToolRun struct {
 	Tool *agent.Tool
 	Call tool.Call
 	// Limit is the size of a result that the model will be shown whole.
@@ -40,75 +40,90 @@ type Run struct {
 }
 
 // ID implements Action.
-func (r *Run) ID() string { return r.Call.ID }
+func (r *ToolRun) ID() string { return r.Call.ID }
 
-// open returns copies of the step's calls that have no result.
-func open(t *journal.Turn) []journal.Call {
-	return slices.DeleteFunc(slices.Clone(t.Calls), func(c journal.Call) bool { return c.Result != nil })
+// openCalls returns copies of the step's calls that have no result.
+func openCalls(t *journal.Turn) []journal.StepCall {
+	return slices.DeleteFunc(slices.Clone(t.Calls), func(c journal.StepCall) bool { return c.Result != nil })
 }
 
 // dispatch moves each call of the step on, independently of its siblings.
+//
+// A call that has attempts, and neither is in flight nor waits for anything, was left
+// by a worker that died or lost its answer. Only an idempotent one is sent again.
 func (k *kernel) dispatch() {
-	if !k.screen() {
+	if calls := k.awaitingScreen(); len(calls) > 0 {
+		k.requestScreen(calls)
 		return
 	}
-	for _, c := range open(k.Turn) {
-		t, _ := k.Agent.Tool(c.Asked.Name) // a call to any other was answered with the reply
+	k.applyScreenings()
+	for _, c := range openCalls(k.Turn) {
+		t, _ := k.Agent.Tool(c.Requested.Name) // a call to any other was answered with the reply
 		switch {
 		case k.Turn.Stopping != nil:
 			return
-		case k.flying(c.ID), c.Open() != nil:
+		case k.inFlight(c.ID), c.Open() != nil: // its result or its answer is still to come
 		case c.Supplied != nil:
-			k.checkSupplied(c)
+			k.startPostExecute(c)
 		case c.Awaits != nil:
-			k.unanswered(c)
+			k.finishUnanswered(c)
 		case c.Parked != nil:
-			if joined(k.State, c.Parked) {
-				k.resume(c)
+			if waitOver(k.State, c.Parked) {
+				k.finishParked(c)
 			}
 		case c.Attempts > 0 && !t.Idempotent:
-			k.lose(c, "its worker stopped while it was running")
+			k.finishUnknown(c, "its worker stopped while it was running")
 		case c.Attempts >= maxAttempts:
 			k.fail("step_crashed", "%s was started %d times, and its worker died each time", t.Name, c.Attempts)
 		case c.Attempts > 0:
 			k.start(c, t)
-		case c.Question == nil:
-			k.gate(c, t)
-		case c.Question.Status() == journal.Approved:
+		case c.Approval == nil:
+			k.authorize(c, t)
+		case c.Approval.Status() == journal.Approved:
 			k.start(c, t)
 		default:
-			k.decline(c, declined(c.Question))
+			k.decline(c, declinedMessage(c.Approval))
 		}
 	}
 }
 
-// start commits to running a call, if this worker can take it on.
-func (k *kernel) start(c journal.Call, t *agent.Tool) {
-	if t.Client {
-		k.await(c, journal.ToolResult, t.ResultTimeout)
-		return
+// start sets going a call that may run. If this worker cannot take it on, nothing is
+// recorded, and the call is decided afresh next time.
+func (k *kernel) start(c journal.StepCall, t *agent.Tool) {
+	switch {
+	case t.Client:
+		k.awaitResult(c, journal.KindToolResult, t.ResultTimeout)
+	case t.Builtin && inJournal[t.Name] != nil:
+		inJournal[t.Name](k, c)
+	case len(k.InFlight)+len(k.plan.Start) >= maxParallel: // the next result makes room
+	case t.Timeout+k.postExecuteTime() > k.TimeLeft:
+		k.plan.HandOver = true
+	default:
+		k.startRun(c, t)
 	}
-	if t.Builtin && k.perform(c) || len(k.Flying)+len(k.plan.Start) >= maxParallel || !k.fits(t.Timeout+k.postExecuteTime()) {
-		return
-	}
-	k.begin(&c)
+}
+
+// startRun records the intent and plans the run, which so begins only after the commit.
+func (k *kernel) startRun(c journal.StepCall, t *agent.Tool) {
+	k.recordStart(&c)
 	call := tool.Call{
 		ID: c.ID, Name: t.Name, Input: json.RawMessage(c.Input()),
 		Tenant: k.Session.Tenant, User: k.Session.User, Session: k.Session.ID,
 	}
-	if c.Question != nil {
-		call.Approval = c.Question.ID
+	if c.Approval != nil {
+		call.Approval = c.Approval.ID
 	}
-	run := &Run{Tool: t, Call: call, Limit: k.resultLimit(), Rules: k.Rules, Resent: c.Attempts > 1}
+	run := &ToolRun{Tool: t, Call: call, Limit: k.resultLimit(), Rules: k.Rules, Resent: c.Attempts > 1}
 	if t.Builtin {
-		run.Ceiling = k.ceiling()
+		run.Ceiling = k.permittedTools()
 	}
 	k.plan.Start = append(k.plan.Start, run)
 }
 
-func (k *kernel) begin(c *journal.Call) {
+// recordStart counts an attempt before it is made, so one that kills its worker counts too.
+func (k *kernel) recordStart(c *journal.StepCall) {
 	c.Attempts++
-	k.Emit(&journal.CallStarted{Turn: k.Turn.ID, Call: c.ID, Name: c.Asked.Name, Input: c.Input(), Attempt: c.Attempts})
+	k.Emit(&journal.CallStarted{Turn: k.Turn.ID, Call: c.ID, Name: c.Requested.Name, Input: c.Input(), Attempt: c.Attempts})
 }
 
 // resultLimit shares out the room that one step's results may take.
@@ -116,12 +131,12 @@ func (k *kernel) resultLimit() int {
 	if k.Agent == nil { // the turn is being aborted
 		return minResult
 	}
-	window := min(k.Agent.Model.ContextWindow, cmp.Or(k.Window.TooMany, math.MaxInt))
+	window := min(k.Agent.Model.ContextWindow, cmp.Or(k.Window.OverflowTokens, math.MaxInt))
 	return max(minResult, int(resultShare*bytesPerToken*float64(window))/max(1, len(k.Turn.Calls)))
 }
 
-// Returned is the result of a Run.
-type Returned struct {
+// ToolResult is the result of a ToolRun.
+type ToolResult struct {
 	Call   string
 	Result tool.Result
 	// Lost means that the call may or may not have taken effect. The result's
@@ -134,40 +149,40 @@ type Returned struct {
 }
 
 // ID implements Result.
-func (r *Returned) ID() string { return r.Call }
+func (r *ToolResult) ID() string { return r.Call }
 
-func (r *Returned) record(k *kernel) {
+func (r *ToolResult) record(k *kernel) {
 	c := k.Call(r.Call)
 	if c == nil || c.Supplied != nil {
 		return
 	}
-	t, _ := k.Agent.Tool(c.Asked.Name)
+	t, _ := k.Agent.Tool(c.Requested.Name)
 	switch {
 	case r.Later && k.Turn.Stopping == nil:
-		k.pose(*c, journal.Question{ID: c.ID, Kind: journal.Callback}, t.ResultTimeout)
+		k.openQuestion(*c, journal.Question{ID: c.ID, Kind: journal.KindCallback}, t.ResultTimeout)
 	case r.Later:
-		k.lose(*c, "the tool took it on, and then the turn stopped")
+		k.finishUnknown(*c, "the tool took it on, and then the turn stopped")
 	case !r.Lost || t.ReadOnly:
 		k.finish(*c, journal.CallFinished{Content: r.Result.Content, IsError: r.Result.IsError || r.Lost, EndsTurn: r.EndsTurn})
 	case t.Idempotent && c.Attempts < maxResends && k.Turn.Stopping == nil:
 		// Left open, so dispatch sends it again under the same key. The model's
 		// own repeat would carry a new one.
 	default:
-		k.lose(*c, r.Result.Content)
+		k.finishUnknown(*c, r.Result.Content)
 	}
 }
 
 // abandon answers a call that its stopping turn will not see through.
-func (k *kernel) abandon(c journal.Call) {
+func (k *kernel) abandon(c journal.StepCall) {
 	switch {
 	case c.Supplied != nil:
 		k.finish(c, journal.CallFinished{Content: Withheld, IsError: true})
 	case c.Parked != nil:
-		k.resume(c)
+		k.finishParked(c)
 	case c.Awaits != nil:
-		k.unanswered(c)
+		k.finishUnanswered(c)
 	case c.Attempts > 0:
-		k.lose(c, "the turn stopped while it was running")
+		k.finishUnknown(c, "the turn stopped while it was running")
 	case k.Turn.Stopping.Status == journal.Cancelled:
 		k.refuse(c, "Not run: the turn was cancelled.")
 	default:
@@ -175,45 +190,48 @@ func (k *kernel) abandon(c journal.Call) {
 	}
 }
 
-// lose answers a call whose outcome nobody knows.
-func (k *kernel) lose(c journal.Call, cause string) {
+// finishUnknown answers a call whose outcome nobody knows.
+func (k *kernel) finishUnknown(c journal.StepCall, cause string) {
 	k.finish(c, journal.CallFinished{
 		Content: fmt.Sprintf("Outcome unknown: %s. The call may or may not have taken effect. "+
 			"Find out which before you go on; making the same call again needs a person's approval.", cause),
 		IsError: true,
-		Unknown: slices.Compact([]string{digest(c.Asked.Name, c.Asked.Input), digest(c.Asked.Name, c.Input())}),
+		Unknown: slices.Compact([]string{digest(c.Requested.Name, c.Requested.Input), digest(c.Requested.Name, c.Input())}),
 	})
 }
 
 // refuse answers a call without running it.
-func (k *kernel) refuse(c journal.Call, why string) {
+func (k *kernel) refuse(c journal.StepCall, why string) {
 	k.finish(c, journal.CallFinished{Content: why, IsError: true})
 }
 
 // decline is refuse for a call that people did not let run, which is no failure
 // of the model's or of the tool's.
-func (k *kernel) decline(c journal.Call, why string) {
-	k.finish(c, journal.CallFinished{Content: why, IsError: true, Weight: journal.Weightless})
+func (k *kernel) decline(c journal.StepCall, why string) {
+	k.finish(c, journal.CallFinished{Content: why, IsError: true, Impact: journal.ImpactNone})
 }
 
-func (k *kernel) finish(c journal.Call, e journal.CallFinished) {
-	e.Turn, e.Call, e.Name = k.Turn.ID, c.ID, c.Asked.Name
+// finish gives a call its result. The journal keeps all of it, and the window as much
+// as resultLimit allows.
+func (k *kernel) finish(c journal.StepCall, e journal.CallFinished) {
+	e.Turn, e.Call, e.Name = k.Turn.ID, c.ID, c.Requested.Name
 	var preface string
 	if c.Warning != "" {
 		preface = "Warning: " + c.Warning + "\n\n"
 	}
 	if c.Edited() && c.Attempts > 0 {
-		preface += edited(c)
+		preface += editPreface(c)
 	}
-	if preface = text(preface); e.EndsTurn {
+	preface = validUTF8(preface)
+	if e.EndsTurn {
 		e.Preface = len(preface)
 	}
 	if !e.IsError && c.Attempts > 0 && k.Agent != nil {
-		if t, _ := k.Agent.Tool(c.Asked.Name); !t.ReadOnly {
-			e.Weight = journal.Changing
+		if t, _ := k.Agent.Tool(c.Requested.Name); !t.ReadOnly {
+			e.Impact = journal.ImpactWrite
 		}
 	}
-	e.Content = preface + text(e.Content)
+	e.Content = preface + validUTF8(e.Content)
 	if limit := k.resultLimit(); len(e.Content) > limit {
 		e.Shown = builtin.Boundary(e.Content, limit)
 		e.More = builtin.More(k.Seq+1)(e.Shown, len(e.Content))

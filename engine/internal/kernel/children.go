@@ -16,7 +16,7 @@ var ChildID = regexp.MustCompile(`^sub_[0-9a-f]{24}$`)
 
 // spawn makes a child session and gives it its task. Its ids come from the
 // call's, so repeating the effect cannot make a second.
-func (k *kernel) spawn(c journal.Call) {
+func (k *kernel) spawn(c journal.StepCall) {
 	args, parent := arguments[builtin.SpawnArgs](c), k.Session
 	switch limit := k.Agent.Limits.Children; {
 	case k.Turn.Spawns >= limit:
@@ -26,41 +26,54 @@ func (k *kernel) spawn(c journal.Call) {
 		k.refuse(c, fmt.Sprintf("Not run: sub-agents may not go deeper than limits.depth allows (%d). Do the task yourself.", k.maxDepth()))
 		return
 	}
-	born := parent
-	born.ID, born.Incarnation = "sub_"+ident.Derive("session", c.ID), "inc_"+ident.Derive("incarnation", c.ID)
-	born.Agent, born.CreatedAt = args.Agent, k.Time
-	born.Ancestors = append(slices.Clip(parent.Ancestors), parent.Link(k.Name.Branch))
-	born.Ceiling = journal.Ceiling{ReadOnly: args.ReadOnly || parent.Ceiling.ReadOnly, Strict: args.Tools != nil}
+	session := parent
+	session.ID, session.Incarnation = "sub_"+ident.Derive("session", c.ID), "inc_"+ident.Derive("incarnation", c.ID)
+	session.Agent, session.CreatedAt = args.Agent, k.Time
+	session.Ancestors = append(slices.Clip(parent.Ancestors), parent.Link(k.Name.Branch))
+	session.Ceiling = journal.Ceiling{ReadOnly: args.ReadOnly || parent.Ceiling.ReadOnly, Strict: args.Tools != nil}
 	if args.Tools != nil {
-		born.Ceiling.Tools = *args.Tools
+		session.Ceiling.Tools = *args.Tools
 	}
-	child := journal.Child{ID: born.ID, Agent: born.Agent, Journal: born.Journal(journal.Main)}
-	wait := args.Wait == nil || *args.Wait
-	switch {
-	case !k.assign(&c, &journal.Assigned{Child: child, Born: &born, Task: args.Task}, wait):
-	case wait:
-		k.Emit(&journal.CallParked{Call: c.ID, Turns: []string{c.ID}})
-	default:
-		k.finish(c, journal.CallFinished{Content: child.ID})
+	child := journal.Child{ID: session.ID, Agent: session.Agent, Journal: session.Journal(journal.Main)}
+	how := foreground
+	if args.Wait != nil && !*args.Wait {
+		how = background
 	}
+	k.assign(c, &journal.ChildAssigned{Child: child, NewSession: &session, Task: args.Task}, how)
 }
 
-// assign starts c and gives a child a turn, unless no budget is left for one.
-func (k *kernel) assign(c *journal.Call, e *journal.Assigned, wait bool) bool {
-	share, ok := k.reserve(wait)
-	if !ok {
-		k.refuse(*c, "Not run: too little of this turn's budget is left to share with a sub-agent.")
-		return false
+// assignMode says whether the call that gives a child a turn waits for it.
+type assignMode int
+
+const (
+	foreground assignMode = iota
+	background
+)
+
+// assign starts c and gives a child a turn, unless no budget is left for one. The
+// child hears of it by an effect, after the commit that reserves its share.
+func (k *kernel) assign(c journal.StepCall, e *journal.ChildAssigned, how assignMode) {
+	share := k.childShare(how)
+	if !k.affords(share) {
+		k.refuse(c, "Not run: too little of this turn's budget is left to share with a sub-agent.")
+		return
 	}
-	k.begin(c)
+	k.recordStart(&c)
 	e.Turn, e.Call = k.Turn.ID, c.ID
 	e.Mandate = journal.Mandate{Budget: share, MaxDepth: k.maxDepth(), Unknown: slices.Clone(k.Unknown)}
 	if m := k.Turn.Mandate; m != nil {
 		e.Mandate.Policies = slices.Clip(m.Policies)
 	}
-	e.Mandate.Policies = append(e.Mandate.Policies, journal.Generation{Agent: k.Session.Agent, ID: k.Turn.Generation})
+	e.Mandate.Policies = append(e.Mandate.Policies, journal.GenerationRef{Agent: k.Session.Agent, ID: k.Turn.Generation})
 	k.Emit(e)
-	return true
+	switch {
+	case how == foreground:
+		k.Emit(&journal.CallParked{Call: c.ID, Turns: []string{c.ID}})
+	case e.NewSession != nil:
+		k.finish(c, journal.CallFinished{Content: e.Child.ID})
+	default:
+		k.finish(c, journal.CallFinished{Content: "Sent. Use wait_agents for the answer."})
+	}
 }
 
 func (k *kernel) maxDepth() int {
@@ -71,40 +84,39 @@ func (k *kernel) maxDepth() int {
 	return depth
 }
 
-// child returns the child that a call names, or answers the call.
-func (k *kernel) child(c journal.Call, id string) (journal.Child, bool) {
-	child, ok := k.Child(id)
-	if !ok {
-		k.refuse(c, fmt.Sprintf("Not run: you have no sub-agent with the id %.60q.", id))
-	}
-	return child, ok
+func noSuchChild(id string) string {
+	return fmt.Sprintf("Not run: you have no sub-agent with the id %.60q.", id)
 }
 
-func (k *kernel) message(c journal.Call) {
+func (k *kernel) messageChild(c journal.StepCall) {
 	args := arguments[builtin.MessageArgs](c)
-	child, ok := k.child(c, args.ID)
-	if ok && !slices.Contains(k.Agent.Subagents, child.Agent) {
+	switch child, ok := k.Child(args.ID); {
+	case !ok:
+		k.refuse(c, noSuchChild(args.ID))
+	case !slices.Contains(k.Agent.Subagents, child.Agent):
 		k.refuse(c, fmt.Sprintf("Not run: %s is no longer one of your sub-agents.", child.Agent))
-	} else if ok && k.assign(&c, &journal.Assigned{Child: child, Task: args.Message}, false) {
-		k.finish(c, journal.CallFinished{Content: "Sent. Use wait_agents for the answer."})
+	default:
+		k.assign(c, &journal.ChildAssigned{Child: child, Task: args.Message}, background)
 	}
 }
 
 // cancelChild waits for the child to stop, so that the result says what came of it.
-func (k *kernel) cancelChild(c journal.Call) {
-	child, ok := k.child(c, arguments[builtin.MessageArgs](c).ID)
-	if ok {
-		k.begin(&c)
-		recall(k.Draft, child.ID)
-		k.Emit(&journal.CallParked{Call: c.ID, Turns: k.turnsOf([]string{child.ID})})
+func (k *kernel) cancelChild(c journal.StepCall) {
+	id := arguments[builtin.MessageArgs](c).ID
+	if _, ok := k.Child(id); !ok {
+		k.refuse(c, noSuchChild(id))
+		return
 	}
+	k.recordStart(&c)
+	cancelChildren(k.Draft, id)
+	k.Emit(&journal.CallParked{Call: c.ID, Turns: k.unseenTurns([]string{id})})
 }
 
-// recall cancels the turns of one child or, with no id, of all.
-func recall(d *journal.Draft, id string) {
+// cancelChildren cancels the turns of one child or, with no id, of all.
+func cancelChildren(d *journal.Draft, id string) {
 	for _, a := range d.Turn.Assignments {
-		if a.Ending == nil && !a.Recalled && cmp.Or(id, a.Child.ID) == a.Child.ID {
-			d.Emit(&journal.Recalled{Child: a.Child, Turn: a.Turn})
+		if a.Ending == nil && !a.Cancelled && cmp.Or(id, a.Child.ID) == a.Child.ID {
+			d.Emit(&journal.ChildCancelled{Child: a.Child, Turn: a.Turn})
 		}
 	}
 }
@@ -112,6 +124,6 @@ func recall(d *journal.Draft, id string) {
 // Report takes in a child's outcome, unless it is a repeat or comes too late.
 func Report(d *journal.Draft, outcome journal.Outcome) {
 	if a := d.Assignment(outcome.Turn); a != nil && a.Ending == nil {
-		d.Emit(&journal.Reported{Turn: d.Turn.ID, Child: a.Child, Outcome: outcome})
+		d.Emit(&journal.ChildReported{Turn: d.Turn.ID, Child: a.Child, Outcome: outcome})
 	}
 }

@@ -31,23 +31,23 @@ const (
 	maxRefusals = 2
 )
 
-// window returns the model's window in tokens. A provider that has just refused
+// windowTokens returns the model's window in tokens. A provider that has just refused
 // a request of size b as too long knows better than agent.yaml.
-func (k *kernel) window(b bulk) int {
+func (k *kernel) windowTokens(b requestSize) int {
 	window := k.Agent.Model.ContextWindow
 	if k.Turn.Request.Overflows > 0 {
-		window = min(window, tokens(b.size, k.Window.Gauge))
+		window = min(window, estimateTokens(b.size, k.Window.TokenCount))
 	}
 	return window
 }
 
-// crowded returns the messages to summarise before a request of size b, if any.
-func (k *kernel) crowded(b bulk) (cut journal.Cut, ok bool) {
-	r, window := k.Turn.Request, k.window(b)
-	before := k.share(b, window)
+// chooseCut returns the messages to summarise before a request of size b, if any.
+func (k *kernel) chooseCut(b requestSize) (cut journal.Cut, ok bool) {
+	r, window := k.Turn.Request, k.windowTokens(b)
+	before := k.fractionOf(b, window)
 	// Requests that keep being refused may be refused for something older.
 	suspect := k.Window.Refusals >= maxRefusals
-	if r.Compacted || !suspect && r.Overflow == "" && before < compactAt && k.share(b, inputBudget(k.Agent.Model)) < 1 {
+	if r.Compacted || !suspect && r.Overflow == "" && before < compactAt && k.fractionOf(b, inputBudget(k.Agent.Model)) < 1 {
 		return cut, false
 	}
 	// The running turn's input stays word for word, and calls stay with their results.
@@ -58,7 +58,9 @@ func (k *kernel) crowded(b bulk) (cut journal.Cut, ok bool) {
 			b.add(item.Message, -1)
 		}
 		if items[i+1].Message.Role != model.Tool {
-			if cut.Count, after = i+1, k.share(b, window); after <= compactTo-summaryShare/2 && !suspect {
+			cut.Count = i + 1
+			after = k.fractionOf(b, window)
+			if after <= compactTo-summaryShare/2 && !suspect {
 				break
 			}
 		}
@@ -74,13 +76,13 @@ Keep what the assistant needs to carry on: what the user wants and has said abou
 // summaryRequest quotes the messages as text, which any model takes whatever
 // their tools and signatures, and at a size that is sure to fit.
 func (k *kernel) summaryRequest(cut journal.Cut) model.Request {
-	window := k.window(measure(k.request()))
+	window := k.windowTokens(measure(k.request()))
 	out, _ := cut.Split(k.Window.Items)
 	lines := make([]string, len(out))
 	for i, item := range out {
 		lines[i] = quote(item.Message)
 	}
-	excerpt := "<excerpt>\n" + fit(lines, k.sizeOf(excerptShare, window)) + "\n</excerpt>"
+	excerpt := "<excerpt>\n" + joinWithin(lines, k.sizeOf(excerptShare, window)) + "\n</excerpt>"
 	if k.Window.Summary != "" {
 		excerpt = "<earlier-summary>\n" + k.Window.Summary + "\n</earlier-summary>\n" + excerpt
 	}
@@ -114,7 +116,7 @@ func quote(m model.Message) string {
 			line += " [" + p.MediaType + "]"
 		}
 		if strings.HasPrefix(p.MediaType, "text/") {
-			line += "\n" + text(string(p.Data))
+			line += "\n" + validUTF8(string(p.Data))
 		}
 	}
 	for _, c := range m.Calls {
@@ -123,8 +125,8 @@ func quote(m model.Message) string {
 	return line
 }
 
-// fit joins lines into at most limit bytes, by shortening the longest.
-func fit(lines []string, limit int) string {
+// joinWithin joins lines into at most limit bytes, by shortening the longest.
+func joinWithin(lines []string, limit int) string {
 	for each := limit; ; each = each * 3 / 4 {
 		size := 0
 		for _, line := range lines {
@@ -150,12 +152,13 @@ func clip(text string, limit int) string {
 
 const truncated = "Older messages were dropped without a summary."
 
-// summarised replaces the messages of the step's cut. With no summary to put in
+// recordSummary replaces the messages of the step's cut. With no summary to put in
 // their place they are dropped anyway, or the session could never go on.
-func (k *kernel) summarised(r model.Reply) {
-	e := &journal.Compacted{Turn: k.Turn.ID, Cut: k.Turn.Request.Cut, Reason: ledger.Compression, Usage: k.priced(r.Usage)}
-	limit := max(k.sizeOf(summaryShare, k.window(measure(k.request()))), 400)
-	if e.Summary = clip(strings.TrimSpace(text(r.Message.Text())), limit); e.Summary == "" || r.Stop == model.Refused {
+func (k *kernel) recordSummary(r model.Reply) {
+	e := &journal.Compacted{Turn: k.Turn.ID, Cut: k.Turn.Request.Cut, Reason: ledger.Compression, Usage: k.withCost(r.Usage)}
+	limit := max(k.sizeOf(summaryShare, k.windowTokens(measure(k.request()))), 400)
+	e.Summary = clip(strings.TrimSpace(validUTF8(r.Message.Text())), limit)
+	if e.Summary == "" || r.Stop == model.Refused {
 		earlier := strings.TrimSuffix(k.Window.Summary, truncated)
 		e.Reason, e.Summary = ledger.HardTruncation, strings.TrimSpace(strings.TrimSpace(earlier)+"\n"+truncated)
 	}

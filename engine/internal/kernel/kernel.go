@@ -1,10 +1,20 @@
 // Package kernel decides what a branch does next. It does no I/O and reads no
 // clock: it emits events into a draft, and returns what to do once that draft
-// is committed. Start at Advance.
+// is committed. Start at Advance; the files in testdata show it at work.
+//
+// A worker decides, commits, then acts. The intent of an action is in the journal
+// before the action starts, and its result goes in with the next intent. A crash
+// therefore leaves an intent with no result, which the next worker finds.
+//
+// A draft may lose its slot and be made again from a later state, so nothing here
+// may count as done until it is committed. The exported functions that take a
+// draft are the inputs (Queue, Cancel, Answer and so on), which any process may
+// commit while a worker runs.
 package kernel
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/tarry-run/tarry/engine/internal/journal"
@@ -19,22 +29,22 @@ type Situation struct {
 	Rules
 	// Results came back from actions, and are not yet committed.
 	Results []Result
-	// Flying holds the ids of the actions that this worker is waiting for.
+	// InFlight holds the ids of the actions that this worker is waiting for.
 	// One that the journal shows started, and that is neither here nor in
 	// Results, died with another worker.
-	Flying map[string]bool
-	// Room is the longest timeout that an action may have to be started.
-	Room time.Duration
+	InFlight map[string]bool
+	// TimeLeft is the longest timeout that an action may have to be started.
+	TimeLeft time.Duration
 
-	// Prepares says that each step needs a Preparation, and Screens that a
-	// Screen runs a user's code.
-	Prepares, Screens bool
+	// HasSources says that a user's Go code supplies context for each step, and
+	// HasGuards that it sees each call.
+	HasSources, HasGuards bool
 
 	// Admission answers an Admit, and Preparation a Prepare.
 	Admission   *Admission
 	Preparation *Preparation
-	// Verdicts answer a Screen, by call.
-	Verdicts map[string]Verdict
+	// Screenings answer a Screen, by call.
+	Screenings map[string]Screening
 }
 
 // Plan is what to do with a draft.
@@ -48,20 +58,20 @@ type Plan struct {
 	Interrupt bool
 	// Until, if set, is a time at which to advance again.
 	Until time.Time
-	// HandOver says that an action was left for a worker with more Room.
+	// HandOver says that an action was left for a worker with more TimeLeft.
 	HandOver bool
 }
 
 // Need is an *Admit, a *Prepare or a *Screen.
 type Need interface{ need() }
 
-// Action is an *Ask, a *Run or a *Check.
+// Action is a *ModelRequest, a *ToolRun or a *PostExecute.
 type Action interface {
-	// ID is the action's key in Situation.Flying.
+	// ID is the action's key in Situation.InFlight.
 	ID() string
 }
 
-// Result is a *Replied, a *Returned or a *Checked.
+// Result is a *ModelResult, a *ToolResult or a *PostExecuteResult.
 type Result interface {
 	// ID is that of the action.
 	ID() string
@@ -86,17 +96,21 @@ func Advance(d *journal.Draft, s Situation) Plan {
 		r.record(k)
 	}
 	Expire(d)
+	// Each pass takes one decision on the state that the last has left. The loop ends
+	// when a pass emits nothing, needs an answer, or calls commitFirst.
 	for k.plan.Need == nil {
 		before := d.Seq
 		switch t := d.Turn; {
+		case t == nil && len(d.Inbox) == 0:
+			return k.plan
 		case t == nil:
-			k.admit(next(d.State))
+			k.admit(nextTurn(d.State))
 		case t.Stopping != nil:
-			k.windUp()
+			k.finishStopping()
 		case len(t.Calls) > 0:
 			k.dispatch()
 		case t.Final:
-			k.conclude()
+			k.finishAnswered()
 		default:
 			k.step()
 		}
@@ -107,26 +121,15 @@ func Advance(d *journal.Draft, s Situation) Plan {
 	return k.plan
 }
 
-// flying reports whether an action is in flight, or will be after this commit.
-func (k *kernel) flying(id string) bool {
-	for _, a := range k.plan.Start {
-		if a.ID() == id {
-			return true
-		}
-	}
-	return k.Flying[id]
+// inFlight reports whether an action is in flight, or will be after this commit.
+func (k *kernel) inFlight(id string) bool {
+	return k.InFlight[id] || slices.ContainsFunc(k.plan.Start, func(a Action) bool { return a.ID() == id })
 }
 
-// fits reports whether this worker has time for an action.
-func (k *kernel) fits(timeout time.Duration) bool {
-	k.plan.HandOver = k.plan.HandOver || timeout > k.Room
-	return timeout <= k.Room
-}
-
-// again has the draft committed as it is, and Advance called once more.
-func (k *kernel) again() { k.plan.Until = k.Time }
+// commitFirst has the draft committed as it is, and Advance called once more.
+func (k *kernel) commitFirst() { k.plan.Until = k.Time }
 
 // fail stops the running turn with an error.
 func (k *kernel) fail(code, format string, args ...any) {
-	Stop(k.Draft, journal.Ending{Status: journal.Failed, Code: code, Message: fmt.Sprintf(format, args...)})
+	stopTurn(k.Draft, journal.Ending{Status: journal.Failed, Code: code, Message: fmt.Sprintf(format, args...)})
 }

@@ -6,11 +6,11 @@ import (
 	"github.com/tarry-run/tarry/engine/turn"
 )
 
-// breakerStreak is how many failed calls in a row end a turn.
-const breakerStreak = 8
+// maxErrorStreak is how many failed calls in a row end a turn.
+const maxErrorStreak = 8
 
-// Vitals returns a branch's state and mode.
-func Vitals(s *journal.State) (turn.State, turn.Mode) {
+// StateAndMode returns a branch's state and mode.
+func StateAndMode(s *journal.State) (turn.State, turn.Mode) {
 	state, t := turn.NewState(), s.Turn
 	if t != nil {
 		state = t.State
@@ -24,7 +24,7 @@ func Vitals(s *journal.State) (turn.State, turn.Mode) {
 // PendingApprovals returns the ids of the approvals that a branch shows as open.
 func PendingApprovals(s *journal.State) (ids []string) {
 	for _, l := range s.Questions {
-		if l.Kind == journal.Approval {
+		if l.Kind == journal.KindApproval {
 			ids = append(ids, l.ID)
 		}
 	}
@@ -43,7 +43,7 @@ func (k *kernel) mode(pressure float64) (turn.Mode, []ledger.Block) {
 	s := *k.State
 	s.Turn = new(*s.Turn)
 	s.Turn.State.ContextPressure = pressure
-	_, mode := Vitals(&s)
+	_, mode := StateAndMode(&s)
 	if advice[mode] == "" {
 		return mode, nil
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/tarry-run/tarry/internal/js/pack"
 )
 
-// maxRepairs is how often a model is asked to mend an answer that fails its schema.
+// maxRepairs is how often a model is asked to correct an answer that fails its schema.
 const maxRepairs = 2
 
 var fenced = regexp.MustCompile("(?s)```[a-zA-Z]*\\s*(.*)```")
@@ -22,39 +22,53 @@ func (k *kernel) outputSchema() string {
 	return cmp.Or(k.Turn.OutputSchema, string(k.Agent.OutputSchema))
 }
 
-// conclude ends a turn whose model has given its answer, if the answer will do.
-func (k *kernel) conclude() {
-	if k.Turn.Delegating() && k.admit(steer(k.State)) || k.gather() {
-		return
-	}
-	t := k.Turn
-	if len(k.Agent.Hooks[pack.StepContinuation]) > 0 {
-		if p := k.prepared(); p == nil {
-			return
-		} else if !p.Stop {
-			k.Emit(&journal.Noted{Turn: t.ID, Text: notice("The turn is not over. Carry on with the task.")})
-			return
-		}
-	}
-	ending := journal.Ending{Status: journal.Completed, Output: t.Said}
-	var err error
-	if text := k.outputSchema(); text != "" {
-		ending.OutputJSON, err = structured(t.Said, text)
-	}
+// finishAnswered ends a turn whose model has given its answer, once the model has
+// heard from every child. While it waits for one, a steer can still join.
+func (k *kernel) finishAnswered() {
+	steer, unseen := nextSteer(k.State), k.unseenTurns(nil)
 	switch {
-	case err == nil:
-		end(k.Draft, ending)
-	case t.Repairs < maxRepairs:
-		k.Emit(&journal.Noted{Turn: t.ID, Repair: true, Text: notice(
-			"That answer does not pass the output schema: " + err.Error() + "\nGive it again, as the corrected JSON alone.")})
+	case k.Turn.Delegating() && steer != nil:
+		k.admit(steer)
+	case k.Turn.Delegating(): // the child's report will wake the branch
+	case len(unseen) > 0:
+		k.holdAnswer(unseen)
 	default:
-		ending.Status, ending.Code, ending.Message = journal.Failed, "output_invalid", "the answer does not pass output_schema: "+err.Error()
-		Stop(k.Draft, ending)
+		k.acceptAnswer()
 	}
 }
 
-// structured returns the JSON in an answer, which may be in a code fence.
-func structured(answer, schemaText string) (string, error) {
+// acceptAnswer ends the turn, unless a hook has it go on or the answer fails its schema.
+func (k *kernel) acceptAnswer() {
+	t := k.Turn
+	if len(k.Agent.Hooks[pack.StepContinuation]) > 0 {
+		p := k.preparation()
+		if p == nil {
+			return
+		}
+		if !p.Stop {
+			k.Emit(&journal.NoticeAdded{Turn: t.ID, Text: notice("The turn is not over. Carry on with the task.")})
+			return
+		}
+	}
+	ending := journal.Ending{Status: journal.Completed, Output: t.LastText}
+	var err error
+	if text := k.outputSchema(); text != "" {
+		ending.OutputJSON, err = extractJSON(t.LastText, text)
+	}
+	switch {
+	case err == nil:
+		endTurn(k.Draft, ending)
+	case t.Repairs < maxRepairs:
+		k.Emit(&journal.NoticeAdded{Turn: t.ID, Repair: true, Text: notice(
+			"That answer does not pass the output schema: " + err.Error() + "\nGive it again, as the corrected JSON alone.")})
+	default:
+		ending.Status, ending.Code, ending.Message = journal.Failed, "output_invalid", "the answer does not pass output_schema: "+err.Error()
+		stopTurn(k.Draft, ending)
+	}
+}
+
+// extractJSON returns the JSON in an answer, which may be in a code fence.
+func extractJSON(answer, schemaText string) (string, error) {
 	s, err := schema.Compile([]byte(schemaText))
 	if err != nil {
 		return "", err

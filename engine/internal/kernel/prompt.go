@@ -16,7 +16,7 @@ import (
 
 // Prepare asks for what a step takes from outside the journal.
 type Prepare struct {
-	Place
+	StepKey
 	Rules Rules
 	// Ceiling names the tools that the session is permitted.
 	Ceiling []string
@@ -27,20 +27,20 @@ type Prepare struct {
 
 func (*Prepare) need() {}
 
-// Place says which step a Preparation is for, and with how many messages.
-type Place struct {
+// StepKey says which step a Preparation is for, and with how many messages.
+type StepKey struct {
 	Turn        string
 	Step, Items int
 }
 
 // Preparation is the answer to a Prepare.
 type Preparation struct {
-	Place
+	StepKey
 	// Refusal, if set, fails the turn. Stop ends it with what it has said.
 	Refusal *journal.Ending
 	Stop    bool
 
-	Revision *journal.Revised
+	Revision *journal.InputsRevised
 	System   *string
 	Hidden   []string
 	View     journal.View
@@ -48,9 +48,10 @@ type Preparation struct {
 	Skills   []agent.Skill
 }
 
-// prepared returns the next step's preparation, or nil if it must be waited for.
-func (k *kernel) prepared() *Preparation {
-	want := &Prepare{Place: Place{k.Turn.ID, k.Turn.Steps + 1, len(k.Window.Items)}, Rules: k.Rules}
+// preparation returns the next step's Preparation. If there is none yet it returns
+// nil, having put in the plan what will bring one.
+func (k *kernel) preparation() *Preparation {
+	want := &Prepare{StepKey: StepKey{k.Turn.ID, k.Turn.Steps + 1, len(k.Window.Items)}, Rules: k.Rules}
 	for _, spec := range builtin.Groups["skills"] {
 		if t, ok := k.Agent.Tool(spec.Name); ok && t.Builtin && !k.Session.IsRoot() && k.permits(k.Session, t) {
 			want.Skills = true
@@ -60,40 +61,40 @@ func (k *kernel) prepared() *Preparation {
 		want.Hooks = want.Hooks || event != pack.PreExecute && event != pack.PostExecute
 	}
 	switch p := k.Preparation; {
-	case !k.Prepares && !want.Skills && !want.Hooks && !k.Agent.Remembers():
+	case !k.HasSources && !want.Skills && !want.Hooks && !k.Agent.Remembers():
 		return &Preparation{}
-	case p != nil && p.Place == want.Place:
+	case p != nil && p.StepKey == want.StepKey:
 		return p
 	case len(k.Results) > 0 || (want.Skills || want.Hooks) && !k.Empty():
-		// Results are not left at the mercy of a user's code, and an authority
-		// or a hook speaks of a turn that is committed.
-		k.again()
+		// Commit results first: user code may hang. Also, an authority or a hook
+		// must be told only of a turn that is committed.
+		k.commitFirst()
 	default:
-		want.Ceiling, k.plan.Need = k.ceiling(), want
+		want.Ceiling = k.permittedTools()
+		k.plan.Need = want
 	}
 	return nil
 }
 
-// shape commits what a preparation changes, and reports whether the turn goes on.
-func (k *kernel) shape(p *Preparation) bool {
+// applyPreparation records what a preparation changes, which may stop the turn.
+func (k *kernel) applyPreparation(p *Preparation) {
 	t := k.Turn
 	if p.Revision != nil {
 		k.Emit(p.Revision)
 	}
 	switch {
 	case p.Refusal != nil:
-		Stop(k.Draft, *p.Refusal)
+		stopTurn(k.Draft, *p.Refusal)
 	case p.Stop:
-		Stop(k.Draft, journal.Ending{Status: journal.Completed, Output: t.Said})
+		stopTurn(k.Draft, journal.Ending{Status: journal.Completed, Output: t.LastText})
 	default:
 		if !slices.Equal(p.Hidden, t.Hidden) {
-			k.Emit(&journal.Exposed{Hidden: p.Hidden})
+			k.Emit(&journal.ToolsHidden{Hidden: p.Hidden})
 		}
 		if *cmp.Or(p.System, &k.Agent.Instructions) != k.system() {
-			k.Emit(&journal.Prompted{System: p.System})
+			k.Emit(&journal.SystemPromptSet{System: p.System})
 		}
 	}
-	return t.Stopping == nil
 }
 
 func (k *kernel) system() string { return *cmp.Or(k.Turn.System, &k.Agent.Instructions) }
@@ -118,13 +119,13 @@ func (k *kernel) catalogue(skills []agent.Skill) []ledger.Block {
 // SkillLines describes each skill on a line.
 func SkillLines(skills []agent.Skill) (lines []string) {
 	for _, s := range skills {
-		lines = append(lines, "- "+strings.Join(strings.Fields(text(s.Name+": "+s.Description)), " "))
+		lines = append(lines, "- "+strings.Join(strings.Fields(validUTF8(s.Name+": "+s.Description)), " "))
 	}
 	return lines
 }
 
-// head returns the part of a request that comes before its messages.
-func (k *kernel) head() model.Request {
+// requestHead returns the part of a request that comes before its messages.
+func (k *kernel) requestHead() model.Request {
 	req := model.Request{
 		Model: k.Agent.Model, System: k.system(),
 		CacheKey: ident.Derive("cache", k.Session.Incarnation), // forks share their prefix
@@ -140,7 +141,7 @@ func (k *kernel) head() model.Request {
 // request is made from what is committed and nothing else, so that a retry
 // sends the same bytes.
 func (k *kernel) request() model.Request {
-	req := k.head()
+	req := k.requestHead()
 	req.Messages = k.Window.Ledger.Project(k.Turn.Request.View.Of(k.Window.Items))
 	return req
 }
@@ -178,7 +179,7 @@ func (k *kernel) blocks(callers, prepared []ledger.Block) []ledger.Block {
 func (k *kernel) reconcile(blocks []ledger.Block, view journal.View) (*ledger.Change, error) {
 	m := k.Agent.Model
 	return k.Window.Ledger.Reconcile(ledger.Input{
-		Session: k.Session.ID, Scope: ledger.Scope(k.head()), Transcript: view.Of(k.Window.Items), Blocks: blocks,
+		Session: k.Session.ID, Scope: ledger.Scope(k.requestHead()), Transcript: view.Of(k.Window.Items), Blocks: blocks,
 		Budget: inputBudget(m),
 	})
 }

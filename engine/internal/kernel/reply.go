@@ -23,11 +23,11 @@ var (
 // maxEcho is the size of the longest invalid arguments kept in a conversation.
 const maxEcho = 16 << 10
 
-// reply records what the model said, in a form that any provider will take
+// recordReply records what the model said, in a form that any provider will take
 // back, and answers the calls that can never run.
-func (k *kernel) reply(r model.Reply) {
+func (k *kernel) recordReply(r model.Reply) {
 	t := k.Turn
-	e := &journal.StepReplied{Turn: t.ID, Step: t.Steps + 1, Message: clean(r.Message), Usage: k.priced(r.Usage)}
+	e := &journal.StepReplied{Turn: t.ID, Step: t.Steps + 1, Message: sanitizeMessage(r.Message), Usage: k.withCost(r.Usage)}
 	if r.Stop != model.Finished {
 		e.Stop = r.Stop
 	}
@@ -47,7 +47,7 @@ func (k *kernel) reply(r model.Reply) {
 			calls[i].ID = id
 		}
 		used[calls[i].ID] = true
-		refusals[i] = k.mend(&calls[i])
+		refusals[i] = k.sanitizeCall(&calls[i])
 		e.Digests = append(e.Digests, digest(calls[i].Name, calls[i].Input)[:12])
 	}
 	if len(calls) > 0 && r.Stop == model.Truncated {
@@ -55,15 +55,15 @@ func (k *kernel) reply(r model.Reply) {
 	}
 	k.Emit(e)
 
-	for i, c := range open(t) {
+	for i, c := range openCalls(t) {
 		if refusals[i] != "" {
 			k.refuse(c, refusals[i])
 		}
 	}
-	failed := journal.Ending{Status: journal.Failed, Output: t.Said}
+	failed := journal.Ending{Status: journal.Failed, Output: t.LastText}
 	switch {
 	case r.Stop == model.Refused:
-		k.reject("model_refused", strings.TrimSpace(fmt.Sprintf("the model or its provider declined to answer. %.500s", t.Said)))
+		k.rollBackAndFail("model_refused", strings.TrimSpace(fmt.Sprintf("the model or its provider declined to answer. %.500s", t.LastText)))
 		return
 	case r.Stop == model.Truncated && len(calls) == 0:
 		failed.Code, failed.Message = "output_truncated", "the answer was cut off; raise model.max_output_tokens"
@@ -72,10 +72,10 @@ func (k *kernel) reply(r model.Reply) {
 	default:
 		return
 	}
-	Stop(k.Draft, failed)
+	stopTurn(k.Draft, failed)
 }
 
-func (k *kernel) priced(u model.Usage) model.Usage {
+func (k *kernel) withCost(u model.Usage) model.Usage {
 	u.CostUSD = k.Agent.Model.Price.Cost(u)
 	return u
 }
@@ -94,9 +94,9 @@ func (k *kernel) usedCallIDs(adding int) map[string]bool {
 	return used
 }
 
-// mend gives c a portable name and a JSON object for its input, and says why it
+// sanitizeCall gives c a portable name and a JSON object for its input, and says why it
 // cannot run, if it cannot.
-func (k *kernel) mend(c *model.Call) (refusal string) {
+func (k *kernel) sanitizeCall(c *model.Call) (refusal string) {
 	if t, ok := k.tool(c.Name); ok {
 		input, err := t.Check(c.Input)
 		if err == nil {
@@ -115,20 +115,20 @@ func (k *kernel) mend(c *model.Call) (refusal string) {
 	return refusal
 }
 
-// clean returns a copy of m that reads back from the journal unchanged, which
+// sanitizeMessage returns a copy of m that reads back from the journal unchanged, which
 // text that is not UTF-8 would not.
-func clean(m model.Message) model.Message {
+func sanitizeMessage(m model.Message) model.Message {
 	out := model.Message{Role: model.Assistant, Parts: slices.Clone(m.Parts), Calls: slices.Clone(m.Calls)}
 	for i := range out.Parts {
-		out.Parts[i].Text = text(out.Parts[i].Text)
+		out.Parts[i].Text = validUTF8(out.Parts[i].Text)
 	}
 	for i := range out.Calls {
-		out.Calls[i].Input = text(out.Calls[i].Input)
+		out.Calls[i].Input = validUTF8(out.Calls[i].Input)
 	}
 	if m.Native != nil {
-		out.Native = &model.Native{Source: m.Native.Source, Data: text(m.Native.Data)}
+		out.Native = &model.Native{Source: m.Native.Source, Data: validUTF8(m.Native.Data)}
 	}
 	return out
 }
 
-func text(s string) string { return strings.ToValidUTF8(s, "\uFFFD") }
+func validUTF8(s string) string { return strings.ToValidUTF8(s, "\uFFFD") }

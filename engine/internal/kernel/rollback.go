@@ -11,13 +11,13 @@ import (
 	"github.com/tarry-run/tarry/engine/model"
 )
 
-// reject fails the turn because the provider would not take its request, and
+// rollBackAndFail fails the turn because the provider would not take its request, and
 // takes out of the window whatever may have been the cause, so that the next
 // turn is not refused for it too.
 //
 // The cause is most likely in what came after the last reply. Failing that it
 // is a file that this model cannot read, or signed reasoning, which the reset drops.
-func (k *kernel) reject(code, message string) {
+func (k *kernel) rollBackAndFail(code, message string) {
 	e := &journal.RolledBack{Turn: k.Turn.ID, Replace: map[string][]model.Part{}}
 	e.Content, e.Context = code == "model_rejected", k.Turn.Steps == 0 || code == "context_too_large"
 	items := k.Window.Items

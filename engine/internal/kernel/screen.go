@@ -19,44 +19,51 @@ type Screen struct {
 
 func (*Screen) need() {}
 
-// Verdict is what guards and hooks say of a call: a Denial to give in place of
+// Screening is what guards and hooks say of a call: a Denial to give in place of
 // running it, or a Warning to give with its result.
-type Verdict struct {
+type Screening struct {
 	Denial  *tool.Result
 	Warning string
 }
 
-// fresh reports whether the arguments that a call would run with are still to be screened.
-func fresh(c journal.Call) bool {
-	return c.Attempts == 0 && !c.Screened && (c.Question == nil || c.Edited())
+// unscreened reports whether the arguments that a call would run with are still to be screened.
+func unscreened(c journal.StepCall) bool {
+	return c.Attempts == 0 && !c.Screened && (c.Approval == nil || c.Edited())
 }
 
-// screen puts the step's new calls to the guards, and reports whether that is done.
-func (k *kernel) screen() bool {
-	foreign := k.Screens || len(k.Agent.Hooks[pack.PreExecute]) > 0
-	need := &Screen{State: k.State, Rules: k.Rules}
-	for _, c := range open(k.Turn) {
-		if _, known := k.Verdicts[c.ID]; fresh(c) && !known {
-			need.Calls = append(need.Calls, turn.Call{ID: c.ID, Name: c.Asked.Name, Input: json.RawMessage(c.Input()), InARow: c.InARow})
+// screensWithUserCode reports whether more than the engine's own guard sees a call.
+func (k *kernel) screensWithUserCode() bool {
+	return k.HasGuards || len(k.Agent.Hooks[pack.PreExecute]) > 0
+}
+
+// awaitingScreen returns the step's calls that need a Screening and have none.
+func (k *kernel) awaitingScreen() (calls []turn.Call) {
+	for _, c := range openCalls(k.Turn) {
+		if _, known := k.Screenings[c.ID]; unscreened(c) && !known {
+			calls = append(calls, turn.Call{ID: c.ID, Name: c.Requested.Name, Input: json.RawMessage(c.Input()), InARow: c.InARow})
 		}
 	}
-	switch {
-	case len(need.Calls) == 0:
-	case foreign && !k.Empty():
-		k.again() // results are not left at the mercy of a user's code
-		return false
-	default:
-		k.plan.Need = need
-		return false
+	return calls
+}
+
+func (k *kernel) requestScreen(calls []turn.Call) {
+	if k.screensWithUserCode() && !k.Empty() {
+		k.commitFirst() // user code may hang, and must not take the results with it
+		return
 	}
-	for _, c := range open(k.Turn) {
-		switch v := k.Verdicts[c.ID]; {
-		case !fresh(c):
-		case v.Denial != nil:
-			k.finish(c, journal.CallFinished{Content: v.Denial.Content, IsError: v.Denial.IsError, Insisted: k.Turn.Insisted > 0 && c.InARow > 1})
-		case v.Warning != "" || foreign:
-			k.Emit(&journal.CallScreened{Turn: k.Turn.ID, Call: c.ID, Warning: text(v.Warning)})
+	k.plan.Need = &Screen{State: k.State, Rules: k.Rules, Calls: calls}
+}
+
+// applyScreenings answers the calls that were denied. A pass is recorded only if it
+// has a warning or user code gave it: the engine's own guard is cheap to ask again.
+func (k *kernel) applyScreenings() {
+	for _, c := range openCalls(k.Turn) {
+		switch s := k.Screenings[c.ID]; {
+		case !unscreened(c):
+		case s.Denial != nil:
+			k.finish(c, journal.CallFinished{Content: s.Denial.Content, IsError: s.Denial.IsError, RepeatsDenied: k.Turn.DeniedRepeats > 0 && c.InARow > 1})
+		case s.Warning != "" || k.screensWithUserCode():
+			k.Emit(&journal.CallScreened{Turn: k.Turn.ID, Call: c.ID, Warning: validUTF8(s.Warning)})
 		}
 	}
-	return true
 }

@@ -20,10 +20,10 @@ const (
 	maxMedia = 24 << 20
 )
 
-// bulk is the size of some messages, and the raw bytes of their media.
-type bulk struct{ size, media int }
+// requestSize is the size of some messages, and the raw bytes of their media.
+type requestSize struct{ size, media int }
 
-func (b *bulk) add(m model.Message, sign int) {
+func (b *requestSize) add(m model.Message, sign int) {
 	size, media := messageSize, 0
 	for _, p := range m.Parts {
 		media += len(p.Data)
@@ -43,8 +43,8 @@ func (b *bulk) add(m model.Message, sign int) {
 	b.media += sign * media
 }
 
-func measure(req model.Request) bulk {
-	b := bulk{size: len(req.System)}
+func measure(req model.Request) requestSize {
+	b := requestSize{size: len(req.System)}
 	for _, t := range req.Tools {
 		b.size += len(t.Name) + len(t.Description) + len(t.InputSchema)
 	}
@@ -54,9 +54,9 @@ func measure(req model.Request) bulk {
 	return b
 }
 
-// tokens estimates a request's tokens from the provider's last count. What has
+// estimateTokens estimates a request's tokens from the provider's last count. What has
 // been added since is guessed, and what has gone is taken off in proportion.
-func tokens(size int, g journal.Gauge) int {
+func estimateTokens(size int, g journal.TokenCount) int {
 	estimate := g.Tokens + int(float64(size-g.Bytes)/bytesPerToken)
 	if size < g.Bytes {
 		estimate = int(float64(size) * float64(g.Tokens) / float64(g.Bytes))
@@ -65,15 +65,15 @@ func tokens(size int, g journal.Gauge) int {
 	return max(estimate, size/maxBytesPerToken)
 }
 
-// share returns how much of a window of that many tokens b fills.
-func (k *kernel) share(b bulk, window int) float64 {
-	return max(float64(tokens(b.size, k.Window.Gauge))/float64(max(window, 1)), float64(b.media)/maxMedia)
+// fractionOf returns how much of a window of that many tokens b fills.
+func (k *kernel) fractionOf(b requestSize, window int) float64 {
+	return max(float64(estimateTokens(b.size, k.Window.TokenCount))/float64(max(window, 1)), float64(b.media)/maxMedia)
 }
 
 // sizeOf returns the size of text that makes up a share of a window.
 func (k *kernel) sizeOf(share float64, window int) int {
 	ratio := bytesPerToken
-	if g := k.Window.Gauge; g.Tokens > 0 {
+	if g := k.Window.TokenCount; g.Tokens > 0 {
 		ratio = min(ratio, max(1, float64(g.Bytes)/float64(g.Tokens)))
 	}
 	return int(share * float64(window) * ratio)

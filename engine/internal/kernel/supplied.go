@@ -11,33 +11,33 @@ import (
 // Withheld stands in for a result that post-execute hooks did not pass.
 const Withheld = "The call ran, but its result is withheld because a hook that must check it failed or was stopped. Do not repeat it."
 
-// Check has post-execute hooks see a result that came from outside.
-type Check struct {
-	Call  journal.Call
+// PostExecute has post-execute hooks see a result that came from outside.
+type PostExecute struct {
+	Call  journal.StepCall
 	Rules Rules
 }
 
 // ID implements Action.
-func (c *Check) ID() string { return c.Call.ID }
+func (c *PostExecute) ID() string { return c.Call.ID }
 
-// Checked is the result of a Check.
-type Checked struct {
+// PostExecuteResult is the result of a PostExecute.
+type PostExecuteResult struct {
 	Call     string
 	Result   tool.Result
 	EndsTurn bool
 }
 
 // ID implements Result.
-func (r *Checked) ID() string { return r.Call }
+func (r *PostExecuteResult) ID() string { return r.Call }
 
-func (r *Checked) record(k *kernel) {
+func (r *PostExecuteResult) record(k *kernel) {
 	if c := k.Call(r.Call); c != nil {
 		k.finish(*c, journal.CallFinished{Content: r.Result.Content, IsError: r.Result.IsError, EndsTurn: r.EndsTurn})
 	}
 }
 
 // supply finishes a call, or leaves its result for a worker if hooks must see it.
-func (k *kernel) supply(c journal.Call, result tool.Result) {
+func (k *kernel) supply(c journal.StepCall, result tool.Result) {
 	if k.Agent != nil && len(k.Agent.Hooks[pack.PostExecute]) > 0 {
 		k.Emit(&journal.CallSupplied{Turn: k.Turn.ID, Call: c.ID, Content: result.Content, IsError: result.IsError})
 		return
@@ -45,11 +45,13 @@ func (k *kernel) supply(c journal.Call, result tool.Result) {
 	k.finish(c, journal.CallFinished{Content: result.Content, IsError: result.IsError})
 }
 
-// checkSupplied commits nothing first, since the result is already in the journal.
-func (k *kernel) checkSupplied(c journal.Call) {
-	if k.fits(k.postExecuteTime()) {
-		k.plan.Start = append(k.plan.Start, &Check{Call: c, Rules: k.Rules})
+// startPostExecute commits nothing first, since the result is already in the journal.
+func (k *kernel) startPostExecute(c journal.StepCall) {
+	if k.postExecuteTime() > k.TimeLeft {
+		k.plan.HandOver = true
+		return
 	}
+	k.plan.Start = append(k.plan.Start, &PostExecute{Call: c, Rules: k.Rules})
 }
 
 // postExecuteTime is the longest that hooks may take over a call's result.

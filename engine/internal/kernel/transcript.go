@@ -14,10 +14,10 @@ import (
 	"github.com/tarry-run/tarry/internal/js/pack"
 )
 
-// Inputs returns the user messages that no step has taken in yet.
-func Inputs(s *journal.State) (inputs []ledger.Item) {
+// NewInputs returns the user messages that no step has taken in yet.
+func NewInputs(s *journal.State) (inputs []ledger.Item) {
 	for _, item := range slices.Backward(s.Window.Items) {
-		if seq, err := strconv.ParseUint(item.ID, 10, 64); item.Message.Role != model.User || err != nil || seq <= s.Window.Vetted {
+		if seq, err := strconv.ParseUint(item.ID, 10, 64); item.Message.Role != model.User || err != nil || seq <= s.Window.InputsSeen {
 			break
 		}
 		if !strings.HasPrefix(item.Message.Text(), "<tarry-notice>") {
@@ -28,14 +28,14 @@ func Inputs(s *journal.State) (inputs []ledger.Item) {
 	return inputs
 }
 
-// vets reports whether every input must pass a pre-step hook.
-func (k *kernel) vets() bool { return len(k.Agent.Hooks[pack.PreStep]) > 0 }
+// hasPreStepHooks reports whether every input must pass a pre-step hook.
+func (k *kernel) hasPreStepHooks() bool { return len(k.Agent.Hooks[pack.PreStep]) > 0 }
 
-// dropUnvetted takes out the inputs of a turn that stopped before its pre-step hooks
+// dropUnseenInputs takes out the inputs of a turn that stopped before its pre-step hooks
 // saw them, so that they do not pass for the next turn's.
-func (k *kernel) dropUnvetted() {
-	if inputs := Inputs(k.State); k.vets() && len(inputs) > 0 {
-		e := &journal.Revised{}
+func (k *kernel) dropUnseenInputs() {
+	if inputs := NewInputs(k.State); k.hasPreStepHooks() && len(inputs) > 0 {
+		e := &journal.InputsRevised{}
 		for _, item := range inputs {
 			e.Drop = append(e.Drop, item.ID)
 		}

@@ -20,16 +20,6 @@ type Rules struct {
 	Ancestors []*agent.Agent
 }
 
-// judge applies the agent's policy, and its ancestors' ask and deny rules.
-// Their allow rules and defaults are for their own tools.
-func (r Rules) judge(t *agent.Tool, req agent.Request) agent.Verdict {
-	verdict := r.Agent.Judge(t, req)
-	for _, a := range r.Ancestors {
-		verdict = max(verdict, a.Policy.Match(req))
-	}
-	return verdict
-}
-
 // approvalTimeout is the shortest that the lineage sets.
 func (r Rules) approvalTimeout() time.Duration {
 	timeout := r.Agent.Policy.ApprovalTimeout
@@ -47,7 +37,7 @@ func (r Rules) permits(s journal.Session, t *agent.Tool) bool {
 	switch {
 	case t.Builtin && t.Name == builtin.ReadResult.Name:
 		return true // it reads only what the model has been given
-	case !t.ReadOnly && (c.ReadOnly || s.Permissions == journal.ReadOnly):
+	case !t.ReadOnly && (c.ReadOnly || s.Permissions == journal.PermissionsReadOnly):
 		return false
 	case c.Strict && (!slices.Contains(c.Tools, t.Name) || t.Builtin && builtin.Delegated(t.Name)):
 		return false
@@ -55,18 +45,23 @@ func (r Rules) permits(s journal.Session, t *agent.Tool) bool {
 	return !slices.ContainsFunc(r.Ancestors, func(a *agent.Agent) bool { return a.Policy.Forbids(t) })
 }
 
+// callable returns a tool that is under the ceiling and that no hook has hidden.
+func (r Rules) callable(s *journal.State, name string) (*agent.Tool, bool) {
+	t, ok := r.Agent.Tool(name)
+	return t, ok && r.permits(s.Session, t) && !slices.Contains(s.Turn.Hidden, name)
+}
+
 // tool returns a tool that the model may call now. It governs both what the
 // model is shown and what is dispatched.
 func (k *kernel) tool(name string) (*agent.Tool, bool) {
-	t, ok := k.Agent.Tool(name)
 	if name == builtin.ReadResult.Name && !k.Window.Paged {
 		return nil, false // it would cost every request tokens, and most never need it
 	}
-	return t, ok && k.permits(k.Session, t) && !slices.Contains(k.Turn.Hidden, name)
+	return k.callable(k.State, name)
 }
 
-// ceiling returns the names of the tools that the session is permitted.
-func (k *kernel) ceiling() (names []string) {
+// permittedTools returns the names of the tools that the session is permitted.
+func (k *kernel) permittedTools() (names []string) {
 	for i := range k.Agent.Tools {
 		if t := &k.Agent.Tools[i]; t.Name != builtin.ReadResult.Name && k.permits(k.Session, t) {
 			names = append(names, t.Name)
