@@ -31,7 +31,7 @@ func (e *Engine) Retry(ctx context.Context, c Caller, ref Ref, id string) (Turn,
 	if err != nil {
 		return Turn{}, err
 	}
-	q := kernel.Retry(*f.queued, f.outcome, f.heard)
+	q := kernel.Retry(kernel.FailedTurn{Queued: *f.queued, Code: f.outcome.Code, Heard: f.heard})
 	q.Turn = "retry_" + ident.Derive(id)
 	r, err := e.deliver(ctx, input{to: b.name, id: turnInput(q.Turn), apply: func(d *journal.Draft) error {
 		switch {

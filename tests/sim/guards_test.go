@@ -74,7 +74,7 @@ var guards = []struct{ name, file, right, wrong, breaks string }{
 	},
 	{
 		"a fork drops effects", "internal/journal/branch.go",
-		"s.Children, s.Last = nil, 0,", "s.Children, s.Last = s.Effects, s.Carried,", "P[1-4]|the fork|middleware",
+		"s.Children, s.Last = nil, 0,", "s.Children, s.Last = s.Effects, s.EffectsDone,", "P[1-4]|the fork|middleware",
 	},
 	{
 		"bypass asks about a doubted call", "internal/kernel/policy.go",

@@ -71,11 +71,20 @@ func Queue(d *journal.Draft, q journal.TurnQueued, whenBusy WhenBusy) {
 	d.Emit(&q)
 }
 
-// Retry returns the turn that takes up a failed one: the same input, unless the
-// model has heard that, and may have acted on it.
-func Retry(q journal.TurnQueued, failed journal.Outcome, heard bool) journal.TurnQueued {
+// FailedTurn is a turn to be retried. Heard means that its input is still in the
+// conversation, so the model may have acted on it.
+type FailedTurn struct {
+	Queued journal.TurnQueued
+	Code   string
+	Heard  bool
+}
+
+// Retry returns the turn that takes up a failed one: the same input or, if the
+// model has heard that, a notice to go on.
+func Retry(failed FailedTurn) journal.TurnQueued {
+	q := failed.Queued
 	q.Steers, q.Interrupts, q.Digest = "", false, ""
-	if heard {
+	if failed.Heard {
 		q.Resumes, q.Of, q.Context = true, q.Turn, nil
 		q.Parts = model.TextParts(notice("The turn failed here (" + failed.Code + "), and is now resumed. " +
 			"Go on from where it stopped. The calls above have been made, so do not repeat any that worked."))

@@ -87,8 +87,8 @@ func (k *kernel) dispatch() {
 	}
 }
 
-// start sets going a call that may run. If this worker cannot take it on, nothing is
-// recorded, and the call is decided afresh next time.
+// start begins a call that policy has let through. If this worker cannot take it on,
+// nothing is recorded, and the call is decided afresh next time.
 func (k *kernel) start(c journal.StepCall, t *agent.Tool) {
 	switch {
 	case t.Client:
@@ -103,7 +103,7 @@ func (k *kernel) start(c journal.StepCall, t *agent.Tool) {
 	}
 }
 
-// startRun records the intent and plans the run, which so begins only after the commit.
+// startRun records the intent and plans the run, which begins only after the commit.
 func (k *kernel) startRun(c journal.StepCall, t *agent.Tool) {
 	k.recordStart(&c)
 	call := tool.Call{
