@@ -84,7 +84,7 @@ func (sm *sessionManager) begin(ctx context.Context, s journal.Session, row bran
 	}
 	d := inherited.Draft(row.CreatedAt, 0)
 	kernel.Fork(d, row.From)
-	if _, err := sm.journals.Append(ctx, d); !errors.Is(err, journal.ErrLost) {
+	if _, err := sm.journals.Append(ctx, d); !errors.Is(err, journal.ErrSlotTaken) {
 		return err
 	}
 	return nil
@@ -194,7 +194,7 @@ func (sm *sessionManager) Merge(ctx context.Context, c Caller, ref Ref, into str
 			return errMerged(b.name)
 		case s.Merged != nil:
 			return errMerged(target.name)
-		case kernel.Current(d.State) != "":
+		case kernel.CurrentTurn(d.State) != "":
 			return refuse(Conflict, "branch_busy", "branch %q has a turn that has not ended; wait for it, or cancel it", b.name.Branch)
 		default:
 			kernel.Merge(d, into)
@@ -220,7 +220,7 @@ func (sm *sessionManager) handOn(ctx context.Context, s journal.Session, name st
 			if d.Merged != nil {
 				return errMerged(d.Name)
 			}
-			d.Emit(&journal.Absorbed{From: name, Outcome: m.Outcome})
+			d.Emit(&journal.MergeReceived{From: name, Outcome: m.Outcome})
 			return nil
 		}})
 		if err == nil || errors.Is(err, errGone) {

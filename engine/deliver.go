@@ -86,10 +86,10 @@ func (cr *courier) append(ctx context.Context, in input) (receipt, error) {
 			return receipt{}, err
 		}
 		after, err := cr.journals.Append(ctx, d)
-		if !errors.Is(err, journal.ErrLost) {
+		if !errors.Is(err, journal.ErrSlotTaken) {
 			return receipt{State: after}, err
 		}
-		if err := journal.Pause(ctx, min(try, 6)); err != nil {
+		if err := journal.Backoff(ctx, min(try, 6)); err != nil {
 			return receipt{}, err
 		}
 		if s, err = cr.journals.CatchUp(ctx, s); err != nil {

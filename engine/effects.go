@@ -59,8 +59,8 @@ func (ex *executor) Execute(ctx context.Context, s *journal.State, f journal.Eff
 		})})
 	case f.Assign != nil:
 		return ex.assign(ctx, s, f.Assign)
-	case f.Recall != nil:
-		return ex.courier.post(ctx, input{to: f.Recall.Child.Journal, apply: always(func(d *journal.Draft) { kernel.Cancel(d, f.Recall.Turn) })})
+	case f.CancelChild != nil:
+		return ex.courier.post(ctx, input{to: f.CancelChild.Child.Journal, apply: always(func(d *journal.Draft) { kernel.Cancel(d, f.CancelChild.Turn) })})
 	case f.Merge != nil:
 		_, err := ex.sessions.handOn(ctx, s.Session, s.Name.Branch, f.Merge)
 		return err
@@ -82,12 +82,12 @@ func (ex *executor) publish(ctx context.Context, s *journal.State, seq uint64, q
 	}
 	n := Notification{Type: questionEvent(q)}
 	switch {
-	case q.Kind == journal.Approval:
+	case q.Kind == journal.KindApproval:
 		n.Approval = new(approvalView(row))
-	case q.Kind != journal.Callback && q.Answer == nil && s.Question(q.ID) != nil && s.Turn != nil:
+	case q.Kind != journal.KindCallback && q.Answer == nil && s.Question(q.ID) != nil && s.Turn != nil:
 		// It is being listed right now, so the turn may show it.
 		listed := *s
-		listed.Carried = s.Seq
+		listed.EffectsDone = s.Seq
 		turn, _ := liveTurn(&listed, s.Turn.ID)
 		n.Turn, n.Request = &turn, new(waitFor(q))
 	default:

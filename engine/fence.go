@@ -47,11 +47,11 @@ func (f *fence) commit(ctx context.Context, s *journal.State, decide func(*journ
 			return nil, err
 		}
 		after, err := f.append(ctx, d)
-		if !errors.Is(err, journal.ErrLost) {
+		if !errors.Is(err, journal.ErrSlotTaken) {
 			return after, err
 		}
 		if lost >= 2 {
-			_ = journal.Pause(ctx, min(lost-1, 5)) // an ended ctx fails the read too
+			_ = journal.Backoff(ctx, min(lost-1, 5)) // an ended ctx fails the read too
 		}
 		if s, err = f.catchUp(ctx, s); err != nil {
 			return nil, err

@@ -26,7 +26,7 @@ func (qm *questionManager) Supply(ctx context.Context, c Caller, session string,
 	}
 	root := trunk(s.Root(journal.Main).Journal)
 	row, version, err := get[questionRow](ctx, qm.db, requestKey(root, r.CallID))
-	if err != nil || version == store.Absent || row.Question.Kind == journal.Callback {
+	if err != nil || version == store.Absent || row.Question.Kind == journal.KindCallback {
 		return cmp.Or(err, errNoCall(r.CallID))
 	}
 	q, err := qm.settle(ctx, row, func(d *journal.Draft, q *journal.Question) error {

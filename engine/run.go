@@ -132,8 +132,12 @@ type worker struct {
 
 // run is the loop: decide, commit, act.
 func (w *worker) run(ctx context.Context) error {
-	if ok, err := w.summoned(ctx); err != nil || !ok {
-		return err
+	// The wake's own time is used and not the clock, so a timer that has come due
+	// by itself is left to its own wake. A worker that was held up may have had its
+	// wake acknowledged by another, who saw nothing to do. If it then took the timer
+	// down and died, nothing would wake the branch again.
+	if !kernel.HasWork(w.state, w.due) {
+		return nil
 	}
 	for {
 		plan, err := w.advance(ctx)
@@ -155,7 +159,7 @@ func (w *worker) run(ctx context.Context) error {
 			if err := w.wait(ctx, plan.Until); err != nil {
 				return err
 			}
-		case w.carried > w.state.Carried:
+		case w.carried > w.state.EffectsDone:
 			w.idle = true
 		case unsent != nil:
 			return unsent
@@ -165,22 +169,6 @@ func (w *worker) run(ctx context.Context) error {
 			return nil
 		}
 	}
-}
-
-// summoned reports whether the branch has work other than a timer that has come
-// due by itself. Such a timer is left to its own wake: a worker that was held up
-// may have had its wake acknowledged by another, who saw nothing to do. If it then
-// took the timer down and died, nothing would wake the branch again.
-func (w *worker) summoned(ctx context.Context) (bool, error) {
-	if kernel.Runnable(w.state) || len(w.state.Effects) > 0 {
-		return true, nil
-	}
-	if err := w.survey(ctx); err != nil {
-		return false, err
-	}
-	d := w.fence.draft(w.state, w.due)
-	plan := kernel.Advance(d, w.known)
-	return !d.Empty() || plan.Need != nil, nil
 }
 
 // advance commits the results in hand together with the intent of what comes
@@ -216,7 +204,7 @@ func (w *worker) decide(ctx context.Context) (*journal.Draft, kernel.Plan, error
 			d.Emit(&failure)
 		}
 		// Marking effects as done is worth a commit of its own only when idle.
-		if w.carried > d.Carried && (w.idle || !d.Empty()) {
+		if w.carried > d.EffectsDone && (w.idle || !d.Empty()) {
 			d.Emit(&journal.EffectsDone{Through: w.carried})
 		}
 		return d, plan, nil
@@ -225,12 +213,12 @@ func (w *worker) decide(ctx context.Context) (*journal.Draft, kernel.Plan, error
 
 // survey brings what the worker knows up to date with its state and the clock.
 func (w *worker) survey(ctx context.Context) (err error) {
-	w.known.Flying = make(map[string]bool, len(w.flight))
+	w.known.InFlight = make(map[string]bool, len(w.flight))
 	for id := range w.flight {
-		w.known.Flying[id] = true
+		w.known.InFlight[id] = true
 	}
-	w.known.Prepares, w.known.Screens = len(w.sources) > 0, len(w.guards) > 0
-	w.known.Room = w.room()
+	w.known.HasSources, w.known.HasGuards = len(w.sources) > 0, len(w.guards) > 0
+	w.known.TimeLeft = w.room()
 	t := w.state.Turn
 	if t == nil || t.Stopping != nil {
 		w.closeSkills()

@@ -80,7 +80,7 @@ func (sm *sessionManager) create(ctx context.Context, c Caller, id string, f Ses
 	s = journal.Session{
 		Tenant: c.Tenant, ID: id, Incarnation: "inc_" + ident.Random(), Agent: f.Agent, User: c.User,
 		Metadata:    json.RawMessage(cmp.Or(string(f.Metadata), "{}")),
-		Permissions: cmp.Or(journal.Permissions(f.PermissionMode), journal.Default),
+		Permissions: cmp.Or(journal.Permissions(f.PermissionMode), journal.PermissionsDefault),
 		CreatedAt:   time.Now().UTC().Truncate(time.Millisecond),
 	}
 	if !visible(c, s) {
@@ -135,9 +135,9 @@ func (sm *sessionManager) Session(ctx context.Context, c Caller, ref Ref) (Sessi
 		return Session{}, err
 	}
 	session := sessionView(b.session)
-	state, mode := kernel.Vitals(s)
+	state, mode := kernel.StateAndMode(s)
 	session.State, session.Mode = &state, mode
-	if id := kernel.Current(s); id != "" {
+	if id := kernel.CurrentTurn(s); id != "" {
 		current, _ := liveTurn(s, id)
 		session.Turn = &current
 	} else if s.Last != nil {
