@@ -163,7 +163,7 @@ func (f frame) callRemote(ctx context.Context, t *agent.Tool, call tool.Call) (t
 		return f.remote(ctx, t, call)
 	}
 	var token string
-	if err := persist(ctx, sendTries, func() (err error) {
+	if err := persist(ctx, tokenTries, func() (err error) {
 		token, err = f.questions.CallbackToken(ctx, f.name, call.ID)
 		return err
 	}); err != nil {
@@ -177,6 +177,9 @@ func (f frame) callRemote(ctx context.Context, t *agent.Tool, call tool.Call) (t
 	}
 	return result, err
 }
+
+// tokenTries is how often the key for a callback's token is read.
+const tokenTries = 4
 
 // errAwaited is tool.ErrLater from a call that was given a callback URL.
 var errAwaited = errors.New("awaited")

@@ -68,7 +68,7 @@ func (cat *agentCatalog) Push(ctx context.Context, name string, files agent.File
 	if err != nil {
 		return Generation{}, err
 	}
-	data, _, err := codec.Encode(stored{files, health})
+	data, _, err := codec.Encode(stored{Files: files, Health: health})
 	if err == nil {
 		err = cat.db.store.PutBlob(ctx, generationBlob(name, a.Generation), data)
 	}

@@ -93,7 +93,7 @@ func (sm *sessionManager) begin(ctx context.Context, s journal.Session, row bran
 // Fork makes a branch that has another's history up to an event. It copies
 // nothing, and takes over nothing that was under way.
 func (sm *sessionManager) Fork(ctx context.Context, c Caller, session string, req ForkRequest) (Branch, error) {
-	b, err := sm.branch(ctx, c, Ref{session, req.From})
+	b, err := sm.branch(ctx, c, Ref{Session: session, Branch: req.From})
 	if err = cmp.Or(CheckID("name", req.Name), err); err != nil {
 		return Branch{}, err
 	}

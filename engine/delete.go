@@ -154,7 +154,7 @@ func (sm *sessionManager) erase(ctx context.Context, s *journal.State) error {
 	if err := sm.unlist(ctx, s.Session); err != nil {
 		return err
 	}
-	return sm.db.schedule(ctx, purgeKey(s.Name), time.Now().Add(purgeAfter), chore{Purge: &sessionRef{s.Name, s.Session.ID}})
+	return sm.db.schedule(ctx, purgeKey(s.Name), time.Now().Add(purgeAfter), chore{Purge: &sessionRef{Journal: s.Name, Session: s.Session.ID}})
 }
 
 // closeBranches deletes a session's other branches, and returns how many have

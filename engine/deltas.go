@@ -13,13 +13,12 @@ import (
 	"github.com/tarry-run/tarry/internal/store"
 )
 
-const (
-	// deltaEvery is the least time between two writes of a reply's deltas, and
-	// so bounds their cost.
-	deltaEvery = 150 * time.Millisecond
-	// deltaLife is how long they outlive the longest request.
-	deltaLife = kernel.ModelTimeout + 5*time.Minute
-)
+// deltaEvery is the least time between two writes of a reply's deltas, and so
+// bounds their cost.
+const deltaEvery = 150 * time.Millisecond
+
+// deltaLife is how long deltas outlive the longest request.
+const deltaLife = kernel.ModelTimeout + 5*time.Minute
 
 // delta is a batch of a reply in the making. Deltas are numbered from 1 for each
 // attempt, and are records, so that they can expire and the journal never holds them.
@@ -103,7 +102,7 @@ func (d *deltaWriter) take() (batches []delta) {
 	for i, p := range d.pending {
 		text.WriteString(p.Text)
 		if i+1 == len(d.pending) || d.pending[i+1].Type != p.Type {
-			batches = append(batches, delta{p.Type, text.String()})
+			batches = append(batches, delta{Type: p.Type, Text: text.String()})
 			text.Reset()
 		}
 	}

@@ -56,7 +56,7 @@ func (sw *sweeper) sendScheduled(ctx context.Context, s journal.Session, row sch
 		return err
 	}
 	for _, name := range []string{row.Branch, journal.Main} {
-		err = sw.sessions.sendInsured(ctx, branch{s, s.Journal(name)}, q)
+		err = sw.sessions.sendInsured(ctx, s, name, q)
 		if refusal, ok := errors.AsType[*Error](err); !ok || refusal.Code != "branch_merged" {
 			break
 		}
@@ -64,11 +64,15 @@ func (sw *sweeper) sendScheduled(ctx context.Context, s journal.Session, row sch
 	return err
 }
 
+// insuredFor is how long a scheduled turn may sit in the journal with no wake.
+const insuredFor = 2 * time.Minute
+
 // sendInsured sends a turn that nobody may send again: if the sweep dies before
 // the wake and the schedule is then deleted or paused, a timer wakes the branch.
-func (sm *sessionManager) sendInsured(ctx context.Context, b branch, q journal.TurnQueued) error {
+func (sm *sessionManager) sendInsured(ctx context.Context, s journal.Session, name string, q journal.TurnQueued) error {
+	b := branch{s, s.Journal(name)}
 	timer := choreKey(b.name, q.Turn)
-	if err := sm.db.schedule(ctx, timer, time.Now().Add(2*retryAfter), chore{Wake: &b.name}); err != nil {
+	if err := sm.db.schedule(ctx, timer, time.Now().Add(insuredFor), chore{Wake: &b.name}); err != nil {
 		return err
 	}
 	if _, err := sm.send(ctx, b, q, ""); err != nil {

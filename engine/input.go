@@ -19,9 +19,8 @@ import (
 )
 
 const (
-	maxParts   = 100
-	maxUploads = 16 << 20
-	maxSchema  = 64 << 10
+	maxParts  = 100
+	maxSchema = 64 << 10
 )
 
 var mediaTypes = map[model.PartType][]string{
@@ -186,3 +185,6 @@ func parseSchema(raw json.RawMessage) (string, error) {
 	}
 	return string(text), nil
 }
+
+// maxUploads bounds the files that one turn gives by address.
+const maxUploads = 16 << 20

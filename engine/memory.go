@@ -54,7 +54,7 @@ func (s service) readMemory(ctx context.Context, scope string) (memory, error) {
 		return memory{}, err
 	}
 	m, _, err := get[memory](ctx, s.db, key)
-	return memory{append([]string{}, m.Facts...)}, err
+	return memory{Facts: append([]string{}, m.Facts...)}, err
 }
 
 // remember adds a fact to a scope that lacks it, and returns the scope.

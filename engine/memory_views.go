@@ -24,7 +24,7 @@ func (sv *services) Memory(ctx context.Context, c Caller, scope, owner string) (
 		return Memory{}, err
 	}
 	m, _, err := get[memory](ctx, sv.db, key)
-	return Memory{scope, owner, append([]string{}, m.Facts...)}, err
+	return Memory{Scope: scope, Owner: owner, Facts: append([]string{}, m.Facts...)}, err
 }
 
 // DeleteMemory forgets all that Memory would return. Memory outlives sessions,

@@ -92,7 +92,7 @@ func (r *reader) message(ctx context.Context, recorded journal.Recorded) (*Messa
 	switch event := r.note(recorded).(type) {
 	case *journal.TurnStarted, *journal.Steered:
 		a := admitted(event)
-		queued, err := r.input(ctx, event)
+		queued, err := earlier[*journal.TurnQueued](ctx, r, a.Queued)
 		if err != nil || queued.Resumes {
 			return nil, err
 		}
@@ -110,11 +110,6 @@ func (r *reader) message(ctx context.Context, recorded journal.Recorded) (*Messa
 		}, nil
 	}
 	return nil, nil
-}
-
-// input returns the queued turn that a TurnStarted or a Steered admits.
-func (r *reader) input(ctx context.Context, event journal.Event) (*journal.TurnQueued, error) {
-	return earlier[*journal.TurnQueued](ctx, r, admitted(event).Queued)
 }
 
 func admitted(event journal.Event) journal.Admitted {

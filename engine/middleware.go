@@ -90,7 +90,7 @@ func (w *worker) after(ctx context.Context, o *journal.Outcome) error {
 		if err != nil {
 			return err
 		}
-		queued, err := newReader(w.journals, w.state.Session, w.name).input(ctx, event)
+		queued, err := journal.At[*journal.TurnQueued](ctx, w.journals, w.name, admitted(event).Queued)
 		if err != nil {
 			return err
 		}

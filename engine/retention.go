@@ -20,7 +20,7 @@ const unretained = 30 * 24 * time.Hour
 // turns go by, so retention costs a turn no write.
 func (sm *sessionManager) retain(ctx context.Context, s journal.Session, at time.Time) error {
 	main := s.Journal(journal.Main)
-	return sm.db.schedule(ctx, choreKey(main, "retention"), at, chore{Expire: &sessionRef{main, s.ID}})
+	return sm.db.schedule(ctx, choreKey(main, "retention"), at, chore{Expire: &sessionRef{Journal: main, Session: s.ID}})
 }
 
 // current returns the generation of an agent that a new turn would take.

@@ -11,13 +11,12 @@ import (
 	"github.com/tarry-run/tarry/internal/store"
 )
 
-const (
-	// maxReturns is how often a dead wake goes back with no progress between.
-	maxReturns = 3
-	// neglected is how long a branch with work to do may stay silent before a
-	// reader sends it a wake.
-	neglected = time.Minute
-)
+// maxReturns is how often a dead wake goes back with no progress between.
+const maxReturns = 3
+
+// neglected is how long a branch with work to do may stay silent before a
+// reader sends it a wake.
+const neglected = time.Minute
 
 func (sw *sweeper) sweepWakes(ctx context.Context) error {
 	if sw.deadWakes == nil {

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 
@@ -10,11 +11,11 @@ import (
 
 // Serve calls a capability as a package of the agent would.
 func (e *Engine) Serve(ctx context.Context, c Caller, ref Ref, a *agent.Agent, key, capability, args string) (any, error) {
-	b, err := e.sessions.branch(ctx, c, ref)
+	s, err := e.sessions.session(ctx, c, ref.Session)
 	if err != nil {
 		return nil, err
 	}
-	return e.services.serve(ctx, serviceCall{b.session, b.name, a, key}, capability, json.RawMessage(args))
+	return e.services.serve(ctx, serviceCall{session: s, journal: s.Journal(cmp.Or(ref.Branch, "main")), agent: a, key: key}, capability, json.RawMessage(args))
 }
 
 // Recall returns the blocks that memory gives a session's next step.

@@ -38,7 +38,7 @@ func (sm *sessionManager) Stream(ctx context.Context, c Caller, ref Ref, cursor 
 	if at.seq > head.Seq {
 		return nil, invalid("after", "%d is past the last event, %d; the session may have been made again", at.seq, head.Seq)
 	}
-	s := &streamer{sessions: sm, reader: newReader(sm.journals, b.session, b.name), at: at}
+	s := &streamer{sessions: sm, name: b.name, reader: newReader(sm.journals, b.session, b.name), at: at}
 	if at.seq > 0 {
 		event, err := journal.At[journal.Event](ctx, sm.journals, b.name, cmp.Or(at.attempt, at.seq))
 		if err != nil {
@@ -105,6 +105,7 @@ var errDone = errors.New("the stream is over")
 // streamer is one client's place in a stream.
 type streamer struct {
 	sessions *sessionManager
+	name     journal.Name
 	reader   *reader
 	yield    func(Streamed, error) bool
 	at       position
@@ -144,7 +145,7 @@ func (s *streamer) open(seq uint64, event journal.Event) {
 }
 
 func (s *streamer) events(ctx context.Context) error {
-	for r, err := range s.sessions.journals.Scan(ctx, s.reader.name, s.at.seq) {
+	for r, err := range s.sessions.journals.Scan(ctx, s.name, s.at.seq) {
 		if err != nil {
 			return err
 		}
@@ -200,7 +201,7 @@ func (s *streamer) deltas(ctx context.Context) error {
 	if s.step == nil {
 		return nil
 	}
-	name := s.reader.name
+	name := s.name
 	r := store.Range{Space: name.String(), Prefix: deltaKey(name, s.at.attempt, 0).ID, After: deltaKey(name, s.at.attempt, s.at.deltas).ID}
 	return each(ctx, s.sessions.db, r, func(id string, d delta) (bool, error) {
 		if id != deltaKey(name, s.at.attempt, s.at.deltas+1).ID {
@@ -212,7 +213,7 @@ func (s *streamer) deltas(ctx context.Context) error {
 }
 
 func (s *streamer) send(event Event) error {
-	if !s.yield(Streamed{s.at.String(), event}, nil) {
+	if !s.yield(Streamed{Cursor: s.at.String(), Event: event}, nil) {
 		return errDone
 	}
 	return nil

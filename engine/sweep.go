@@ -56,7 +56,7 @@ type dueChore struct {
 }
 
 func (db *recordDB) schedule(ctx context.Context, key store.Key, at time.Time, c chore) error {
-	_, err := db.put(ctx, write{key: key, value: dueChore{c, at}, due: at}, store.Any)
+	_, err := db.put(ctx, write{key: key, value: dueChore{chore: c, At: at}, due: at}, store.Any)
 	return err
 }
 

@@ -46,13 +46,13 @@ func (nf *notifier) hook(ctx context.Context, n Notification, generation string,
 	if err != nil || a.Webhook == nil {
 		return err
 	}
-	w := webhook{a.Webhook.URL, a.Webhook.BearerSecret, a.Webhook.SigningSecret, n}
+	w := webhook{URL: a.Webhook.URL, BearerSecret: a.Webhook.BearerSecret, SigningSecret: a.Webhook.SigningSecret, Notification: n}
 	if nf.postWebhook(ctx, w) == nil {
 		return nil
 	}
 	now := time.Now()
 	parked.key.ID += "/webhook"
-	parked.value, parked.due = dueChore{chore{Webhook: &w}, now}, now.Add(minRetry)
+	parked.value, parked.due = dueChore{chore: chore{Webhook: &w}, At: now}, now.Add(minRetry)
 	_, err = nf.db.put(ctx, parked, store.Any)
 	return err
 }

@@ -209,6 +209,6 @@ func (s service) deleteFile(ctx context.Context, path, expected string) (f fileR
 
 // holds reports whether n or more records have ids that start with a key's.
 func (db *recordDB) holds(ctx context.Context, prefix store.Key, n int) (bool, error) {
-	records, err := db.store.List(ctx, store.Range{Space: prefix.Space, Prefix: prefix.ID, Limit: n})
-	return len(records) == n, err
+	page, err := db.store.List(ctx, store.Range{Space: prefix.Space, Prefix: prefix.ID, Limit: n})
+	return len(page) == n, err
 }
