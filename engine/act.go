@@ -10,8 +10,10 @@ import (
 	"time"
 
 	"github.com/tarry-run/tarry/engine/agent"
+	"github.com/tarry-run/tarry/engine/api"
 	"github.com/tarry-run/tarry/engine/internal/ident"
 	"github.com/tarry-run/tarry/engine/internal/kernel"
+	"github.com/tarry-run/tarry/engine/internal/retry"
 	"github.com/tarry-run/tarry/engine/model"
 	"github.com/tarry-run/tarry/engine/tool"
 )
@@ -105,7 +107,7 @@ func (rn *workerPool) complete(ctx context.Context, req model.Request) (reply mo
 	}
 	if name := req.Model.APIKeySecret; name != "" {
 		req.APIKey, err = rn.secret(ctx, name)
-		if errors.Is(err, ErrNoSecret) {
+		if errors.Is(err, api.ErrNoSecret) {
 			return reply, &model.Error{Kind: model.Misconfigured, Message: fmt.Sprintf("model.api_key_secret: %v", err)}
 		}
 		if err != nil {
@@ -163,7 +165,7 @@ func (f frame) callRemote(ctx context.Context, t *agent.Tool, call tool.Call) (t
 		return f.remote(ctx, t, call)
 	}
 	var token string
-	if err := persist(ctx, tokenTries, func() (err error) {
+	if err := retry.Times(ctx, tokenTries, func() (err error) {
 		token, err = f.questions.CallbackToken(ctx, f.name, call.ID)
 		return err
 	}); err != nil {

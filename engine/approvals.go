@@ -3,65 +3,68 @@ package engine
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"slices"
 
+	"github.com/tarry-run/tarry/engine/api"
+	"github.com/tarry-run/tarry/engine/internal/check"
 	"github.com/tarry-run/tarry/engine/internal/journal"
 	"github.com/tarry-run/tarry/engine/internal/kernel"
+	"github.com/tarry-run/tarry/engine/internal/records"
+	"github.com/tarry-run/tarry/engine/internal/view"
 	"github.com/tarry-run/tarry/internal/store"
 )
 
 // Approval returns an approval.
-func (qm *questionManager) Approval(ctx context.Context, c Caller, id string) (Approval, error) {
+func (qm *questionManager) Approval(ctx context.Context, c api.Caller, id string) (api.Approval, error) {
 	row, err := qm.approval(ctx, c, id)
 	if err != nil {
-		return Approval{}, err
+		return api.Approval{}, err
 	}
-	return approvalView(row), nil
+	return view.Approval(row), nil
 }
 
-func (qm *questionManager) approval(ctx context.Context, c Caller, id string) (questionRow, error) {
-	if err := cmp.Or(CheckID("tenant", c.Tenant), CheckID("approval_id", id)); err != nil {
-		return questionRow{}, err
+func (qm *questionManager) approval(ctx context.Context, c api.Caller, id string) (records.Question, error) {
+	if err := cmp.Or(check.ID("tenant", c.Tenant), check.ID("approval_id", id)); err != nil {
+		return records.Question{}, err
 	}
-	row, version, err := get[questionRow](ctx, qm.db, approvalKey(c.Tenant, id))
-	if err == nil && (version == store.Absent || !visible(c, row.Root)) {
+	row, version, err := records.Get[records.Question](ctx, qm.db, records.ApprovalKey(c.Tenant, id))
+	if err == nil && (version == store.Absent || !check.Visible(c, row.Root)) {
 		err = errNoApproval(id)
 	}
 	return row, err
 }
 
 // Approvals lists approvals. Those of one root session come together, oldest first.
-func (qm *questionManager) Approvals(ctx context.Context, c Caller, f ApprovalFilter, p Page) (List[Approval], error) {
-	page, err := newPager[Approval](p)
-	if err = cmp.Or(err, CheckID("tenant", c.Tenant)); err != nil {
-		return List[Approval]{}, err
+func (qm *questionManager) Approvals(ctx context.Context, c api.Caller, f api.ApprovalFilter, p api.Page) (api.List[api.Approval], error) {
+	page, err := view.NewPager[api.Approval](p)
+	if err = cmp.Or(err, check.ID("tenant", c.Tenant)); err != nil {
+		return api.List[api.Approval]{}, err
 	}
 	status := journal.QuestionStatus(f.Status)
 	if !slices.Contains([]journal.QuestionStatus{"", journal.Pending, journal.Approved, journal.Denied, journal.Expired, journal.Withdrawn}, status) {
-		return List[Approval]{}, invalid("status", "%.40q is not pending, approved, denied, expired or cancelled", status)
+		return api.List[api.Approval]{}, check.Invalid("status", "%.40q is not pending, approved, denied, expired or cancelled", status)
 	}
 	var of journal.Session
 	var prefix string
 	if f.Session != "" {
-		if of, err = qm.sessions.session(ctx, c, f.Session); isKind(err, NotFound) {
+		if of, err = qm.sessions.session(ctx, c, f.Session); check.IsKind(err, api.NotFound) {
 			return page.List, nil
 		} else if err != nil {
-			return List[Approval]{}, err
+			return api.List[api.Approval]{}, err
 		}
 		prefix = kernel.ApprovalPrefix(of.Root(journal.Main).Journal.Incarnation)
 	}
-	visit := func(id string, row questionRow) (bool, error) {
-		wanted := row.Question != nil && visible(c, row.Root) &&
+	visit := func(id string, row records.Question) (bool, error) {
+		wanted := row.Question != nil && check.Visible(c, row.Root) &&
 			(status == "" || status == row.Question.Status()) && (prefix == "" || row.Root.Incarnation == of.Incarnation || row.Question.Session == of.ID)
-		return !wanted || page.add(approvalView(row), id), nil
+		return !wanted || page.Add(view.Approval(row), id), nil
 	}
 	if status != journal.Pending {
-		err = each(ctx, qm.db, page.records(approvalKey(c.Tenant, "").Space, prefix, p.After), visit)
+		err = records.Each(ctx, qm.db, page.Range(records.ApprovalKey(c.Tenant, "").Space, prefix, p.After), visit)
 		return page.List, err
 	}
-	err = each(ctx, qm.db, page.records(pendingKey(c.Tenant, "").Space, prefix, p.After), func(id string, _ dueChore) (bool, error) {
-		row, _, err := get[questionRow](ctx, qm.db, approvalKey(c.Tenant, id))
+	err = records.Each(ctx, qm.db, page.Range(records.PendingKey(c.Tenant, "").Space, prefix, p.After), func(id string, _ records.DueTimer) (bool, error) {
+		row, _, err := records.Get[records.Question](ctx, qm.db, records.ApprovalKey(c.Tenant, id))
 		if err != nil {
 			return false, err
 		}
@@ -70,21 +73,6 @@ func (qm *questionManager) Approvals(ctx context.Context, c Caller, f ApprovalFi
 	return page.List, err
 }
 
-// approvalView describes a question that asks for an approval.
-func approvalView(row questionRow) Approval {
-	q := row.Question
-	view := Approval{
-		ID: q.ID, Status: string(q.Status()), RootSessionID: row.Root.ID, RootBranch: row.Branch, SessionID: q.Session, Path: q.Path,
-		CallID: q.Call, Tool: q.Tool, Input: json.RawMessage(q.Input), PermissionType: q.Type, Resource: q.Resource,
-		Warning: q.Warning, CreatedAt: q.CreatedAt, ExpiresAt: q.ExpiresAt, CanRemember: q.Rememberable,
-	}
-	if a := q.Answer; a != nil {
-		view.DecidedAt, view.DecidedBy, view.DecidedByKey = a.Time, a.By, a.Key
-		view.Reason, view.EditedInput, view.Remembered = a.Reason, json.RawMessage(a.Input), a.Remember
-	}
-	return view
-}
-
 func errNoApproval(id string) error {
-	return refuse(NotFound, "approval_not_found", "there is no approval %q", id)
+	return check.Refuse(api.NotFound, "approval_not_found", "there is no approval %q", id)
 }

@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 
 	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/engine/internal/records"
+	"github.com/tarry-run/tarry/engine/internal/view"
 	"github.com/tarry-run/tarry/engine/turn"
 )
 
@@ -20,7 +22,7 @@ var ErrNoAuthority = errors.New("no authority")
 type Authority struct{ run *authority }
 
 type authority struct {
-	db       *recordDB
+	db       *records.DB
 	journals *journal.Journals
 	log      *slog.Logger
 	session  journal.Session
@@ -62,7 +64,7 @@ func (a Authority) Check(m turn.Manifest) error {
 		return fmt.Errorf("%w: the run is over", ErrNoAuthority)
 	default:
 	}
-	own := manifest(a.run.session)
+	own := view.Manifest(a.run.session)
 	switch {
 	case m.Depth == 0 || m.Strict:
 		return fmt.Errorf("%w: %q is not an ordinary child", ErrNoAuthority, m.Session)
@@ -93,11 +95,11 @@ func (a Authority) Session(ctx context.Context) (turn.Manifest, error) {
 }
 
 func (r *authority) fresh(ctx context.Context, a Authority) (m turn.Manifest, err error) {
-	s, _, err := get[journal.Session](ctx, r.db, sessionKey(r.name.Tenant, r.session.ID))
+	s, _, err := records.Get[journal.Session](ctx, r.db, records.SessionKey(r.name.Tenant, r.session.ID))
 	if err != nil {
 		return m, err
 	}
-	if err := a.Check(manifest(s)); err != nil {
+	if err := a.Check(view.Manifest(s)); err != nil {
 		return m, err
 	}
 	head, err := r.journals.Load(ctx, r.name)
@@ -110,7 +112,7 @@ func (r *authority) fresh(ctx context.Context, a Authority) (m turn.Manifest, er
 		return m, fmt.Errorf("%w: the turn has stopped", ErrNoAuthority)
 	}
 	for _, link := range s.Ancestors {
-		ancestor, _, err := get[journal.Session](ctx, r.db, sessionKey(s.Tenant, link.Session))
+		ancestor, _, err := records.Get[journal.Session](ctx, r.db, records.SessionKey(s.Tenant, link.Session))
 		if err != nil {
 			return m, err
 		}
@@ -118,7 +120,7 @@ func (r *authority) fresh(ctx context.Context, a Authority) (m turn.Manifest, er
 			return m, fmt.Errorf("%w: the ancestor %q has been deleted", ErrNoAuthority, link.Session)
 		}
 	}
-	return manifest(s), nil
+	return view.Manifest(s), nil
 }
 
 // MarshalJSON fails: an Authority means nothing outside its worker.

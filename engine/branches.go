@@ -6,8 +6,13 @@ import (
 	"errors"
 	"time"
 
+	"github.com/tarry-run/tarry/engine/api"
+	"github.com/tarry-run/tarry/engine/internal/check"
+	"github.com/tarry-run/tarry/engine/internal/deliver"
 	"github.com/tarry-run/tarry/engine/internal/journal"
 	"github.com/tarry-run/tarry/engine/internal/kernel"
+	"github.com/tarry-run/tarry/engine/internal/records"
+	"github.com/tarry-run/tarry/engine/internal/view"
 	"github.com/tarry-run/tarry/internal/store"
 )
 
@@ -21,27 +26,9 @@ type branch struct {
 	name    journal.Name
 }
 
-// branchRow takes a branch's name, and says what its first commit must be.
-type branchRow struct {
-	Name       string    `json:"name"`
-	From       string    `json:"from"`
-	At         uint64    `json:"at"`
-	CreatedAt  time.Time `json:"created_at"`
-	MergedInto string    `json:"merged_into,omitempty"`
-}
+func branchName(r api.Ref) string { return cmp.Or(r.Branch, journal.Main) }
 
-// branchView describes a branch.
-func branchView(row branchRow) Branch {
-	view := Branch{Name: row.Name, From: row.From, At: row.At, Status: "active", MergedInto: row.MergedInto, CreatedAt: row.CreatedAt}
-	if row.MergedInto != "" {
-		view.Status = "merged"
-	}
-	return view
-}
-
-func branchName(r Ref) string { return cmp.Or(r.Branch, journal.Main) }
-
-func (sm *sessionManager) branch(ctx context.Context, c Caller, ref Ref) (branch, error) {
+func (sm *sessionManager) branch(ctx context.Context, c api.Caller, ref api.Ref) (branch, error) {
 	s, err := sm.session(ctx, c, ref.Session)
 	if err != nil {
 		return branch{}, err
@@ -61,20 +48,20 @@ func (sm *sessionManager) branchOf(ctx context.Context, s journal.Session, name 
 	return b, sm.begin(ctx, s, row)
 }
 
-func (sm *sessionManager) branchRow(ctx context.Context, s journal.Session, name string) (branchRow, error) {
-	if err := CheckID("branch", name); err != nil {
-		return branchRow{}, err
+func (sm *sessionManager) branchRow(ctx context.Context, s journal.Session, name string) (records.Branch, error) {
+	if err := check.ID("branch", name); err != nil {
+		return records.Branch{}, err
 	}
-	row, version, err := get[branchRow](ctx, sm.db, branchKey(s.Journal(name)))
+	row, version, err := records.Get[records.Branch](ctx, sm.db, records.BranchKey(s.Journal(name)))
 	if err == nil && version == store.Absent {
-		err = refuse(NotFound, "branch_not_found", "session %q has no branch %q", s.ID, name)
+		err = check.Refuse(api.NotFound, "branch_not_found", "session %q has no branch %q", s.ID, name)
 	}
 	return row, err
 }
 
 // begin writes a branch's first commit, unless it is there. Whoever finds the
 // row calls it, so a fork that dies half way is finished by the next.
-func (sm *sessionManager) begin(ctx context.Context, s journal.Session, row branchRow) error {
+func (sm *sessionManager) begin(ctx context.Context, s journal.Session, row records.Branch) error {
 	if origin, err := sm.journals.Origin(ctx, s.Journal(row.Name)); err != nil || origin.At > 0 {
 		return err
 	}
@@ -92,102 +79,102 @@ func (sm *sessionManager) begin(ctx context.Context, s journal.Session, row bran
 
 // Fork makes a branch that has another's history up to an event. It copies
 // nothing, and takes over nothing that was under way.
-func (sm *sessionManager) Fork(ctx context.Context, c Caller, session string, req ForkRequest) (Branch, error) {
-	b, err := sm.branch(ctx, c, Ref{Session: session, Branch: req.From})
-	if err = cmp.Or(CheckID("name", req.Name), err); err != nil {
-		return Branch{}, err
+func (sm *sessionManager) Fork(ctx context.Context, c api.Caller, session string, req api.ForkRequest) (api.Branch, error) {
+	b, err := sm.branch(ctx, c, api.Ref{Session: session, Branch: req.From})
+	if err = cmp.Or(check.ID("name", req.Name), err); err != nil {
+		return api.Branch{}, err
 	}
 	if !b.session.IsRoot() {
-		return Branch{}, errChild(b.session, "fork")
+		return api.Branch{}, errChild(b.session, "fork")
 	}
 	if err := sm.checkForks(ctx, b.session); err != nil {
-		return Branch{}, err
+		return api.Branch{}, err
 	}
 	// A session that has had no input has no event to fork from yet.
-	source, err := sm.courier.append(ctx, input{to: b.name, session: &b.session, apply: always(func(*journal.Draft) {})})
-	if errors.Is(err, errGone) {
-		err = errNoSession(session)
+	source, err := sm.courier.Append(ctx, deliver.Input{To: b.name, Session: &b.session, Apply: deliver.Always(func(*journal.Draft) {})})
+	if errors.Is(err, deliver.ErrDeleted) {
+		err = check.NoSession(session)
 	}
 	if err != nil {
-		return Branch{}, err
+		return api.Branch{}, err
 	}
-	row := branchRow{Name: req.Name, From: b.name.Branch, At: source.Seq, CreatedAt: time.Now().UTC().Truncate(time.Millisecond)}
+	row := records.Branch{Name: req.Name, From: b.name.Branch, At: source.Seq, CreatedAt: time.Now().UTC().Truncate(time.Millisecond)}
 	switch {
 	case source.Merged != nil:
-		return Branch{}, errMerged(b.name)
+		return api.Branch{}, errMerged(b.name)
 	case req.At != nil && *req.At > source.Seq:
-		return Branch{}, invalid("at", "%d is past the head of %s, which is %d", *req.At, row.From, source.Seq)
+		return api.Branch{}, check.Invalid("at", "%d is past the head of %s, which is %d", *req.At, row.From, source.Seq)
 	case req.At != nil:
 		row.At = max(*req.At, 1) // the first event says whose history it is
 	}
-	key, won := branchKey(b.session.Journal(row.Name)), false
+	key, won := records.BranchKey(b.session.Journal(row.Name)), false
 	if row.Name != journal.Main {
-		if won, err = sm.db.put(ctx, write{key: key, value: row}, store.Absent); err != nil {
-			return Branch{}, err
+		if won, err = sm.db.Put(ctx, records.Write{Key: key, Value: row}, store.Absent); err != nil {
+			return api.Branch{}, err
 		}
 	}
 	if !won {
-		return Branch{}, refuse(Conflict, "branch_exists", "name: session %q already has a branch %q", session, row.Name)
+		return api.Branch{}, check.Refuse(api.Conflict, "branch_exists", "name: session %q already has a branch %q", session, row.Name)
 	}
 	// A delete that has already listed the branches would miss this one.
 	if main, err := sm.journals.Load(ctx, b.session.Journal(journal.Main)); err != nil || main.Deleted {
-		return Branch{}, cmp.Or(err, errNoSession(session))
+		return api.Branch{}, cmp.Or(err, check.NoSession(session))
 	}
-	return branchView(row), sm.begin(ctx, b.session, row)
+	return view.Branch(row), sm.begin(ctx, b.session, row)
 }
 
 func (sm *sessionManager) checkForks(ctx context.Context, s journal.Session) error {
-	rows, count := branchKey(s.Journal("")), 0
-	err := each(ctx, sm.db, under(rows), func(string, branchRow) (bool, error) {
+	rows, count := records.BranchKey(s.Journal("")), 0
+	err := records.Each(ctx, sm.db, records.Under(rows), func(string, records.Branch) (bool, error) {
 		count++
 		return count < maxForks, nil
 	})
 	if count >= maxForks {
-		return refuse(TooLarge, "too_large", "session %q has %d forks, which is the limit; start a new session", s.ID, maxForks)
+		return check.Refuse(api.TooLarge, "too_large", "session %q has %d forks, which is the limit; start a new session", s.ID, maxForks)
 	}
 	return err
 }
 
 // Branches lists a session's branches: main, then the rest by name.
-func (sm *sessionManager) Branches(ctx context.Context, c Caller, session string, p Page) (List[Branch], error) {
-	page, pageErr := newPager[Branch](p)
+func (sm *sessionManager) Branches(ctx context.Context, c api.Caller, session string, p api.Page) (api.List[api.Branch], error) {
+	page, pageErr := view.NewPager[api.Branch](p)
 	s, err := sm.session(ctx, c, session)
 	if err = cmp.Or(pageErr, err); err != nil {
-		return List[Branch]{}, err
+		return api.List[api.Branch]{}, err
 	}
-	prefix, after := branchKey(s.Journal("")), branchKey(s.Journal(p.After)).ID
+	prefix, after := records.BranchKey(s.Journal("")), records.BranchKey(s.Journal(p.After)).ID
 	switch p.After {
 	case "":
-		page.add(branchView(branchRow{Name: journal.Main, CreatedAt: s.CreatedAt}), journal.Main)
+		page.Add(view.Branch(records.Branch{Name: journal.Main, CreatedAt: s.CreatedAt}), journal.Main)
 	case journal.Main:
 		after = ""
 	}
-	err = each(ctx, sm.db, page.records(prefix.Space, prefix.ID, after), func(_ string, row branchRow) (bool, error) {
-		return page.add(branchView(row), row.Name), nil
+	err = records.Each(ctx, sm.db, page.Range(prefix.Space, prefix.ID, after), func(_ string, row records.Branch) (bool, error) {
+		return page.Add(view.Branch(row), row.Name), nil
 	})
 	return page.List, err
 }
 
 // Merge freezes an idle branch, and gives its last outcome to another, by default
 // main, as context. Repeating it does no harm.
-func (sm *sessionManager) Merge(ctx context.Context, c Caller, ref Ref, into string) (Branch, error) {
+func (sm *sessionManager) Merge(ctx context.Context, c api.Caller, ref api.Ref, into string) (api.Branch, error) {
 	into = cmp.Or(into, journal.Main)
 	b, err := sm.branch(ctx, c, ref)
 	if err != nil {
-		return Branch{}, err
+		return api.Branch{}, err
 	}
 	if b.name.Branch == journal.Main || b.name.Branch == into {
-		return Branch{}, invalid("name", "main cannot be merged, nor a branch into itself")
+		return api.Branch{}, check.Invalid("name", "main cannot be merged, nor a branch into itself")
 	}
 	target, err := sm.branchOf(ctx, b.session, into)
 	if err != nil {
-		return Branch{}, err
+		return api.Branch{}, err
 	}
 	s, err := sm.journals.Load(ctx, target.name)
 	if err != nil {
-		return Branch{}, err
+		return api.Branch{}, err
 	}
-	r, err := sm.courier.deliver(ctx, input{to: b.name, apply: func(d *journal.Draft) error {
+	r, err := sm.courier.Deliver(ctx, deliver.Input{To: b.name, Apply: func(d *journal.Draft) error {
 		switch {
 		case d.Merged != nil && d.Merged.Into == into:
 		case d.Merged != nil:
@@ -195,51 +182,51 @@ func (sm *sessionManager) Merge(ctx context.Context, c Caller, ref Ref, into str
 		case s.Merged != nil:
 			return errMerged(target.name)
 		case kernel.CurrentTurn(d.State) != "":
-			return refuse(Conflict, "branch_busy", "branch %q has a turn that has not ended; wait for it, or cancel it", b.name.Branch)
+			return check.Refuse(api.Conflict, "branch_busy", "branch %q has a turn that has not ended; wait for it, or cancel it", b.name.Branch)
 		default:
 			kernel.Merge(d, into)
 		}
 		return nil
 	}})
-	if errors.Is(err, errGone) {
-		err = errNoSession(ref.Session)
+	if errors.Is(err, deliver.ErrDeleted) {
+		err = check.NoSession(ref.Session)
 	}
 	if err != nil {
-		return Branch{}, err
+		return api.Branch{}, err
 	}
 	// The worker will do this too, but the caller's next turn must see it.
 	row, err := sm.handOn(ctx, b.session, b.name.Branch, r.Merged)
-	return branchView(row), err
+	return view.Branch(row), err
 }
 
 // handOn is the effect of a merge.
-func (sm *sessionManager) handOn(ctx context.Context, s journal.Session, name string, m *journal.Merged) (branchRow, error) {
+func (sm *sessionManager) handOn(ctx context.Context, s journal.Session, name string, m *journal.Merged) (records.Branch, error) {
 	// If the target has been merged in the meantime, main gets the outcome.
 	for _, into := range []string{m.Into, journal.Main} {
-		_, err := sm.courier.append(ctx, input{to: s.Journal(into), id: "merge/" + name, apply: func(d *journal.Draft) error {
+		_, err := sm.courier.Append(ctx, deliver.Input{To: s.Journal(into), Id: "merge/" + name, Apply: func(d *journal.Draft) error {
 			if d.Merged != nil {
 				return errMerged(d.Name)
 			}
 			d.Emit(&journal.MergeReceived{From: name, Outcome: m.Outcome})
 			return nil
 		}})
-		if err == nil || errors.Is(err, errGone) {
+		if err == nil || errors.Is(err, deliver.ErrDeleted) {
 			break
 		}
-		if !isKind(err, Conflict) {
-			return branchRow{}, err
+		if !check.IsKind(err, api.Conflict) {
+			return records.Branch{}, err
 		}
 	}
-	key := branchKey(s.Journal(name))
-	row, version, err := get[branchRow](ctx, sm.db, key)
+	key := records.BranchKey(s.Journal(name))
+	row, version, err := records.Get[records.Branch](ctx, sm.db, key)
 	if err != nil || version == store.Absent {
 		return row, err
 	}
 	row.MergedInto = m.Into
-	_, err = sm.db.put(ctx, write{key: key, value: row}, version)
+	_, err = sm.db.Put(ctx, records.Write{Key: key, Value: row}, version)
 	return row, err
 }
 
 func errMerged(n journal.Name) error {
-	return refuse(Conflict, "branch_merged", "branch %q has been merged, and can only be read", n.Branch)
+	return check.Refuse(api.Conflict, "branch_merged", "branch %q has been merged, and can only be read", n.Branch)
 }

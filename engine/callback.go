@@ -9,8 +9,12 @@ import (
 	"errors"
 	"strings"
 
+	"github.com/tarry-run/tarry/engine/api"
+	"github.com/tarry-run/tarry/engine/internal/check"
+	"github.com/tarry-run/tarry/engine/internal/deliver"
 	"github.com/tarry-run/tarry/engine/internal/journal"
 	"github.com/tarry-run/tarry/engine/internal/kernel"
+	"github.com/tarry-run/tarry/engine/internal/records"
 	"github.com/tarry-run/tarry/internal/store"
 )
 
@@ -18,9 +22,9 @@ import (
 // first use. A token is derived when it is needed, so none is in a journal.
 func (qm *questionManager) signingKey(ctx context.Context) ([]byte, error) {
 	for qm.callbackKey.Load() == nil {
-		key, version, err := get[[]byte](ctx, qm.db, callbackKeyKey)
+		key, version, err := records.Get[[]byte](ctx, qm.db, records.SigningKey)
 		if err == nil && version == store.Absent {
-			_, err = qm.db.put(ctx, write{key: callbackKeyKey, value: []byte(rand.Text())}, store.Absent)
+			_, err = qm.db.Put(ctx, records.Write{Key: records.SigningKey, Value: []byte(rand.Text())}, store.Absent)
 		} else if err == nil {
 			qm.callbackKey.Store(&key)
 		}
@@ -40,11 +44,11 @@ func (qm *questionManager) CallbackToken(ctx context.Context, n journal.Name, ca
 	return subject + "." + base64.RawURLEncoding.EncodeToString(mac.Sum(nil)[:18]), err
 }
 
-var errNoCallback = refuse(NotFound, "call_not_found", "this callback URL is not that of any call")
+var errNoCallback = check.Refuse(api.NotFound, "call_not_found", "this callback URL is not that of any call")
 
 // Callback gives a remote call its result, on the authority of the token in the
 // URL that the call was sent. The first result wins, and repeating it does no harm.
-func (qm *questionManager) Callback(ctx context.Context, token string, r ToolResult) error {
+func (qm *questionManager) Callback(ctx context.Context, token string, r api.ToolResult) error {
 	subject, _, _ := strings.Cut(token, ".")
 	text, _ := base64.RawURLEncoding.DecodeString(subject) // if it is not, it will not match
 	name, call, _ := strings.Cut(string(text), " ")
@@ -59,25 +63,25 @@ func (qm *questionManager) Callback(ctx context.Context, token string, r ToolRes
 	if !hmac.Equal([]byte(token), []byte(want)) {
 		return errNoCallback
 	}
-	result, err := parseResult(r)
+	result, err := check.ToolResult(r)
 	if err != nil {
 		return err
 	}
 	// Only the same result is a repeat. Another finds the call closed.
-	_, err = qm.courier.deliver(ctx, input{to: n, id: "callback/" + call + "/" + kernel.ResultDigest(result), apply: func(d *journal.Draft) error {
+	_, err = qm.courier.Deliver(ctx, deliver.Input{To: n, Id: "callback/" + call + "/" + kernel.ResultDigest(result), Apply: func(d *journal.Draft) error {
 		kernel.Expire(d)
 		// The result may come before the tool's 202 has been recorded.
 		c := d.Call(call)
 		if c == nil || c.Attempts == 0 || c.Supplied != nil || c.Awaits != nil && c.Open() == nil {
-			return refuse(Conflict, "already_answered", "call %s already has its result, or was given up on", call)
+			return check.Refuse(api.Conflict, "already_answered", "call %s already has its result, or was given up on", call)
 		}
-		rules, err := qm.catalog.rules(ctx, d.State)
+		rules, err := qm.catalog.Rules(ctx, d.State)
 		if err == nil {
 			kernel.Supply(d, rules, call, result, "")
 		}
 		return err
 	}})
-	if errors.Is(err, errGone) {
+	if errors.Is(err, deliver.ErrDeleted) {
 		return errNoCallback
 	}
 	return err

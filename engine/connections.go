@@ -6,29 +6,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tarry-run/tarry/engine/api"
+	"github.com/tarry-run/tarry/engine/internal/check"
 	"github.com/tarry-run/tarry/engine/internal/ident"
 )
 
 const maxFetchBody = 1 << 20
-
-// FetchRequest is what a package sends over a connection.
-type FetchRequest struct {
-	// Method is in upper case. Path, which may have a query, and Headers are as
-	// the package wrote them, and are not to be trusted.
-	Method, Path string
-	Headers      map[string]string
-	Body         []byte
-	// Key is the same when the request is repeated after a crash. It is empty
-	// for a method that changes nothing.
-	Key string
-}
-
-// FetchResponse is what the package gets back.
-type FetchResponse struct {
-	Status  int               `json:"status"`
-	Headers map[string]string `json:"headers"`
-	Body    []byte            `json:"body"`
-}
 
 type fetchArgs struct {
 	ID      string            `json:"id"`
@@ -43,27 +26,27 @@ func (a fetchArgs) writes() bool {
 }
 
 // connect sends a request over one of the agent's connections.
-func (s service) connect(ctx context.Context, a fetchArgs) (none FetchResponse, err error) {
-	req := FetchRequest{Method: strings.ToUpper(cmp.Or(a.Method, "GET")), Path: a.Path, Headers: a.Headers, Body: a.Body}
+func (s service) connect(ctx context.Context, a fetchArgs) (none api.FetchResponse, err error) {
+	req := api.FetchRequest{Method: strings.ToUpper(cmp.Or(a.Method, "GET")), Path: a.Path, Headers: a.Headers, Body: a.Body}
 	to, declared := s.call.agent.Connections[a.ID]
 	switch {
 	case !declared:
-		err = invalid("id", "the agent declares no connection %.64q", a.ID)
+		err = check.Invalid("id", "the agent declares no connection %.64q", a.ID)
 	case s.fetch == nil:
-		err = invalid("id", "this deployment was built without connections")
+		err = check.Invalid("id", "this deployment was built without connections")
 	case len(a.Body) > maxFetchBody:
-		err = refuse(TooLarge, "too_large", "body: %d bytes are over the limit of %d MiB", len(a.Body), maxFetchBody>>20)
+		err = check.Refuse(api.TooLarge, "too_large", "body: %d bytes are over the limit of %d MiB", len(a.Body), maxFetchBody>>20)
 	case a.writes():
 		req.Key, err = ident.Derive(s.call.key, a.ID, req.Method, a.Path, string(a.Body)), s.call.writable()
 	case !slices.Contains([]string{"GET", "HEAD", "OPTIONS"}, req.Method):
-		err = invalid("method", "%.20q is not GET, HEAD, OPTIONS, POST, PUT, PATCH or DELETE", a.Method)
+		err = check.Invalid("method", "%.20q is not GET, HEAD, OPTIONS, POST, PUT, PATCH or DELETE", a.Method)
 	}
 	if err != nil {
 		return none, err
 	}
 	resp, err := s.fetch(ctx, to, req)
 	if err != nil {
-		return none, invalid("connection "+a.ID, "%v", err)
+		return none, check.Invalid("connection "+a.ID, "%v", err)
 	}
 	resp.Body = append([]byte{}, resp.Body...) // never null
 	return resp, nil

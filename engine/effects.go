@@ -4,9 +4,14 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/tarry-run/tarry/engine/api"
 	"github.com/tarry-run/tarry/engine/internal/codec"
+	"github.com/tarry-run/tarry/engine/internal/deliver"
 	"github.com/tarry-run/tarry/engine/internal/journal"
 	"github.com/tarry-run/tarry/engine/internal/kernel"
+	"github.com/tarry-run/tarry/engine/internal/notify"
+	"github.com/tarry-run/tarry/engine/internal/records"
+	"github.com/tarry-run/tarry/engine/internal/view"
 )
 
 // carry carries out the state's effects in order, and stops at the first that
@@ -31,9 +36,9 @@ func (w *worker) carry(ctx context.Context) error {
 
 // executor carries out effects.
 type executor struct {
-	db        *recordDB
-	courier   *courier
-	notifier  *notifier
+	db        *records.DB
+	courier   *deliver.Courier
+	notifier  *notify.Sender
 	sessions  *sessionManager
 	questions *questionManager
 }
@@ -42,16 +47,16 @@ type executor struct {
 func (ex *executor) Execute(ctx context.Context, s *journal.State, f journal.Effect) error {
 	switch root := s.Session.IsRoot(); {
 	case f.Announce != nil && root:
-		turn := endedTurn(s, f.Announce)
-		return ex.notifier.notify(ctx, s, f.Seq, Notification{Type: "turn." + turn.Status, Turn: &turn})
+		turn := view.EndedTurn(s, f.Announce)
+		return ex.notifier.Event(ctx, s, f.Seq, api.Notification{Type: "turn." + turn.Status, Turn: &turn})
 	case f.Announce != nil:
-		return ex.courier.post(ctx, input{to: s.Session.Parent().Journal, apply: always(func(d *journal.Draft) { kernel.Report(d, *f.Announce) })})
+		return ex.courier.Post(ctx, deliver.Input{To: s.Session.Parent().Journal, Apply: deliver.Always(func(d *journal.Draft) { kernel.Report(d, *f.Announce) })})
 	case f.Publish != nil && root:
 		return ex.publish(ctx, s, f.Seq, f.Publish)
 	case f.Publish != nil:
 		return ex.questions.forward(ctx, s.Session.Root(s.Name.Branch).Journal, f.Publish)
 	case f.Intercept != nil:
-		return ex.courier.post(ctx, input{to: f.Intercept.Journal, apply: always(func(d *journal.Draft) {
+		return ex.courier.Post(ctx, deliver.Input{To: f.Intercept.Journal, Apply: deliver.Always(func(d *journal.Draft) {
 			kernel.Expire(d)
 			if q := d.Question(f.Intercept.ID); q != nil {
 				kernel.Answer(d, q, f.Intercept.Answer)
@@ -60,7 +65,7 @@ func (ex *executor) Execute(ctx context.Context, s *journal.State, f journal.Eff
 	case f.Assign != nil:
 		return ex.assign(ctx, s, f.Assign)
 	case f.CancelChild != nil:
-		return ex.courier.post(ctx, input{to: f.CancelChild.Child.Journal, apply: always(func(d *journal.Draft) { kernel.Cancel(d, f.CancelChild.Turn) })})
+		return ex.courier.Post(ctx, deliver.Input{To: f.CancelChild.Child.Journal, Apply: deliver.Always(func(d *journal.Draft) { kernel.Cancel(d, f.CancelChild.Turn) })})
 	case f.Merge != nil:
 		_, err := ex.sessions.handOn(ctx, s.Session, s.Name.Branch, f.Merge)
 		return err
@@ -69,29 +74,29 @@ func (ex *executor) Execute(ctx context.Context, s *journal.State, f journal.Eff
 	case f.Erase:
 		return ex.sessions.erase(ctx, s)
 	case !f.WakeAt.IsZero():
-		return ex.db.schedule(ctx, choreKey(s.Name, formatSeq(f.Seq)), f.WakeAt, chore{Wake: &s.Name})
+		return ex.db.SetTimer(ctx, records.TimerKey(s.Name, view.FormatSeq(f.Seq)), f.WakeAt, records.Timer{Wake: &s.Name})
 	}
 	return fmt.Errorf("the effect of event %d was %w", f.Seq, codec.ErrNewer)
 }
 
 // publish shows a root's question, or a descendant's, to the people who can answer.
 func (ex *executor) publish(ctx context.Context, s *journal.State, seq uint64, q *journal.Question) error {
-	row := questionRow{Root: s.Session, Branch: s.Name.Branch, Question: q}
+	row := records.Question{Root: s.Session, Branch: s.Name.Branch, Question: q}
 	if err := ex.questions.project(ctx, row); err != nil {
 		return err
 	}
-	n := Notification{Type: questionEvent(q)}
+	n := api.Notification{Type: view.QuestionEvent(q)}
 	switch {
 	case q.Kind == journal.KindApproval:
-		n.Approval = new(approvalView(row))
+		n.Approval = new(view.Approval(row))
 	case q.Kind != journal.KindCallback && q.Answer == nil && s.Question(q.ID) != nil && s.Turn != nil:
 		// It is being listed right now, so the turn may show it.
 		listed := *s
 		listed.EffectsDone = s.Seq
-		turn, _ := liveTurn(&listed, s.Turn.ID)
-		n.Turn, n.Request = &turn, new(waitFor(q))
+		turn, _ := view.LiveTurn(&listed, s.Turn.ID)
+		n.Turn, n.Request = &turn, new(view.Wait(q))
 	default:
 		return nil
 	}
-	return ex.notifier.notify(ctx, s, seq, n)
+	return ex.notifier.Event(ctx, s, seq, n)
 }

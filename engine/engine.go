@@ -16,7 +16,12 @@ import (
 	"log/slog"
 
 	"github.com/tarry-run/tarry/engine/agent"
+	"github.com/tarry-run/tarry/engine/internal/catalog"
+	"github.com/tarry-run/tarry/engine/internal/deliver"
 	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/engine/internal/notify"
+	"github.com/tarry-run/tarry/engine/internal/observe"
+	"github.com/tarry-run/tarry/engine/internal/records"
 	"github.com/tarry-run/tarry/engine/internal/scripted"
 	"github.com/tarry-run/tarry/engine/model"
 	"github.com/tarry-run/tarry/engine/tool"
@@ -29,7 +34,7 @@ import (
 // Engine serves one deployment. It keeps nothing that matters in memory, so
 // any number of them may share a store, and it is safe for concurrent use.
 type Engine struct {
-	catalog   *agentCatalog
+	catalog   *catalog.Catalog
 	sessions  *sessionManager
 	questions *questionManager
 	services  *services
@@ -104,11 +109,11 @@ func WithSkillFactory(f SkillFactory) Option {
 // New returns an Engine. The scripted provider is built in.
 func New(c Config, opts ...Option) *Engine {
 	log := cmp.Or(c.Logger, slog.Default())
-	db := &recordDB{store: c.Store}
-	journals := journal.New(c.Store, observer{log: log}.observe)
-	agents := newCatalog(db, c.Packages)
-	courier := &courier{db: db, journals: journals, runs: c.Queues.Runs}
-	notifier := &notifier{db: db, catalog: agents, queue: c.Queues.Notifications, webhook: c.Webhook, log: log}
+	db := &records.DB{Store: c.Store}
+	journals := journal.New(c.Store, observe.Logger{Log: log}.Commit)
+	agents := catalog.New(db, c.Packages)
+	courier := &deliver.Courier{DB: db, Journals: journals, Runs: c.Queues.Runs}
+	notifier := &notify.Sender{DB: db, Catalog: agents, Queue: c.Queues.Notifications, Webhook: c.Webhook, Log: log}
 	sessions := &sessionManager{db: db, journals: journals, catalog: agents, courier: courier, notifier: notifier, bucket: c.Bucket, log: log}
 	questions := &questionManager{db: db, journals: journals, catalog: agents, courier: courier, sessions: sessions, log: log}
 	services := &services{db: db, notifier: notifier, fetch: c.Fetch, log: log}

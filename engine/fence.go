@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/engine/internal/retry"
 )
 
 // ErrSuperseded means that another worker has taken the branch. The wake must
@@ -79,7 +80,7 @@ func (f *fence) load(ctx context.Context, n journal.Name) (*journal.State, error
 }
 
 func (f *fence) read(ctx context.Context, head func() (*journal.State, error)) (s *journal.State, err error) {
-	err = persist(ctx, readTries, func() error {
+	err = retry.Times(ctx, readTries, func() error {
 		s, err = head()
 		return err
 	})

@@ -7,7 +7,11 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/tarry-run/tarry/engine/api"
+	"github.com/tarry-run/tarry/engine/internal/check"
+	"github.com/tarry-run/tarry/engine/internal/deliver"
 	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/engine/internal/records"
 	"github.com/tarry-run/tarry/internal/store"
 )
 
@@ -18,8 +22,8 @@ const catchUp = 15 * time.Minute
 // fire sends a schedule's turns that are due, and only then sets it again. Each
 // turn's id names its due time, so a crash or a second sweep adds none. A row
 // that is left at its version is finished, and the sweep deletes it.
-func (sw *sweeper) fire(ctx context.Context, row scheduleRow, version store.Version) error {
-	s, _, err := get[journal.Session](ctx, sw.db, sessionKey(row.Journal.Tenant, row.SessionID))
+func (sw *sweeper) fire(ctx context.Context, row records.Schedule, version store.Version) error {
+	s, _, err := records.Get[journal.Session](ctx, sw.db, records.SessionKey(row.Journal.Tenant, row.SessionID))
 	if err != nil || s.Incarnation != row.Journal.Incarnation {
 		return err
 	}
@@ -29,7 +33,7 @@ func (sw *sweeper) fire(ctx context.Context, row scheduleRow, version store.Vers
 	}
 	now := time.Now()
 	for !row.NextAt.After(now) {
-		if err := sw.sendScheduled(ctx, s, row); errors.Is(err, errGone) {
+		if err := sw.sendScheduled(ctx, s, row); errors.Is(err, deliver.ErrDeleted) {
 			return nil
 		} else if err != nil {
 			return err
@@ -42,22 +46,22 @@ func (sw *sweeper) fire(ctx context.Context, row scheduleRow, version store.Vers
 			return nil
 		}
 	}
-	_, err = sw.db.put(ctx, row.write(), version)
+	_, err = sw.db.Put(ctx, row.Write(), version)
 	return err
 }
 
 // sendScheduled sends the turn for row.NextAt. Once its branch has been merged,
 // it goes to the main one.
-func (sw *sweeper) sendScheduled(ctx context.Context, s journal.Session, row scheduleRow) error {
+func (sw *sweeper) sendScheduled(ctx context.Context, s journal.Session, row records.Schedule) error {
 	prompt, _ := json.Marshal(row.Prompt) // a string always encodes
 	id := fmt.Sprintf("schedule:%s:%s:%.8s", row.Name, row.NextAt.UTC().Format("20060102T150405Z"), row.ID)
-	q, err := parseTurn(TurnRequest{ID: id, Input: prompt})
+	q, err := check.Turn(api.TurnRequest{ID: id, Input: prompt})
 	if err != nil {
 		return err
 	}
 	for _, name := range []string{row.Branch, journal.Main} {
 		err = sw.sessions.sendInsured(ctx, s, name, q)
-		if refusal, ok := errors.AsType[*Error](err); !ok || refusal.Code != "branch_merged" {
+		if refusal, ok := errors.AsType[*api.Error](err); !ok || refusal.Code != "branch_merged" {
 			break
 		}
 	}
@@ -71,12 +75,12 @@ const insuredFor = 2 * time.Minute
 // the wake and the schedule is then deleted or paused, a timer wakes the branch.
 func (sm *sessionManager) sendInsured(ctx context.Context, s journal.Session, name string, q journal.TurnQueued) error {
 	b := branch{s, s.Journal(name)}
-	timer := choreKey(b.name, q.Turn)
-	if err := sm.db.schedule(ctx, timer, time.Now().Add(insuredFor), chore{Wake: &b.name}); err != nil {
+	timer := records.TimerKey(b.name, q.Turn)
+	if err := sm.db.SetTimer(ctx, timer, time.Now().Add(insuredFor), records.Timer{Wake: &b.name}); err != nil {
 		return err
 	}
 	if _, err := sm.send(ctx, b, q, ""); err != nil {
 		return err
 	}
-	return sm.db.remove(ctx, timer, store.Any)
+	return sm.db.Remove(ctx, timer, store.Any)
 }

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tarry-run/tarry/engine/internal/catalog"
+	"github.com/tarry-run/tarry/engine/internal/check"
 	"github.com/tarry-run/tarry/engine/internal/ident"
 	"github.com/tarry-run/tarry/engine/internal/journal"
 	"github.com/tarry-run/tarry/engine/internal/kernel"
@@ -51,7 +53,7 @@ func hook[R any](ctx context.Context, f frame, event string, show func() payload
 
 func (f frame) runHook(ctx context.Context, p pack.Package, event string, shown payload) (json.RawMessage, error) {
 	if f.packages == nil {
-		return nil, errNoIsolate
+		return nil, catalog.ErrNoIsolate
 	}
 	if _, own := f.hooked.LoadOrStore(f.scope, true); !own && f.state.Turn != nil {
 		for _, n := range f.state.Turn.Nested {
@@ -63,8 +65,6 @@ func (f frame) runHook(ctx context.Context, p pack.Package, event string, shown 
 	raw, err := f.packages.Hook(ctx, f.invocation(p), event, shown)
 	return raw, cutShort(ctx, p, err)
 }
-
-var errNoIsolate = errors.New("this deployment was built without the isolate that runs packages")
 
 // maxFailures is how many hooks' failures one commit records. The log has them all.
 const maxFailures = 256
@@ -115,7 +115,7 @@ func (f frame) preExecute(ctx context.Context, call hookCall) (denial *tool.Resu
 		func(r replacement) error {
 			switch {
 			case r.Kind == "ready": // it lifts no denial
-			case r.Kind != "denied" || !given(r.Call) || r.Result == nil:
+			case r.Kind != "denied" || !check.Given(r.Call) || r.Result == nil:
 				return errors.New(`expected {kind: "denied", call, result}`)
 			case denial == nil:
 				denial = &tool.Result{Content: r.Result.Content, IsError: r.Result.IsError}

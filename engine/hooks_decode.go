@@ -7,13 +7,14 @@ import (
 	"reflect"
 	"strings"
 
+	"github.com/tarry-run/tarry/engine/internal/check"
 	"github.com/tarry-run/tarry/internal/strictjson"
 )
 
 // decodeReplacement reads what a hook returned. It refuses an unknown key, and
 // the lack of one whose tag does not let it be omitted.
 func decodeReplacement[R any](raw json.RawMessage, into *R) error {
-	if !given(raw) {
+	if !check.Given(raw) {
 		return errors.New("it is null; return undefined to change nothing")
 	}
 	if err := strictjson.Decode(raw, into); err != nil {

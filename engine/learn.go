@@ -3,15 +3,18 @@ package engine
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strconv"
 	"time"
 
+	"github.com/tarry-run/tarry/engine/api"
+	"github.com/tarry-run/tarry/engine/internal/check"
 	"github.com/tarry-run/tarry/engine/internal/ident"
 	"github.com/tarry-run/tarry/engine/internal/journal"
 	"github.com/tarry-run/tarry/engine/internal/kernel"
+	"github.com/tarry-run/tarry/engine/internal/retry"
+	"github.com/tarry-run/tarry/engine/internal/view"
 	"github.com/tarry-run/tarry/engine/ledger"
 	"github.com/tarry-run/tarry/engine/turn"
 )
@@ -39,13 +42,13 @@ func (w *worker) learn(ctx context.Context, need kernel.Need) (err error) {
 // admit pins the agent's current generation for a turn, and runs the middleware.
 func (w *worker) admit(ctx context.Context, q *journal.TurnQueued) (*kernel.Admission, error) {
 	a, name := &kernel.Admission{Turn: q.Turn, Joins: w.state.Turn != nil}, w.state.Session.Agent
-	head, err := w.catalog.head(ctx, name)
-	if isKind(err, NotFound) { // a sub-agent may be named before it is pushed
+	head, err := w.catalog.Head(ctx, name)
+	if check.IsKind(err, api.NotFound) { // a sub-agent may be named before it is pushed
 		a.Refusal = &journal.Ending{Status: journal.Failed, Code: "agent_not_found", Message: fmt.Sprintf("the agent %q has not been pushed", name)}
 		return a, nil
 	}
 	if err == nil {
-		a.Rules, err = w.catalog.lineage(ctx, journal.GenerationRef{Agent: name, ID: head.ID}, q.Mandate)
+		a.Rules, err = w.catalog.Lineage(ctx, journal.GenerationRef{Agent: name, ID: head.ID}, q.Mandate)
 	}
 	if err == nil {
 		w.before(ctx, q, a)
@@ -80,7 +83,7 @@ func (w *worker) gather(ctx context.Context, need *kernel.Prepare, p *kernel.Pre
 		return err
 	}
 	if need.Skills {
-		err = persist(ctx, sourceTries, func() error {
+		err = retry.Times(ctx, sourceTries, func() error {
 			k, err := w.openSkills(ctx, need.Rules.Agent, need.Ceiling)
 			if err == nil {
 				p.Hidden = k.hidden
@@ -89,13 +92,13 @@ func (w *worker) gather(ctx context.Context, need *kernel.Prepare, p *kernel.Pre
 			return err
 		})
 	}
-	step := turn.Step{Manifest: manifest(w.state.Session), Branch: w.name.Branch, Turn: need.Turn, Number: need.Step}
+	step := turn.Step{Manifest: view.Manifest(w.state.Session), Branch: w.name.Branch, Turn: need.Turn, Number: need.Step}
 	for _, source := range w.sources {
 		if err != nil {
 			break
 		}
 		var blocks []ledger.Block
-		err = persist(ctx, sourceTries, func() (err error) {
+		err = retry.Times(ctx, sourceTries, func() (err error) {
 			blocks, err = contain(ctx, w, extensionTimeout, func(ctx context.Context) ([]ledger.Block, error) { return source(ctx, step) })
 			return err
 		})
@@ -105,15 +108,4 @@ func (w *worker) gather(ctx context.Context, need *kernel.Prepare, p *kernel.Pre
 		p.Blocks = append(p.Blocks, blocks...)
 	}
 	return err
-}
-
-func manifest(s journal.Session) turn.Manifest {
-	var metadata map[string]any
-	_ = json.Unmarshal(s.Metadata, &metadata) // it was checked on the way in
-	project, _ := metadata["project"].(string)
-	return turn.Manifest{
-		Tenant: s.Tenant, User: s.User, Session: s.ID, Agent: s.Agent, Metadata: string(s.Metadata), Project: project,
-		CreatedAt: s.CreatedAt, Root: s.Root(journal.Main).Session, Depth: len(s.Ancestors),
-		Parent: s.Parent().Session, ParentCreatedAt: s.Parent().CreatedAt, Strict: s.Ceiling.Strict,
-	}
 }

@@ -54,7 +54,7 @@ func (w *worker) pin(ctx context.Context, a *kernel.Admission) {
 			a.Warnings = append(a.Warnings, fmt.Sprintf("%.500v", err))
 		}
 	}
-	a.Agent = w.catalog.withPinned(a.Agent, now)
+	a.Agent = w.catalog.WithPinned(a.Agent, now)
 }
 
 // listServer returns the tools that agent.yaml takes from a server, by name.
@@ -75,18 +75,4 @@ func (w *worker) listServer(ctx context.Context, server agent.MCPServer) ([]agen
 		return nil, cmp.Or(err, fmt.Errorf("they are over the limit of %d MiB; name those that you need under tools", maxListed>>20))
 	}
 	return tools, nil
-}
-
-// withPinned returns a with the MCP tools of a turn.
-func (cat *agentCatalog) withPinned(a *agent.Agent, p *journal.Pinned) *agent.Agent {
-	if p == nil || len(p.Tools) == 0 {
-		return a
-	}
-	key := [2]string{a.Name, a.Generation + "/" + p.Digest}
-	with, ok := cat.cache.Get(key)
-	if !ok {
-		with, _ = a.WithMCP(p.Tools) // what is skipped was reported when it was pinned
-		cat.cache.Add(key, with)
-	}
-	return with
 }

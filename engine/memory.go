@@ -7,8 +7,13 @@ import (
 	"strings"
 
 	"github.com/tarry-run/tarry/engine/agent"
+	"github.com/tarry-run/tarry/engine/api"
 	"github.com/tarry-run/tarry/engine/internal/builtin"
+	"github.com/tarry-run/tarry/engine/internal/check"
 	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/engine/internal/records"
+	"github.com/tarry-run/tarry/engine/internal/retry"
+	"github.com/tarry-run/tarry/engine/internal/view"
 	"github.com/tarry-run/tarry/engine/ledger"
 	"github.com/tarry-run/tarry/internal/store"
 )
@@ -24,12 +29,6 @@ const (
 
 var scopes = []string{"user", "project", "bot"}
 
-// memory is one scope's facts, oldest first. It is a set, which is what makes a
-// repeated write harmless.
-type memory struct {
-	Facts []string `json:"facts"`
-}
-
 func scopeKey(s journal.Session, scope string) (store.Key, error) {
 	var owner, missing string
 	switch scope {
@@ -38,40 +37,40 @@ func scopeKey(s journal.Session, scope string) (store.Key, error) {
 	case "user":
 		owner, missing = s.User, "user"
 	case "project":
-		owner, missing = manifest(s).Project, "project in its metadata"
+		owner, missing = view.Manifest(s).Project, "project in its metadata"
 	default:
 		return store.Key{}, errScope(scope)
 	}
 	if owner == "" {
-		return store.Key{}, invalid("scope", "this session has no %s", missing)
+		return store.Key{}, check.Invalid("scope", "this session has no %s", missing)
 	}
-	return memoryKey(s.Tenant, scope, owner), nil
+	return records.MemoryKey(s.Tenant, scope, owner), nil
 }
 
-func (s service) readMemory(ctx context.Context, scope string) (memory, error) {
+func (s service) readMemory(ctx context.Context, scope string) (records.Memory, error) {
 	key, err := scopeKey(s.call.session, scope)
 	if err != nil {
-		return memory{}, err
+		return records.Memory{}, err
 	}
-	m, _, err := get[memory](ctx, s.db, key)
-	return memory{Facts: append([]string{}, m.Facts...)}, err
+	m, _, err := records.Get[records.Memory](ctx, s.db, key)
+	return records.Memory{Facts: append([]string{}, m.Facts...)}, err
 }
 
 // remember adds a fact to a scope that lacks it, and returns the scope.
-func (s service) remember(ctx context.Context, scope, fact string) (memory, error) {
+func (s service) remember(ctx context.Context, scope, fact string) (records.Memory, error) {
 	return s.changeFacts(ctx, scope, fact, func(facts []string, at int) ([]string, error) {
 		switch {
 		case at >= 0:
 			return facts, nil
 		case len(facts) >= maxFacts || len(strings.Join(facts, ""))+len(fact) > maxMemory:
-			return facts, refuse(TooLarge, "too_large", "the %s scope is full, at %d facts or %d KiB; forget some", scope, maxFacts, maxMemory>>10)
+			return facts, check.Refuse(api.TooLarge, "too_large", "the %s scope is full, at %d facts or %d KiB; forget some", scope, maxFacts, maxMemory>>10)
 		}
 		return append(facts, fact), nil
 	})
 }
 
 // forget takes a fact out of a scope that has it, and returns the scope.
-func (s service) forget(ctx context.Context, scope, fact string) (memory, error) {
+func (s service) forget(ctx context.Context, scope, fact string) (records.Memory, error) {
 	return s.changeFacts(ctx, scope, fact, func(facts []string, at int) ([]string, error) {
 		if at < 0 {
 			return facts, nil
@@ -81,23 +80,23 @@ func (s service) forget(ctx context.Context, scope, fact string) (memory, error)
 }
 
 // changeFacts has change add or remove one fact. It is told where that fact is, or -1.
-func (s service) changeFacts(ctx context.Context, scope, fact string, change func(facts []string, at int) ([]string, error)) (m memory, err error) {
+func (s service) changeFacts(ctx context.Context, scope, fact string, change func(facts []string, at int) ([]string, error)) (m records.Memory, err error) {
 	key, err := scopeKey(s.call.session, scope)
 	if err == nil {
 		err = s.call.writable()
 	}
 	if err == nil {
-		err = checkText("fact", fact, maxFact)
+		err = check.Text("fact", fact, maxFact)
 	}
 	line := oneLine(fact)
 	if err == nil && line == "" {
-		err = invalid("fact", "is empty")
+		err = check.Invalid("fact", "is empty")
 	}
 	if err != nil {
 		return m, err
 	}
-	err = contend(ctx, func() (bool, error) {
-		stored, version, err := get[memory](ctx, s.db, key)
+	err = retry.OnConflict(ctx, func() (bool, error) {
+		stored, version, err := records.Get[records.Memory](ctx, s.db, key)
 		if err != nil {
 			return true, err
 		}
@@ -106,7 +105,7 @@ func (s service) changeFacts(ctx context.Context, scope, fact string, change fun
 		if err != nil || len(m.Facts) == len(stored.Facts) {
 			return true, err
 		}
-		return s.db.put(ctx, write{key: key, value: m}, version)
+		return s.db.Put(ctx, records.Write{Key: key, Value: m}, version)
 	})
 	return m, err
 }
@@ -131,7 +130,7 @@ func (sv *services) recall(ctx context.Context, s journal.Session, a *agent.Agen
 	held := make([][]string, len(scopes))
 	for i, scope := range scopes {
 		m, err := service{sv, serviceCall{session: s}}.readMemory(ctx, scope)
-		if err != nil && !isKind(err, Invalid) { // the session need not have every scope
+		if err != nil && !check.IsKind(err, api.Invalid) { // the session need not have every scope
 			return nil, hide(ctx, sv.log, err)
 		}
 		held[i] = m.Facts

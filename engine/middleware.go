@@ -10,8 +10,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tarry-run/tarry/engine/internal/check"
 	"github.com/tarry-run/tarry/engine/internal/journal"
 	"github.com/tarry-run/tarry/engine/internal/kernel"
+	"github.com/tarry-run/tarry/engine/internal/view"
 	"github.com/tarry-run/tarry/engine/model"
 	"github.com/tarry-run/tarry/engine/turn"
 )
@@ -19,7 +21,7 @@ import (
 // turnContext returns a Context that shares nothing with the state, or with the
 // Context of the middleware before.
 func turnContext(s *journal.State, id string, from turn.Context) *turn.Context {
-	c := turn.NewContext(turn.Identity{Manifest: manifest(s.Session), Branch: s.Name.Branch, Turn: id, PendingApprovals: kernel.PendingApprovals(s)})
+	c := turn.NewContext(turn.Identity{Manifest: view.Manifest(s.Session), Branch: s.Name.Branch, Turn: id, PendingApprovals: kernel.PendingApprovals(s)})
 	c.Input, c.State, c.Mode = slices.Clone(from.Input), from.State, from.Mode
 	for i := range c.Input {
 		c.Input[i].Data = bytes.Clone(c.Input[i].Data)
@@ -71,8 +73,8 @@ func checkContext(c *turn.Context) error {
 		return errors.New("it left no input")
 	}
 	for i, p := range c.Input {
-		text := p.Type == model.Text && strings.TrimSpace(p.Text) != "" && checkText("", p.Text, maxInput) == nil
-		if !text && (len(p.Data) == 0 || !slices.Contains(mediaTypes[p.Type], p.MediaType)) {
+		text := p.Type == model.Text && strings.TrimSpace(p.Text) != "" && check.Text("", p.Text, check.MaxInput) == nil
+		if !text && (len(p.Data) == 0 || !slices.Contains(check.MediaTypes[p.Type], p.MediaType)) {
 			return fmt.Errorf("part %d of the input is empty, too long or of an unknown type", i)
 		}
 	}
@@ -90,11 +92,11 @@ func (w *worker) after(ctx context.Context, o *journal.Outcome) error {
 		if err != nil {
 			return err
 		}
-		queued, err := journal.At[*journal.TurnQueued](ctx, w.journals, w.name, admitted(event).Queued)
+		queued, err := journal.At[*journal.TurnQueued](ctx, w.journals, w.name, view.Admitted(event).Queued)
 		if err != nil {
 			return err
 		}
-		ended.Input = admitted(event).Message(queued).Parts
+		ended.Input = view.Admitted(event).Message(queued).Parts
 	}
 	outcome := turn.Outcome{Status: string(o.Status), Output: o.Output, ErrorCode: o.Code, ErrorMessage: o.Message, Usage: o.Usage}
 	for _, m := range slices.Backward(w.middleware) {

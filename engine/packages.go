@@ -11,9 +11,11 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tarry-run/tarry/engine/internal/catalog"
 	"github.com/tarry-run/tarry/engine/internal/ident"
 	"github.com/tarry-run/tarry/engine/internal/journal"
 	"github.com/tarry-run/tarry/engine/internal/kernel"
+	"github.com/tarry-run/tarry/engine/internal/view"
 	"github.com/tarry-run/tarry/engine/ledger"
 	"github.com/tarry-run/tarry/engine/model"
 	"github.com/tarry-run/tarry/engine/tool"
@@ -53,7 +55,7 @@ func (f frame) invocation(p pack.Package) pack.Invocation {
 	s := f.state.Session
 	return pack.Invocation{
 		Package: p, Tenant: s.Tenant, BotID: s.Agent, SessionID: s.ID, TurnID: f.turn, GenerationID: f.rules.Agent.Generation,
-		RunID: "run_" + ident.Derive(f.name.String(), formatSeq(f.fence.activation)),
+		RunID: "run_" + ident.Derive(f.name.String(), view.FormatSeq(f.fence.activation)),
 		Host: func(ctx context.Context, capability string, args json.RawMessage) (any, error) {
 			switch capability {
 			case "tools.invoke":
@@ -70,7 +72,7 @@ func (f frame) invocation(p pack.Package) pack.Invocation {
 // unknown only if it had asked for a change by then.
 func (f frame) runPackage(ctx context.Context, p pack.Package, call tool.Call) (tool.Result, error) {
 	if f.packages == nil {
-		return tool.Result{}, errNoIsolate
+		return tool.Result{}, catalog.ErrNoIsolate
 	}
 	var acted atomic.Bool
 	in := f.enter(p.ID + " " + call.Name).invocation(p)

@@ -8,74 +8,57 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/tarry-run/tarry/engine/internal/catalog"
+	"github.com/tarry-run/tarry/engine/internal/deliver"
 	"github.com/tarry-run/tarry/engine/internal/journal"
 	"github.com/tarry-run/tarry/engine/internal/kernel"
+	"github.com/tarry-run/tarry/engine/internal/records"
 	"github.com/tarry-run/tarry/internal/store"
 )
 
 // questionManager lists the questions that turns ask, and takes their answers.
 type questionManager struct {
-	db       *recordDB
+	db       *records.DB
 	journals *journal.Journals
-	catalog  *agentCatalog
-	courier  *courier
+	catalog  *catalog.Catalog
+	courier  *deliver.Courier
 	sessions *sessionManager
 	log      *slog.Logger
 
 	callbackKey atomic.Pointer[[]byte]
 }
 
-// questionRow lists a question under its root. It is a projection: only the
-// journal that asked says whether the question is open.
-type questionRow struct {
-	Root     journal.Session   `json:"root"`
-	Branch   string            `json:"branch"`
-	Question *journal.Question `json:"question"`
-}
-
-func (row questionRow) rootJournal() journal.Name { return row.Root.Journal(row.Branch) }
-
-// keys returns where the row is kept, and where its timer is. An approval's timer
-// also lists it as pending.
-func (row questionRow) keys() (key, timer store.Key) {
-	id := row.Question.ID
-	if row.Question.Kind == journal.KindApproval {
-		return approvalKey(row.Root.Tenant, id), pendingKey(row.Root.Tenant, id)
-	}
-	return requestKey(row.Root.Journal(journal.Main), id), choreKey(row.rootJournal(), id)
-}
-
 // project brings a question's records up to date. It may be repeated, and late:
 // an open question never overwrites a closed one.
-func (qm *questionManager) project(ctx context.Context, row questionRow) error {
+func (qm *questionManager) project(ctx context.Context, row records.Question) error {
 	q := row.Question
-	key, timer := row.keys()
-	w := write{key: key, value: row, owner: row.Root.Journal(journal.Main)}
+	key, timer := row.Keys()
+	w := records.Write{Key: key, Value: row, Owner: row.Root.Journal(journal.Main)}
 	if q.Answer != nil {
-		if _, err := qm.db.put(ctx, w, store.Any); err != nil {
+		if _, err := qm.db.Put(ctx, w, store.Any); err != nil {
 			return err
 		}
-		return qm.db.remove(ctx, timer, store.Any)
+		return qm.db.Remove(ctx, timer, store.Any)
 	}
-	won, err := qm.db.put(ctx, w, store.Absent)
+	won, err := qm.db.Put(ctx, w, store.Absent)
 	if err == nil && !won {
-		row, _, err = get[questionRow](ctx, qm.db, key)
+		row, _, err = records.Get[records.Question](ctx, qm.db, key)
 	}
 	if err != nil || row.Question == nil || row.Question.Answer != nil {
 		return err
 	}
-	return qm.db.schedule(ctx, timer, q.ExpiresAt, chore{Wake: &q.Journal})
+	return qm.db.SetTimer(ctx, timer, q.ExpiresAt, records.Timer{Wake: &q.Journal})
 }
 
 // settle has answer close a question if it is still open at its journal's head,
 // and returns the question as it was closed, by whoever came first.
-func (qm *questionManager) settle(ctx context.Context, row questionRow, answer func(*journal.Draft, *journal.Question) error) (*journal.Question, error) {
-	asked, root := row.Question, row.rootJournal()
+func (qm *questionManager) settle(ctx context.Context, row records.Question, answer func(*journal.Draft, *journal.Question) error) (*journal.Question, error) {
+	asked, root := row.Question, row.RootJournal()
 	doomed, err := qm.doomed(ctx, asked)
 	if err != nil {
 		return nil, err
 	}
-	r, err := qm.courier.deliver(ctx, input{to: asked.Journal, apply: func(d *journal.Draft) error {
+	r, err := qm.courier.Deliver(ctx, deliver.Input{To: asked.Journal, Apply: func(d *journal.Draft) error {
 		kernel.Expire(d)
 		switch q := d.Question(asked.ID); {
 		case q == nil:
@@ -109,7 +92,7 @@ func (qm *questionManager) doomed(ctx context.Context, q *journal.Question) (boo
 	if len(q.Path) == 1 || q.Answer != nil {
 		return false, nil
 	}
-	child, version, err := get[journal.Session](ctx, qm.db, sessionKey(q.Journal.Tenant, q.Session))
+	child, version, err := records.Get[journal.Session](ctx, qm.db, records.SessionKey(q.Journal.Tenant, q.Session))
 	if err != nil || version == store.Absent {
 		return true, err
 	}
@@ -147,16 +130,4 @@ func (qm *questionManager) answered(ctx context.Context, s *journal.State, q *jo
 		}
 	}
 	return nil, fmt.Errorf("read %s: question %s is neither open nor answered", q.Journal, q.ID)
-}
-
-// questionEvent names the event, and the notification, of a question's state.
-func questionEvent(q *journal.Question) string {
-	noun := string(q.Kind)
-	if q.Kind == journal.KindToolResult {
-		noun = string(journal.KindInput)
-	}
-	if q.Answer == nil {
-		return noun + ".requested"
-	}
-	return noun + ".resolved"
 }

@@ -6,9 +6,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tarry-run/tarry/engine/agent"
+	"github.com/tarry-run/tarry/engine/internal/deliver"
 	"github.com/tarry-run/tarry/engine/internal/journal"
 	"github.com/tarry-run/tarry/engine/internal/kernel"
+	"github.com/tarry-run/tarry/engine/internal/records"
 	"github.com/tarry-run/tarry/internal/store"
 )
 
@@ -20,24 +21,15 @@ const unretained = 30 * 24 * time.Hour
 // turns go by, so retention costs a turn no write.
 func (sm *sessionManager) retain(ctx context.Context, s journal.Session, at time.Time) error {
 	main := s.Journal(journal.Main)
-	return sm.db.schedule(ctx, choreKey(main, "retention"), at, chore{Expire: &sessionRef{Journal: main, Session: s.ID}})
-}
-
-// current returns the generation of an agent that a new turn would take.
-func (cat *agentCatalog) current(ctx context.Context, name string) (*agent.Agent, error) {
-	head, err := cat.head(ctx, name)
-	if err != nil {
-		return nil, err
-	}
-	return cat.generation(ctx, name, head.ID)
+	return sm.db.SetTimer(ctx, records.TimerKey(main, "retention"), at, records.Timer{Expire: &records.SessionRef{Journal: main, Session: s.ID}})
 }
 
 var errInUse = errors.New("the session is in use")
 
 // expire deletes a session that has been idle for its agent's retention, and
 // otherwise sets the chore for when it could have been.
-func (sm *sessionManager) expire(ctx context.Context, ref sessionRef) error {
-	s, version, err := get[journal.Session](ctx, sm.db, sessionKey(ref.Journal.Tenant, ref.Session))
+func (sm *sessionManager) expire(ctx context.Context, ref records.SessionRef) error {
+	s, version, err := records.Get[journal.Session](ctx, sm.db, records.SessionKey(ref.Journal.Tenant, ref.Session))
 	if err != nil || version == store.Absent || s.Incarnation != ref.Journal.Incarnation {
 		return err
 	}
@@ -46,9 +38,9 @@ func (sm *sessionManager) expire(ctx context.Context, ref sessionRef) error {
 		return err
 	}
 	if seen.Deleted { // by a sweep or a caller that then died
-		return sm.delete(ctx, s, always(kernel.Delete))
+		return sm.delete(ctx, s, deliver.Always(kernel.Delete))
 	}
-	a, err := sm.catalog.current(ctx, s.Agent)
+	a, err := sm.catalog.Current(ctx, s.Agent)
 	if err != nil {
 		return err
 	}
@@ -78,8 +70,8 @@ func (sm *sessionManager) expire(ctx context.Context, ref sessionRef) error {
 // lastUse returns the time of the latest commit on any branch. A session with a
 // turn that has not ended, or with an active schedule, is in use now.
 func (sm *sessionManager) lastUse(ctx context.Context, s journal.Session) (time.Time, error) {
-	schedules, err := sm.db.schedulesOf(ctx, s)
-	if err != nil || slices.ContainsFunc(schedules, func(r scheduleRow) bool { return r.Status == scheduleActive }) {
+	schedules, err := sm.db.Schedules(ctx, s)
+	if err != nil || slices.ContainsFunc(schedules, func(r records.Schedule) bool { return r.Status == records.ScheduleActive }) {
 		return time.Now(), err
 	}
 	used := s.CreatedAt
@@ -97,6 +89,6 @@ func (sm *sessionManager) lastUse(ctx context.Context, s journal.Session) (time.
 	if _, err := look(journal.Main); err != nil {
 		return used, err
 	}
-	err = each(ctx, sm.db, under(branchKey(s.Journal(""))), func(_ string, row branchRow) (bool, error) { return look(row.Name) })
+	err = records.Each(ctx, sm.db, records.Under(records.BranchKey(s.Journal(""))), func(_ string, row records.Branch) (bool, error) { return look(row.Name) })
 	return used, err
 }

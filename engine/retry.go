@@ -6,9 +6,14 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/tarry-run/tarry/engine/api"
+	"github.com/tarry-run/tarry/engine/internal/check"
+	"github.com/tarry-run/tarry/engine/internal/deliver"
 	"github.com/tarry-run/tarry/engine/internal/ident"
 	"github.com/tarry-run/tarry/engine/internal/journal"
 	"github.com/tarry-run/tarry/engine/internal/kernel"
+	"github.com/tarry-run/tarry/engine/internal/records"
+	"github.com/tarry-run/tarry/engine/internal/view"
 	"github.com/tarry-run/tarry/internal/store"
 )
 
@@ -16,40 +21,40 @@ import (
 // and fresh limits. The model goes on from the conversation as it stands, so no
 // call is replayed; an input that never reached the conversation is sent again.
 // Asking twice gives the same new turn.
-func (sm *sessionManager) Retry(ctx context.Context, c Caller, ref Ref, id string) (Turn, error) {
+func (sm *sessionManager) Retry(ctx context.Context, c api.Caller, ref api.Ref, id string) (api.Turn, error) {
 	b, err := sm.branch(ctx, c, ref)
-	if err = cmp.Or(err, CheckID("turn_id", id)); err != nil {
-		return Turn{}, err
+	if err = cmp.Or(err, check.ID("turn_id", id)); err != nil {
+		return api.Turn{}, err
 	}
 	if !b.session.IsRoot() {
-		return Turn{}, errChild(b.session, "retry")
+		return api.Turn{}, errChild(b.session, "retry")
 	}
 	f, err := sm.failure(ctx, b, id, id)
 	if err == nil && f.queued.Resumes {
 		f, err = sm.failure(ctx, b, id, f.queued.Of)
 	}
 	if err != nil {
-		return Turn{}, err
+		return api.Turn{}, err
 	}
 	q := kernel.Retry(kernel.FailedTurn{Queued: *f.queued, Code: f.outcome.Code, Heard: f.heard})
 	q.Turn = "retry_" + ident.Derive(id)
-	r, err := sm.courier.deliver(ctx, input{to: b.name, id: turnInput(q.Turn), apply: func(d *journal.Draft) error {
+	r, err := sm.courier.Deliver(ctx, deliver.Input{To: b.name, Id: records.TurnInput(q.Turn), Apply: func(d *journal.Draft) error {
 		switch {
 		case d.Merged != nil:
 			return errMerged(d.Name)
 		case kernel.CurrentTurn(d.State) != "":
-			return refuse(Conflict, "session_busy", "session %q is busy with turn %q", ref.Session, kernel.CurrentTurn(d.State))
+			return check.Refuse(api.Conflict, "session_busy", "session %q is busy with turn %q", ref.Session, kernel.CurrentTurn(d.State))
 		case f.heard && (d.Last == nil || d.Last.Turn != cmp.Or(f.outcome.Joined, id)):
-			return refuse(Conflict, "turn_overtaken", "the conversation has gone on since turn %q; retry the latest turn, or send a new one", id)
+			return check.Refuse(api.Conflict, "turn_overtaken", "the conversation has gone on since turn %q; retry the latest turn, or send a new one", id)
 		}
 		kernel.Queue(d, q, kernel.Enqueue)
 		return nil
 	}})
-	if errors.Is(err, errGone) {
-		return Turn{}, errNoSession(ref.Session)
+	if errors.Is(err, deliver.ErrDeleted) {
+		return api.Turn{}, check.NoSession(ref.Session)
 	}
 	if err != nil {
-		return Turn{}, err
+		return api.Turn{}, err
 	}
 	return sm.find(ctx, r.State, q.Turn)
 }
@@ -64,7 +69,7 @@ type failure struct {
 
 // failure follows the input that the turn named bearer brought, to the end of turn id.
 func (sm *sessionManager) failure(ctx context.Context, b branch, id, bearer string) (f failure, err error) {
-	from, version, err := get[uint64](ctx, sm.db, claimKey(b.name, turnInput(bearer)))
+	from, version, err := records.Get[uint64](ctx, sm.db, records.ClaimKey(b.name, records.TurnInput(bearer)))
 	if err != nil || version == store.Absent {
 		return f, cmp.Or(err, errNoTurn(b.session.ID, id))
 	}
@@ -82,8 +87,8 @@ func (sm *sessionManager) failure(ctx context.Context, b branch, id, bearer stri
 				f.queued = event
 			}
 		case *journal.TurnStarted, *journal.Steered:
-			if admitted(event).Turn == bearer {
-				items = []string{formatSeq(r.Seq)}
+			if view.Admitted(event).Turn == bearer {
+				items = []string{view.FormatSeq(r.Seq)}
 			}
 		case *journal.RolledBack:
 			items = slices.DeleteFunc(items, among(event.Drop))
@@ -107,7 +112,7 @@ func (sm *sessionManager) failure(ctx context.Context, b branch, id, bearer stri
 	case f.queued == nil:
 		return f, errNoTurn(b.session.ID, id)
 	case f.outcome.Status != journal.Failed:
-		return f, refuse(Conflict, "turn_not_failed", "turn %q has not failed, so there is nothing to retry", id)
+		return f, check.Refuse(api.Conflict, "turn_not_failed", "turn %q has not failed, so there is nothing to retry", id)
 	}
 	return f, nil
 }

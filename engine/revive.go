@@ -5,18 +5,16 @@ import (
 	"errors"
 	"time"
 
+	"github.com/tarry-run/tarry/engine/api"
+	"github.com/tarry-run/tarry/engine/internal/check"
+	"github.com/tarry-run/tarry/engine/internal/deliver"
 	"github.com/tarry-run/tarry/engine/internal/journal"
 	"github.com/tarry-run/tarry/engine/internal/kernel"
 	"github.com/tarry-run/tarry/internal/queue"
-	"github.com/tarry-run/tarry/internal/store"
 )
 
 // maxReturns is how often a dead wake goes back with no progress between.
 const maxReturns = 3
-
-// neglected is how long a branch with work to do may stay silent before a
-// reader sends it a wake.
-const neglected = time.Minute
 
 func (sw *sweeper) sweepWakes(ctx context.Context) error {
 	if sw.deadWakes == nil {
@@ -33,7 +31,7 @@ func (sw *sweeper) sweepWakes(ctx context.Context) error {
 		}
 		for _, d := range dead {
 			err := sw.revive(ctx, d.Body)
-			if isKind(err, Invalid) {
+			if check.IsKind(err, api.Invalid) {
 				sw.log.ErrorContext(ctx, "dropped a message that was not a wake", "message_id", d.ID, "error", err)
 				err = nil
 			}
@@ -51,7 +49,7 @@ func (sw *sweeper) sweepWakes(ctx context.Context) error {
 // revive sends a dead wake back. If it keeps dying with no commit in between,
 // the turn is failed, so that it does not look busy for ever.
 func (sw *sweeper) revive(ctx context.Context, body string) error {
-	w, err := parseWake(body)
+	w, err := deliver.ParseWake(body)
 	if err != nil {
 		return err
 	}
@@ -75,25 +73,5 @@ func (sw *sweeper) revive(ctx context.Context, body string) error {
 			return err
 		}
 	}
-	return sw.courier.wake(ctx, w)
-}
-
-// nudge wakes a branch that has had work to do for a while, once for each head.
-//
-// A caller that died between appending an input and waking the branch was never
-// acknowledged, and may never try again. Whoever next looks sends the wake.
-func (cr *courier) nudge(ctx context.Context, s *journal.State) error {
-	if time.Since(s.Time) < neglected || s.Acting() || !kernel.HasWork(s, time.Time{}) {
-		return nil
-	}
-	key := claimKey(s.Name, "nudged")
-	seq, _, err := get[uint64](ctx, cr.db, key)
-	if err != nil || seq == s.Seq {
-		return err
-	}
-	if err := cr.wake(ctx, wake{Journal: s.Name}); err != nil {
-		return err
-	}
-	_, err = cr.db.put(ctx, write{key: key, value: s.Seq}, store.Any)
-	return err
+	return sw.courier.Wake(ctx, w)
 }

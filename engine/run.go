@@ -10,8 +10,11 @@ import (
 	"time"
 
 	"github.com/tarry-run/tarry/engine/agent"
+	"github.com/tarry-run/tarry/engine/internal/catalog"
+	"github.com/tarry-run/tarry/engine/internal/deliver"
 	"github.com/tarry-run/tarry/engine/internal/journal"
 	"github.com/tarry-run/tarry/engine/internal/kernel"
+	"github.com/tarry-run/tarry/engine/internal/records"
 	"github.com/tarry-run/tarry/engine/model"
 	"github.com/tarry-run/tarry/engine/tool"
 	"github.com/tarry-run/tarry/engine/turn"
@@ -28,10 +31,10 @@ const (
 
 // workerPool starts a worker for each wake, and holds what they all use.
 type workerPool struct {
-	db        *recordDB
+	db        *records.DB
 	journals  *journal.Journals
-	catalog   *agentCatalog
-	courier   *courier
+	catalog   *catalog.Catalog
+	courier   *deliver.Courier
 	services  *services
 	effects   effectExecutor
 	questions callbackSigner
@@ -67,8 +70,8 @@ type callbackSigner interface {
 // idle, waits for something that will wake it, or has been sent a fresh wake
 // because ctx's deadline is near. After an error the wake must come again.
 func (rn *workerPool) Run(ctx context.Context, body string) error {
-	woken, err := parseWake(body)
-	if err = cmp.Or(err, rn.courier.canWake()); err != nil {
+	woken, err := deliver.ParseWake(body)
+	if err = cmp.Or(err, rn.courier.CanWake()); err != nil {
 		return err
 	}
 	s, err := rn.journals.Load(ctx, woken.Journal)
@@ -164,7 +167,7 @@ func (w *worker) run(ctx context.Context) error {
 		case unsent != nil:
 			return unsent
 		case plan.HandOver || !plan.Until.IsZero():
-			return w.courier.wake(ctx, wake{Journal: w.name})
+			return w.courier.Wake(ctx, deliver.Wake{Journal: w.name})
 		default:
 			return nil
 		}
@@ -224,7 +227,7 @@ func (w *worker) survey(ctx context.Context) (err error) {
 		w.closeSkills()
 	}
 	if t != nil {
-		w.known.Rules, err = w.catalog.rules(ctx, w.state)
+		w.known.Rules, err = w.catalog.Rules(ctx, w.state)
 	}
 	return err
 }

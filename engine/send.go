@@ -6,11 +6,12 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/tarry-run/tarry/engine/internal/codec"
-	"github.com/tarry-run/tarry/engine/internal/ident"
+	"github.com/tarry-run/tarry/engine/api"
+	"github.com/tarry-run/tarry/engine/internal/check"
+	"github.com/tarry-run/tarry/engine/internal/deliver"
 	"github.com/tarry-run/tarry/engine/internal/journal"
 	"github.com/tarry-run/tarry/engine/internal/kernel"
-	"github.com/tarry-run/tarry/engine/internal/schema"
+	"github.com/tarry-run/tarry/engine/internal/records"
 )
 
 // Limits on the turns that wait in one branch's inbox.
@@ -21,60 +22,38 @@ const (
 
 // Send queues a turn. Once it returns nil the turn cannot be lost, and sending
 // the same id again returns the same turn.
-func (sm *sessionManager) Send(ctx context.Context, c Caller, ref Ref, req TurnRequest) (Turn, error) {
-	q, err := parseTurn(req)
-	if err = cmp.Or(err, checkSessionFields(&req.SessionFields, c), sm.courier.canWake()); err != nil {
-		return Turn{}, err
+func (sm *sessionManager) Send(ctx context.Context, c api.Caller, ref api.Ref, req api.TurnRequest) (api.Turn, error) {
+	q, err := check.Turn(req)
+	if err = cmp.Or(err, check.SessionFields(&req.SessionFields, c), sm.courier.CanWake()); err != nil {
+		return api.Turn{}, err
 	}
 	if branchName(ref) != journal.Main { // a new session could not have it
 		if _, err := sm.session(ctx, c, ref.Session); err != nil {
-			return Turn{}, err
+			return api.Turn{}, err
 		}
 	}
 	for {
 		s, err := sm.open(ctx, c, ref.Session, req.SessionFields)
 		if err != nil {
-			return Turn{}, err
+			return api.Turn{}, err
 		}
 		b, err := sm.branchOf(ctx, s, branchName(ref))
 		if err != nil {
-			return Turn{}, err
+			return api.Turn{}, err
 		}
 		turn, err := sm.send(ctx, b, q, req.WhenBusy)
-		if !errors.Is(err, errGone) {
+		if !errors.Is(err, deliver.ErrDeleted) {
 			return turn, err
 		}
 		// A delete got there first. Finish it, and the id is free again.
 		if err := sm.release(ctx, s); err != nil {
-			return Turn{}, err
+			return api.Turn{}, err
 		}
 	}
 }
 
-// parseTurn checks a request, and returns it as it will wait in the inbox.
-func parseTurn(req TurnRequest) (q journal.TurnQueued, err error) {
-	if q.Parts, err = parseInput(req.Input); err != nil {
-		return q, err
-	}
-	if q.Context, err = parseContext(req.Context); err != nil {
-		return q, err
-	}
-	if q.OutputSchema, err = parseSchema(req.OutputSchema); err != nil {
-		return q, err
-	}
-	if !slices.Contains([]string{"", "queue", "steer", "interrupt", "reject"}, req.WhenBusy) {
-		return q, invalid("when_busy", "%.40q is not queue, steer, interrupt or reject", req.WhenBusy)
-	}
-	q.Stream = req.Stream
-	body, err := codec.Marshal(q)
-	q.Turn, q.Digest = cmp.Or(req.ID, "turn_"+ident.Random()), ident.Derive(string(body), cmp.Or(req.WhenBusy, "queue"), schema.Canonical(string(req.Metadata)))
-	return q, cmp.Or(err, CheckID("id", q.Turn))
-}
-
-func turnInput(id string) string { return "turn/" + id }
-
-func (sm *sessionManager) send(ctx context.Context, b branch, q journal.TurnQueued, whenBusy string) (Turn, error) {
-	r, err := sm.courier.deliver(ctx, input{to: b.name, session: &b.session, id: turnInput(q.Turn), apply: func(d *journal.Draft) error {
+func (sm *sessionManager) send(ctx context.Context, b branch, q journal.TurnQueued, whenBusy string) (api.Turn, error) {
+	r, err := sm.courier.Deliver(ctx, deliver.Input{To: b.name, Session: &b.session, Id: records.TurnInput(q.Turn), Apply: func(d *journal.Draft) error {
 		size := 0
 		for _, waiting := range d.Inbox {
 			size += waiting.Size()
@@ -83,9 +62,9 @@ func (sm *sessionManager) send(ctx context.Context, b branch, q journal.TurnQueu
 		case d.Merged != nil:
 			return errMerged(d.Name)
 		case whenBusy == "reject" && current != "":
-			return refuse(Conflict, "session_busy", "session %q is busy with turn %q", b.session.ID, current)
+			return check.Refuse(api.Conflict, "session_busy", "session %q is busy with turn %q", b.session.ID, current)
 		case len(d.Inbox) >= maxInbox || size > maxInboxSize:
-			return refuse(Busy, "inbox_full", "session %q has %d turns waiting, and takes no more until some have run", b.session.ID, len(d.Inbox))
+			return check.Refuse(api.Busy, "inbox_full", "session %q has %d turns waiting, and takes no more until some have run", b.session.ID, len(d.Inbox))
 		}
 		event := q
 		var err error
@@ -95,29 +74,29 @@ func (sm *sessionManager) send(ctx context.Context, b branch, q journal.TurnQueu
 		return err
 	}})
 	if err != nil {
-		return Turn{}, err
+		return api.Turn{}, err
 	}
-	if r.first != nil && !slices.ContainsFunc(r.first.Events, func(event journal.Event) bool {
+	if r.First != nil && !slices.ContainsFunc(r.First.Events, func(event journal.Event) bool {
 		first, ok := event.(*journal.TurnQueued)
 		return ok && first.Digest == q.Digest
 	}) {
-		return Turn{}, refuse(Conflict, "turn_mismatch", "id: turn %q was sent before with another body; use a new id", q.Turn)
+		return api.Turn{}, check.Refuse(api.Conflict, "turn_mismatch", "id: turn %q was sent before with another body; use a new id", q.Turn)
 	}
 	return sm.find(ctx, r.State, q.Turn)
 }
 
 // Cancel stops a turn: with no id, the one that is running or else the next.
 // A turn that has ended stays as it was.
-func (sm *sessionManager) Cancel(ctx context.Context, c Caller, ref Ref, id string) (Turn, error) {
+func (sm *sessionManager) Cancel(ctx context.Context, c api.Caller, ref api.Ref, id string) (api.Turn, error) {
 	b, err := sm.branch(ctx, c, ref)
 	if err == nil && id != "" {
-		err = CheckID("turn_id", id)
+		err = check.ID("turn_id", id)
 	}
 	if err != nil {
-		return Turn{}, err
+		return api.Turn{}, err
 	}
-	idle := refuse(Conflict, "no_turn_running", "session %q has no turn to cancel", ref.Session)
-	r, err := sm.courier.deliver(ctx, input{to: b.name, apply: func(d *journal.Draft) error {
+	idle := check.Refuse(api.Conflict, "no_turn_running", "session %q has no turn to cancel", ref.Session)
+	r, err := sm.courier.Deliver(ctx, deliver.Input{To: b.name, Apply: func(d *journal.Draft) error {
 		// The turn is named once, so a lost slot cannot move the cancel to the next.
 		id = cmp.Or(id, kernel.CurrentTurn(d.State))
 		if id == "" {
@@ -127,12 +106,12 @@ func (sm *sessionManager) Cancel(ctx context.Context, c Caller, ref Ref, id stri
 		return nil
 	}})
 	switch {
-	case errors.Is(err, errGone) && id == "":
-		return Turn{}, idle
-	case errors.Is(err, errGone):
-		return Turn{}, errNoTurn(ref.Session, id)
+	case errors.Is(err, deliver.ErrDeleted) && id == "":
+		return api.Turn{}, idle
+	case errors.Is(err, deliver.ErrDeleted):
+		return api.Turn{}, errNoTurn(ref.Session, id)
 	case err != nil:
-		return Turn{}, err
+		return api.Turn{}, err
 	}
 	return sm.find(ctx, r.State, id)
 }

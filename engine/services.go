@@ -4,12 +4,15 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"log/slog"
 
 	"github.com/tarry-run/tarry/engine/agent"
+	"github.com/tarry-run/tarry/engine/api"
 	"github.com/tarry-run/tarry/engine/internal/builtin"
+	"github.com/tarry-run/tarry/engine/internal/check"
 	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/engine/internal/notify"
+	"github.com/tarry-run/tarry/engine/internal/records"
 	"github.com/tarry-run/tarry/internal/strictjson"
 )
 
@@ -25,10 +28,10 @@ type serviceCall struct {
 // services are what built-in tools and packages share: memory, the workspace,
 // schedules, notifications and connections.
 type services struct {
-	db       *recordDB
-	notifier *notifier
+	db       *records.DB
+	notifier *notify.Sender
 	// fetch sends a request over a connection, and adds its credential.
-	fetch func(ctx context.Context, to agent.HTTP, req FetchRequest) (FetchResponse, error)
+	fetch func(ctx context.Context, to agent.HTTP, req api.FetchRequest) (api.FetchResponse, error)
 	log   *slog.Logger
 }
 
@@ -42,30 +45,17 @@ type service struct {
 // writable refuses a read-only session.
 func (c serviceCall) writable() error {
 	if c.session.Permissions == journal.PermissionsReadOnly || c.session.Ceiling.ReadOnly {
-		return refuse(Forbidden, "forbidden", "this session is read-only")
+		return check.Refuse(api.Forbidden, "forbidden", "this session is read-only")
 	}
 	return nil
 }
 
 // explain returns err as a model or a package may read it.
 func (sv *services) explain(ctx context.Context, err error) error {
-	if _, refusal := errors.AsType[*Error](err); refusal || err == nil {
+	if _, refusal := errors.AsType[*api.Error](err); refusal || err == nil {
 		return err
 	}
 	return hide(ctx, sv.log, err)
-}
-
-// contend repeats a compare-and-swap until it reports that it is done.
-func contend(ctx context.Context, swap func() (done bool, err error)) error {
-	for try := range maxContention {
-		if done, err := swap(); done || err != nil {
-			return err
-		}
-		if err := journal.Backoff(ctx, min(try, 6)); err != nil {
-			return err
-		}
-	}
-	return fmt.Errorf("lost a record to other writers %d times in a row", maxContention)
 }
 
 // resolved is what a capability's promise resolves to.
@@ -139,7 +129,7 @@ func (s service) capability(ctx context.Context, name string, args json.RawMessa
 	case "workspace.write":
 		return strictly(args, func(a writeArgs) (any, error) {
 			if a.Bytes == nil {
-				return nil, invalid("bytes", "is required")
+				return nil, check.Invalid("bytes", "is required")
 			}
 			return available(s.writeFile(ctx, a.Path, a.Bytes, a.Expected))
 		})
@@ -150,19 +140,19 @@ func (s service) capability(ctx context.Context, name string, args json.RawMessa
 	case "notify":
 		return strictly(args, func(a notifyArgs) (any, error) {
 			if a.ID == "" {
-				return nil, invalid("notificationId", "is required")
+				return nil, check.Invalid("notificationId", "is required")
 			}
 			return resolved{Status: "recorded"}, s.tell(ctx, a)
 		})
 	case "schedule":
 		return strictly(args, func(a scheduleArgs) (any, error) {
 			if a.CallID == "" {
-				return nil, invalid("callId", "is required")
+				return nil, check.Invalid("callId", "is required")
 			}
 			return available(s.changeSchedule(ctx, a.CallID, a.Input))
 		})
 	}
-	return nil, invalid("capability", "there is none named %.40q", name)
+	return nil, check.Invalid("capability", "there is none named %.40q", name)
 }
 
 // changes reports whether a package's use of a capability could change anything.
@@ -180,7 +170,7 @@ func changes(capability string, args json.RawMessage) bool {
 func strictly[Args any](raw json.RawMessage, run func(Args) (any, error)) (any, error) {
 	var args Args
 	if err := strictjson.Decode(raw, &args); err != nil {
-		return nil, invalid("arguments", "%v", err)
+		return nil, check.Invalid("arguments", "%v", err)
 	}
 	return run(args)
 }

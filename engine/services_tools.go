@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/tarry-run/tarry/engine/internal/builtin"
+	"github.com/tarry-run/tarry/engine/internal/check"
 	"github.com/tarry-run/tarry/engine/internal/codec"
 	"github.com/tarry-run/tarry/engine/internal/kernel"
 	"github.com/tarry-run/tarry/engine/tool"
@@ -74,7 +75,7 @@ func (s service) workspaceTool(ctx context.Context, a *kernel.ToolRun, args buil
 	case err != nil:
 		return "", err
 	case f.Status != fileOK:
-		return "", invalid(f.Status, "%s", f.Reason)
+		return "", check.Invalid(f.Status, "%s", f.Reason)
 	case a.Tool.Name == builtin.WorkspaceDelete.Name:
 		return "Deleted.", nil
 	case a.Tool.Name == builtin.WorkspaceWrite.Name:
@@ -84,7 +85,7 @@ func (s service) workspaceTool(ctx context.Context, a *kernel.ToolRun, args buil
 	}
 	page, err := builtin.Page(string(f.Bytes), int(args.Offset), a.Limit-len(heading), builtin.Again)
 	if err != nil {
-		return "", invalid("offset", "%v", err)
+		return "", check.Invalid("offset", "%v", err)
 	}
 	return heading + page, nil
 }
@@ -93,7 +94,7 @@ func (s service) scheduleTool(ctx context.Context, a *kernel.ToolRun, args built
 	if a.Tool.Name == builtin.Schedule.Name {
 		return asJSON(s.changeSchedule(ctx, "", args))
 	}
-	rows, err := s.db.schedulesOf(ctx, s.call.session)
+	rows, err := s.db.Schedules(ctx, s.call.session)
 	lines := []string{fmt.Sprintf("It is %s. Schedules: %d.", time.Now().UTC().Format(time.RFC3339), len(rows))}
 	for _, row := range rows {
 		line, _ := asJSON(summarise(row), nil) // a summary always encodes

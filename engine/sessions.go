@@ -5,48 +5,54 @@ import (
 	"context"
 	"encoding/json"
 	"log/slog"
-	"slices"
 	"time"
 
+	"github.com/tarry-run/tarry/engine/api"
+	"github.com/tarry-run/tarry/engine/internal/catalog"
+	"github.com/tarry-run/tarry/engine/internal/check"
+	"github.com/tarry-run/tarry/engine/internal/deliver"
 	"github.com/tarry-run/tarry/engine/internal/ident"
 	"github.com/tarry-run/tarry/engine/internal/journal"
 	"github.com/tarry-run/tarry/engine/internal/kernel"
+	"github.com/tarry-run/tarry/engine/internal/notify"
+	"github.com/tarry-run/tarry/engine/internal/records"
 	"github.com/tarry-run/tarry/engine/internal/schema"
+	"github.com/tarry-run/tarry/engine/internal/view"
 	"github.com/tarry-run/tarry/internal/store"
 )
 
 // sessionManager serves what callers ask of sessions, their branches and their turns.
 type sessionManager struct {
-	db       *recordDB
+	db       *records.DB
 	journals *journal.Journals
-	catalog  *agentCatalog
-	courier  *courier
-	notifier *notifier
+	catalog  *catalog.Catalog
+	courier  *deliver.Courier
+	notifier *notify.Sender
 	// bucket is the name that s3:// addresses give the store's blobs, if any.
 	bucket string
 	log    *slog.Logger
 }
 
 // CreateSession creates a session. Repeating the request returns the same one.
-func (sm *sessionManager) CreateSession(ctx context.Context, c Caller, req SessionRequest) (Session, error) {
+func (sm *sessionManager) CreateSession(ctx context.Context, c api.Caller, req api.SessionRequest) (api.Session, error) {
 	id := cmp.Or(req.ID, "ses_"+ident.Random())
-	if err := cmp.Or(CheckID("id", id), CheckID("agent", req.Agent), checkSessionFields(&req.SessionFields, c)); err != nil {
-		return Session{}, err
+	if err := cmp.Or(check.ID("id", id), check.ID("agent", req.Agent), check.SessionFields(&req.SessionFields, c)); err != nil {
+		return api.Session{}, err
 	}
 	if err := sm.finishDelete(ctx, c, id); err != nil {
-		return Session{}, err
+		return api.Session{}, err
 	}
 	s, err := sm.open(ctx, c, id, req.SessionFields)
 	if err == nil && req.Metadata != nil && schema.Canonical(string(req.Metadata)) != schema.Canonical(string(s.Metadata)) {
 		err = errMismatch(s, "metadata")
 	}
-	return sessionView(s), err
+	return view.Session(s), err
 }
 
 // open returns the session with this id, and creates it if f names an agent.
-func (sm *sessionManager) open(ctx context.Context, c Caller, id string, f SessionFields) (journal.Session, error) {
+func (sm *sessionManager) open(ctx context.Context, c api.Caller, id string, f api.SessionFields) (journal.Session, error) {
 	if f.User != "" && c.User != "" && f.User != c.User {
-		return journal.Session{}, errNoSession(id)
+		return journal.Session{}, check.NoSession(id)
 	}
 	c.User = cmp.Or(f.User, c.User)
 	for {
@@ -55,11 +61,11 @@ func (sm *sessionManager) open(ctx context.Context, c Caller, id string, f Sessi
 		case err != nil:
 			return s, err
 		case version == store.Absent && f.Agent == "":
-			return s, refuse(NotFound, "session_not_found", "there is no session %q; name an agent to create it", id)
+			return s, check.Refuse(api.NotFound, "session_not_found", "there is no session %q; name an agent to create it", id)
 		case !s.IsRoot():
 			return s, errChild(s, "send to")
 		case kernel.ChildID.MatchString(id):
-			return s, invalid("session_id", "ids like %q are kept for sub-agents", id)
+			return s, check.Invalid("session_id", "ids like %q are kept for sub-agents", id)
 		case version == store.Absent:
 			if s, won, err := sm.create(ctx, c, id, f); won || err != nil {
 				return s, err
@@ -76,100 +82,83 @@ func (sm *sessionManager) open(ctx context.Context, c Caller, id string, f Sessi
 
 // create writes a session's record, unless there is one. Its journal begins
 // with its first input.
-func (sm *sessionManager) create(ctx context.Context, c Caller, id string, f SessionFields) (s journal.Session, won bool, err error) {
+func (sm *sessionManager) create(ctx context.Context, c api.Caller, id string, f api.SessionFields) (s journal.Session, won bool, err error) {
 	s = journal.Session{
 		Tenant: c.Tenant, ID: id, Incarnation: "inc_" + ident.Random(), Agent: f.Agent, User: c.User,
 		Metadata:    json.RawMessage(cmp.Or(string(f.Metadata), "{}")),
 		Permissions: cmp.Or(journal.Permissions(f.PermissionMode), journal.PermissionsDefault),
 		CreatedAt:   time.Now().UTC().Truncate(time.Millisecond),
 	}
-	if !visible(c, s) {
-		return s, false, refuse(Forbidden, "forbidden", "agent: this key may not use %q", f.Agent)
+	if !check.Visible(c, s) {
+		return s, false, check.Refuse(api.Forbidden, "forbidden", "agent: this key may not use %q", f.Agent)
 	}
-	a, err := sm.catalog.current(ctx, f.Agent)
+	a, err := sm.catalog.Current(ctx, f.Agent)
 	if err == nil && a.Retention > 0 { // it may never have a turn
 		err = sm.retain(ctx, s, s.CreatedAt.Add(a.Retention))
 	}
 	if err != nil {
 		return s, false, err
 	}
-	won, err = sm.db.put(ctx, write{key: sessionKey(c.Tenant, id), value: s}, store.Absent)
+	won, err = sm.db.Put(ctx, records.Write{Key: records.SessionKey(c.Tenant, id), Value: s}, store.Absent)
 	return s, won, err
 }
 
 // lookUp reads a session's record. One that the caller may not see is an error,
 // and one that does not exist has the version store.Absent.
-func (sm *sessionManager) lookUp(ctx context.Context, c Caller, id string) (journal.Session, store.Version, error) {
-	if err := cmp.Or(CheckID("tenant", c.Tenant), CheckID("session_id", id)); err != nil {
+func (sm *sessionManager) lookUp(ctx context.Context, c api.Caller, id string) (journal.Session, store.Version, error) {
+	if err := cmp.Or(check.ID("tenant", c.Tenant), check.ID("session_id", id)); err != nil {
 		return journal.Session{}, store.Absent, err
 	}
-	s, version, err := get[journal.Session](ctx, sm.db, sessionKey(c.Tenant, id))
-	if err == nil && version != store.Absent && !visible(c, s) {
-		return journal.Session{}, store.Absent, errNoSession(id)
+	s, version, err := records.Get[journal.Session](ctx, sm.db, records.SessionKey(c.Tenant, id))
+	if err == nil && version != store.Absent && !check.Visible(c, s) {
+		return journal.Session{}, store.Absent, check.NoSession(id)
 	}
 	return s, version, err
 }
 
 // session returns a session that must exist.
-func (sm *sessionManager) session(ctx context.Context, c Caller, id string) (journal.Session, error) {
+func (sm *sessionManager) session(ctx context.Context, c api.Caller, id string) (journal.Session, error) {
 	s, version, err := sm.lookUp(ctx, c, id)
 	if err == nil && version == store.Absent {
-		err = errNoSession(id)
+		err = check.NoSession(id)
 	}
 	return s, err
 }
 
-// visible reports whether a caller of the session's tenant may see it.
-func visible(c Caller, s journal.Session) bool {
-	return (c.User == "" || c.User == s.User) && (len(c.Agents) == 0 || slices.Contains(c.Agents, s.Root(journal.Main).Agent))
-}
-
 // Session returns a session, with the state and mode of one of its branches.
-func (sm *sessionManager) Session(ctx context.Context, c Caller, ref Ref) (Session, error) {
+func (sm *sessionManager) Session(ctx context.Context, c api.Caller, ref api.Ref) (api.Session, error) {
 	b, err := sm.branch(ctx, c, ref)
 	if err != nil {
-		return Session{}, err
+		return api.Session{}, err
 	}
 	s, err := sm.load(ctx, b)
 	if err != nil {
-		return Session{}, err
+		return api.Session{}, err
 	}
-	session := sessionView(b.session)
+	session := view.Session(b.session)
 	state, mode := kernel.StateAndMode(s)
 	session.State, session.Mode = &state, mode
 	if id := kernel.CurrentTurn(s); id != "" {
-		current, _ := liveTurn(s, id)
+		current, _ := view.LiveTurn(s, id)
 		session.Turn = &current
 	} else if s.Last != nil {
-		session.LastTurn = new(endedTurn(s, s.Last))
+		session.LastTurn = new(view.EndedTurn(s, s.Last))
 	}
 	return session, nil
 }
 
 // Sessions lists the caller's root sessions by id.
-func (sm *sessionManager) Sessions(ctx context.Context, c Caller, p Page) (List[Session], error) {
-	page, err := newPager[Session](p)
-	if err = cmp.Or(err, CheckID("tenant", c.Tenant)); err != nil {
-		return List[Session]{}, err
+func (sm *sessionManager) Sessions(ctx context.Context, c api.Caller, p api.Page) (api.List[api.Session], error) {
+	page, err := view.NewPager[api.Session](p)
+	if err = cmp.Or(err, check.ID("tenant", c.Tenant)); err != nil {
+		return api.List[api.Session]{}, err
 	}
-	err = each(ctx, sm.db, page.records(sessionKey(c.Tenant, "").Space, "", p.After), func(id string, s journal.Session) (bool, error) {
-		return !visible(c, s) || page.add(sessionView(s), id), nil
+	err = records.Each(ctx, sm.db, page.Range(records.SessionKey(c.Tenant, "").Space, "", p.After), func(id string, s journal.Session) (bool, error) {
+		return !check.Visible(c, s) || page.Add(view.Session(s), id), nil
 	})
 	return page.List, err
 }
 
-func sessionView(s journal.Session) Session {
-	return Session{
-		ID: s.ID, Agent: s.Agent, User: s.User, Metadata: s.Metadata,
-		PermissionMode: string(s.Permissions), CreatedAt: s.CreatedAt,
-		RootSessionID: s.Root(journal.Main).Session, ParentSessionID: s.Parent().Session, Depth: len(s.Ancestors),
-	}
-}
-
-func errNoSession(id string) error {
-	return refuse(NotFound, "session_not_found", "there is no session %q", id)
-}
-
 func errMismatch(s journal.Session, field string) error {
-	return refuse(Conflict, "session_mismatch", "%s: session %q exists with another, which cannot change", field, s.ID)
+	return check.Refuse(api.Conflict, "session_mismatch", "%s: session %q exists with another, which cannot change", field, s.ID)
 }

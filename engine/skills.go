@@ -13,6 +13,7 @@ import (
 	"github.com/tarry-run/tarry/engine/agent"
 	"github.com/tarry-run/tarry/engine/internal/builtin"
 	"github.com/tarry-run/tarry/engine/internal/kernel"
+	"github.com/tarry-run/tarry/engine/internal/view"
 	"github.com/tarry-run/tarry/engine/turn"
 )
 
@@ -67,7 +68,7 @@ func (w *worker) runFactory(ctx context.Context, k *skills, ceiling []string) er
 		host SkillHost
 		kept []string
 	}
-	session := manifest(w.state.Session)
+	session := view.Manifest(w.state.Session)
 	made, err := contain(ctx, w, extensionTimeout, func(ctx context.Context) (p product, err error) {
 		p.host, p.kept, err = w.factory(ctx, k.authority, session, slices.Clone(ceiling))
 		return p, err

@@ -10,22 +10,20 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tarry-run/tarry/engine/api"
+	"github.com/tarry-run/tarry/engine/internal/check"
 	"github.com/tarry-run/tarry/engine/internal/ident"
 	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/engine/internal/records"
+	"github.com/tarry-run/tarry/engine/internal/view"
 	"github.com/tarry-run/tarry/internal/store"
 )
-
-// Streamed is an event, with the cursor that resumes a stream right after it.
-type Streamed struct {
-	Cursor string
-	Event
-}
 
 // Stream returns a branch's events after a cursor, or an event's Seq, and then
 // those that follow, until ctx ends or the session is deleted. Replies to turns
 // sent with Stream come in pieces first, as text.delta and reasoning.delta; if an
 // attempt then fails, delta.reset says to drop them. An error ends the sequence.
-func (sm *sessionManager) Stream(ctx context.Context, c Caller, ref Ref, cursor string) (iter.Seq2[Streamed, error], error) {
+func (sm *sessionManager) Stream(ctx context.Context, c api.Caller, ref api.Ref, cursor string) (iter.Seq2[api.Streamed, error], error) {
 	at, cursorErr := parseCursor(cursor)
 	b, err := sm.branch(ctx, c, ref)
 	if err = cmp.Or(cursorErr, err); err != nil {
@@ -36,9 +34,9 @@ func (sm *sessionManager) Stream(ctx context.Context, c Caller, ref Ref, cursor 
 		return nil, err
 	}
 	if at.seq > head.Seq {
-		return nil, invalid("after", "%d is past the last event, %d; the session may have been made again", at.seq, head.Seq)
+		return nil, check.Invalid("after", "%d is past the last event, %d; the session may have been made again", at.seq, head.Seq)
 	}
-	s := &streamer{sessions: sm, name: b.name, reader: newReader(sm.journals, b.session, b.name), at: at}
+	s := &streamer{sessions: sm, name: b.name, reader: view.NewReader(sm.journals, b.session, b.name), at: at}
 	if at.seq > 0 {
 		event, err := journal.At[journal.Event](ctx, sm.journals, b.name, cmp.Or(at.attempt, at.seq))
 		if err != nil {
@@ -51,23 +49,23 @@ func (sm *sessionManager) Stream(ctx context.Context, c Caller, ref Ref, cursor 
 			s.at.deltas = at.deltas
 		}
 	}
-	return func(yield func(Streamed, error) bool) {
+	return func(yield func(api.Streamed, error) bool) {
 		s.yield = yield
 		if err := s.run(ctx, head); !errors.Is(err, errDone) && ctx.Err() == nil {
-			yield(Streamed{}, err)
+			yield(api.Streamed{}, err)
 		}
 	}, nil
 }
 
 // TurnCursor returns a cursor from which a stream has all of a turn's events, and
 // little that came before them.
-func (sm *sessionManager) TurnCursor(ctx context.Context, c Caller, ref Ref, id string) (string, error) {
+func (sm *sessionManager) TurnCursor(ctx context.Context, c api.Caller, ref api.Ref, id string) (string, error) {
 	b, err := sm.branch(ctx, c, ref)
-	if err = cmp.Or(err, CheckID("turn_id", id)); err != nil {
+	if err = cmp.Or(err, check.ID("turn_id", id)); err != nil {
 		return "", err
 	}
-	from, _, err := get[uint64](ctx, sm.db, claimKey(b.name, turnInput(id)))
-	return formatSeq(from), err
+	from, _, err := records.Get[uint64](ctx, sm.db, records.ClaimKey(b.name, records.TurnInput(id)))
+	return view.FormatSeq(from), err
 }
 
 // position is a place in a stream: after an event and, if a streaming attempt was
@@ -79,7 +77,7 @@ type position struct {
 
 func (p position) String() string {
 	if p.attempt == 0 || p.attempt == p.seq && p.deltas == 0 {
-		return formatSeq(p.seq)
+		return view.FormatSeq(p.seq)
 	}
 	return fmt.Sprintf("%d.%d.%d", p.seq, p.attempt, p.deltas)
 }
@@ -90,7 +88,7 @@ func parseCursor(cursor string) (position, error) {
 	for i, part := range parts {
 		n, err := strconv.ParseUint(part, 10, 48)
 		if err != nil || len(parts) != 1 && len(parts) != 3 || i == 1 && n > numbers[0] {
-			return position{}, errCursor(Page{After: cursor})
+			return position{}, view.BadCursor(api.Page{After: cursor})
 		}
 		numbers[i] = n
 	}
@@ -106,8 +104,8 @@ var errDone = errors.New("the stream is over")
 type streamer struct {
 	sessions *sessionManager
 	name     journal.Name
-	reader   *reader
-	yield    func(Streamed, error) bool
+	reader   *view.Reader
+	yield    func(api.Streamed, error) bool
 	at       position
 	// step began the attempt that is streaming, if one is.
 	step *journal.StepStarted
@@ -116,7 +114,7 @@ type streamer struct {
 func (s *streamer) run(ctx context.Context, head *journal.State) (err error) {
 	for idle := 0; err == nil; idle++ {
 		before := s.at
-		s.reader.head = head
+		s.reader.Head = head
 		if head.Seq > s.at.seq {
 			err = s.events(ctx)
 		}
@@ -132,7 +130,7 @@ func (s *streamer) run(ctx context.Context, head *journal.State) (err error) {
 		if s.at != before || s.step != nil {
 			idle = 0
 		}
-		head, err = s.sessions.follow(ctx, head, ident.Backoff(idle/4, deltaEvery/2, time.Second))
+		head, err = s.sessions.follow(ctx, head, ident.Backoff(idle/4, records.DeltaEvery/2, time.Second))
 	}
 	return err
 }
@@ -156,7 +154,7 @@ func (s *streamer) events(ctx context.Context) error {
 			s.open(r.Seq, r.Event)
 		}
 		s.at.seq = r.Seq
-		event, err := s.reader.event(ctx, r)
+		event, err := s.reader.Event(ctx, r)
 		if err == nil && event.Type != "" {
 			err = s.send(event)
 		}
@@ -193,7 +191,7 @@ func (s *streamer) close(ctx context.Context, r journal.Recorded) error {
 	// Its cursor cannot be the attempt's own number, which would resume the deltas.
 	s.step, s.at.deltas = nil, maxDeltas
 	defer s.open(0, nil)
-	return s.send(Event{Seq: s.at.seq, Type: "delta.reset", Time: r.Commit.Time, TurnID: step.Turn, Step: step.Step})
+	return s.send(api.Event{Seq: s.at.seq, Type: "delta.reset", Time: r.Commit.Time, TurnID: step.Turn, Step: step.Step})
 }
 
 // deltas sends those of the streaming attempt that are new.
@@ -202,18 +200,18 @@ func (s *streamer) deltas(ctx context.Context) error {
 		return nil
 	}
 	name := s.name
-	r := store.Range{Space: name.String(), Prefix: deltaKey(name, s.at.attempt, 0).ID, After: deltaKey(name, s.at.attempt, s.at.deltas).ID}
-	return each(ctx, s.sessions.db, r, func(id string, d delta) (bool, error) {
-		if id != deltaKey(name, s.at.attempt, s.at.deltas+1).ID {
+	r := store.Range{Space: name.String(), Prefix: records.DeltaKey(name, s.at.attempt, 0).ID, After: records.DeltaKey(name, s.at.attempt, s.at.deltas).ID}
+	return records.Each(ctx, s.sessions.db, r, func(id string, d records.Delta) (bool, error) {
+		if id != records.DeltaKey(name, s.at.attempt, s.at.deltas+1).ID {
 			return false, nil // they are expiring, or this read raced a write
 		}
 		s.at.deltas++
-		return true, s.send(Event{Seq: s.at.seq, Type: string(d.Type) + ".delta", Time: time.Now().UTC(), TurnID: s.step.Turn, Step: s.step.Step, Text: d.Text})
+		return true, s.send(api.Event{Seq: s.at.seq, Type: string(d.Type) + ".delta", Time: time.Now().UTC(), TurnID: s.step.Turn, Step: s.step.Step, Text: d.Text})
 	})
 }
 
-func (s *streamer) send(event Event) error {
-	if !s.yield(Streamed{Cursor: s.at.String(), Event: event}, nil) {
+func (s *streamer) send(event api.Event) error {
+	if !s.yield(api.Streamed{Cursor: s.at.String(), Event: event}, nil) {
 		return errDone
 	}
 	return nil

@@ -12,7 +12,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tarry-run/tarry/engine/internal/codec"
+	"github.com/tarry-run/tarry/engine/internal/deliver"
 	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/engine/internal/notify"
+	"github.com/tarry-run/tarry/engine/internal/records"
 	"github.com/tarry-run/tarry/internal/queue"
 	"github.com/tarry-run/tarry/internal/store"
 )
@@ -28,42 +31,20 @@ const (
 
 // sweeper fires the timers that are due, and returns dead wakes to their queue.
 type sweeper struct {
-	db       *recordDB
+	db       *records.DB
 	journals *journal.Journals
-	courier  *courier
-	notifier *notifier
+	courier  *deliver.Courier
+	notifier *notify.Sender
 	sessions *sessionManager
 	// deadWakes is the dead-letter queue of the runs queue.
 	deadWakes queue.Queue
 	log       *slog.Logger
 }
 
-// chore is a record with a due time. One field is set.
-type chore struct {
-	Wake     *journal.Name `json:"wake,omitempty"`
-	Announce *Notification `json:"announce,omitempty"`
-	Purge    *sessionRef   `json:"purge,omitempty"`
-	Expire   *sessionRef   `json:"expire,omitempty"`
-	Webhook  *webhook      `json:"webhook,omitempty"`
-	Drop     *store.Key    `json:"drop,omitempty"`
-	Fire     *scheduleRow  `json:"fire,omitempty"`
-}
-
-// dueChore is a chore with the time that it was set for.
-type dueChore struct {
-	chore
-	At time.Time `json:"at"`
-}
-
-func (db *recordDB) schedule(ctx context.Context, key store.Key, at time.Time, c chore) error {
-	_, err := db.put(ctx, write{key: key, value: dueChore{chore: c, At: at}, due: at}, store.Any)
-	return err
-}
-
 // Sweep does the chores that have come due, and returns dead-lettered wakes to
 // their queue. Call it about once a minute; overlapping calls do no harm.
 func (sw *sweeper) Sweep(ctx context.Context) error {
-	if err := sw.courier.canWake(); err != nil {
+	if err := sw.courier.CanWake(); err != nil {
 		return err
 	}
 	return errors.Join(sw.sweepWakes(ctx), (&pass{sweeper: sw, silent: map[string]bool{}}).chores(ctx))
@@ -84,7 +65,7 @@ func (p *pass) chores(ctx context.Context) error {
 	// The index lags, and may list again what has just been done.
 	seen := map[store.Key]bool{}
 	for {
-		keys, err := p.db.store.Due(ctx, time.Now(), sweepBatch)
+		keys, err := p.db.Store.Due(ctx, time.Now(), sweepBatch)
 		if err != nil {
 			return fmt.Errorf("list what is due: %w", err)
 		}
@@ -107,7 +88,7 @@ func (p *pass) batch(ctx context.Context, keys []store.Key) (failed error) {
 	for _, key := range keys {
 		switch {
 		case nearDeadline(ctx):
-		case dropsDeltas(key):
+		case records.DropsDeltas(key):
 			drops.Go(func() error { return p.sweepChore(ctx, key) })
 		default:
 			failed = cmp.Or(failed, p.sweepChore(ctx, key))
@@ -118,13 +99,13 @@ func (p *pass) batch(ctx context.Context, keys []store.Key) (failed error) {
 
 func nearDeadline(ctx context.Context) bool {
 	deadline, ok := ctx.Deadline()
-	return ctx.Err() != nil || ok && time.Until(deadline) < sendTimeout
+	return ctx.Err() != nil || ok && time.Until(deadline) < notify.SendTimeout
 }
 
 // sweepChore does a chore and only then deletes it, so a crash repeats it. A
 // chore that has set itself again has a new version, and stays.
 func (p *pass) sweepChore(ctx context.Context, key store.Key) error {
-	r, err := p.db.store.Get(ctx, key)
+	r, err := p.db.Store.Get(ctx, key)
 	if errors.Is(err, store.ErrNotFound) || err == nil && (r.Due.IsZero() || r.Due.After(time.Now())) {
 		return nil
 	}
@@ -132,30 +113,30 @@ func (p *pass) sweepChore(ctx context.Context, key store.Key) error {
 		return err
 	}
 	if err = p.do(ctx, r); err == nil {
-		return p.db.remove(ctx, key, r.Version)
+		return p.db.Remove(ctx, key, r.Version)
 	}
 	return errors.Join(fmt.Errorf("sweep %s/%s: %w", key.Space, key.ID, err), p.postpone(ctx, r, retryAfter))
 }
 
 func (p *pass) postpone(ctx context.Context, r store.Record, by time.Duration) error {
 	was := r.Version
-	r.Version, r.Due = newVersion(), time.Now().Add(by)
-	if err := p.db.store.Put(ctx, r, was); !errors.Is(err, store.ErrConflict) {
+	r.Version, r.Due = records.NewVersion(), time.Now().Add(by)
+	if err := p.db.Store.Put(ctx, r, was); !errors.Is(err, store.ErrConflict) {
 		return err
 	}
 	return nil
 }
 
 func (p *pass) do(ctx context.Context, r store.Record) error {
-	c, err := decode[dueChore](ctx, p.db, r)
+	c, err := records.Decode[records.DueTimer](ctx, p.db, r)
 	switch {
 	case err != nil:
 		return err
 	case c.Wake != nil:
-		return p.courier.wake(ctx, wake{Journal: *c.Wake, Due: c.At})
+		return p.courier.Wake(ctx, deliver.Wake{Journal: *c.Wake, Due: c.At})
 	case c.Announce != nil:
 		if p.unannounced == nil {
-			p.unannounced = p.notifier.announce(ctx, *c.Announce)
+			p.unannounced = p.notifier.Enqueue(ctx, *c.Announce)
 		}
 		return p.unannounced
 	case c.Purge != nil:
@@ -165,7 +146,7 @@ func (p *pass) do(ctx context.Context, r store.Record) error {
 	case c.Webhook != nil:
 		return p.retryWebhook(ctx, r, c)
 	case c.Drop != nil:
-		return p.db.drop(ctx, *c.Drop)
+		return p.db.RemoveAll(ctx, *c.Drop)
 	case c.Fire != nil:
 		return p.fire(ctx, *c.Fire, r.Version)
 	}

@@ -4,8 +4,11 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/tarry-run/tarry/engine/api"
+	"github.com/tarry-run/tarry/engine/internal/check"
 	"github.com/tarry-run/tarry/engine/internal/ident"
 	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/engine/internal/records"
 )
 
 // These leave room in a queue's message even if every byte is escaped.
@@ -18,26 +21,26 @@ const (
 // out under its root, which is the session that producers know.
 func (s service) tell(ctx context.Context, a notifyArgs) error {
 	title := oneLine(a.Title)
-	err := cmp.Or(s.call.writable(), checkText("notificationId", a.ID, maxID), checkLine("title", title, maxTitle), checkText("body", a.Body, maxNotice))
+	err := cmp.Or(s.call.writable(), check.Text("notificationId", a.ID, check.MaxID), check.Line("title", title, maxTitle), check.Text("body", a.Body, maxNotice))
 	if err != nil {
 		return err
 	}
 	if title == "" {
-		return invalid("title", "is required")
+		return check.Invalid("title", "is required")
 	}
 	root := s.call.session
 	if link := root.Root(journal.Main); !root.IsRoot() {
-		if root, _, err = get[journal.Session](ctx, s.db, sessionKey(root.Tenant, link.Session)); err != nil {
+		if root, _, err = records.Get[journal.Session](ctx, s.db, records.SessionKey(root.Tenant, link.Session)); err != nil {
 			return err
 		}
 		if root.Incarnation != link.Journal.Incarnation {
-			return errNoSession(link.Session)
+			return check.NoSession(link.Session)
 		}
 	}
-	n := Notification{
+	n := api.Notification{
 		ID: "ntf_" + ident.Derive(s.call.journal.String(), s.call.key, a.ID), Type: "notification",
 		Tenant: root.Tenant, SessionID: root.ID, Agent: root.Agent, Metadata: root.Metadata,
 		Title: title, Body: a.Body, NotificationID: a.ID,
 	}
-	return s.notifier.announceOrPark(ctx, n, "", write{key: choreKey(s.call.journal, n.ID), owner: s.call.journal})
+	return s.notifier.Send(ctx, n, "", records.Write{Key: records.TimerKey(s.call.journal, n.ID), Owner: s.call.journal})
 }

@@ -9,7 +9,10 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/tarry-run/tarry/engine/internal/check"
 	"github.com/tarry-run/tarry/engine/internal/ident"
+	"github.com/tarry-run/tarry/engine/internal/records"
+	"github.com/tarry-run/tarry/engine/internal/retry"
 	"github.com/tarry-run/tarry/internal/store"
 )
 
@@ -33,16 +36,7 @@ const (
 	fileConflict = "conflict"
 )
 
-// fileRow is a file's record. The zero fileRow is no file.
-type fileRow struct {
-	Size   int    `json:"size"`
-	Inline []byte `json:"inline,omitempty"`
-	// Lineage holds its last generations, the current one first. A generation
-	// derives from the write that made it, so a repeat finds itself here.
-	Lineage []string `json:"lineage"`
-}
-
-func entryOf(r fileRow, path string) fileEntry {
+func entryOf(r records.File, path string) fileEntry {
 	if r.Lineage == nil {
 		return fileEntry{Path: path}
 	}
@@ -77,20 +71,20 @@ func refuseFile(path string, why error) fileResult {
 // checkPath gives each file one spelling, which a policy's rules rely on.
 func checkPath(path string) error {
 	if !fs.ValidPath(path) || path == "." || strings.Contains(path, `\`) || strings.ContainsFunc(path, unicode.IsControl) {
-		return invalid("path", "%.60q is not a relative path such as notes/plan.md, without . or .. or a backslash", path)
+		return check.Invalid("path", "%.60q is not a relative path such as notes/plan.md, without . or .. or a backslash", path)
 	}
-	return checkText("path", path, maxPath)
+	return check.Text("path", path, maxPath)
 }
 
 // resultOf describes a file, or that there is none.
-func resultOf(r fileRow, path string) fileResult {
+func resultOf(r records.File, path string) fileResult {
 	if r.Lineage == nil {
 		return fileResult{Status: fileNotFound, Reason: fmt.Sprintf("there is no file %q", path), fileEntry: entryOf(r, path)}
 	}
 	return fileResult{Status: fileOK, fileEntry: entryOf(r, path)}
 }
 
-func conflictOf(r fileRow, path string) fileResult {
+func conflictOf(r records.File, path string) fileResult {
 	f := resultOf(r, path)
 	f.Status, f.Reason = fileConflict, cmp.Or(f.Reason, fmt.Sprintf("%q exists, and is at generation %s", path, f.Generation))
 	return f
@@ -101,11 +95,11 @@ func (s service) statFile(ctx context.Context, path string) (fileResult, error) 
 	return f, err
 }
 
-func (s service) findFile(ctx context.Context, path string) (fileResult, fileRow, error) {
+func (s service) findFile(ctx context.Context, path string) (fileResult, records.File, error) {
 	if why := checkPath(path); why != nil {
-		return refuseFile(path, why), fileRow{}, nil
+		return refuseFile(path, why), records.File{}, nil
 	}
-	row, _, err := get[fileRow](ctx, s.db, fileKey(s.call.journal, path))
+	row, _, err := records.Get[records.File](ctx, s.db, records.FileKey(s.call.journal, path))
 	return resultOf(row, path), row, err
 }
 
@@ -116,7 +110,7 @@ func (s service) readFile(ctx context.Context, path string) (fileResult, error) 
 	case row.Size <= inlineFile:
 		f.Bytes = append([]byte{}, row.Inline...)
 	default:
-		f.Bytes, err = s.db.store.GetBlob(ctx, fileBlob(s.call.journal, f.Generation))
+		f.Bytes, err = s.db.Store.GetBlob(ctx, records.FileBlob(s.call.journal, f.Generation))
 	}
 	return f, err
 }
@@ -125,12 +119,12 @@ func (s service) readFile(ctx context.Context, path string) (fileResult, error) 
 // last path of the page before.
 func (s service) listFiles(ctx context.Context, prefix, cursor string) (fileList, error) {
 	list := fileList{Status: fileOK, Entries: []fileEntry{}}
-	if err := cmp.Or(checkText("prefix", prefix, maxPath), checkText("cursor", cursor, maxPath)); err != nil {
+	if err := cmp.Or(check.Text("prefix", prefix, maxPath), check.Text("cursor", cursor, maxPath)); err != nil {
 		return list, err
 	}
-	folder := fileKey(s.call.journal, "")
+	folder := records.FileKey(s.call.journal, "")
 	r := store.Range{Space: folder.Space, Prefix: folder.ID + prefix, After: folder.ID + cursor, Limit: filesPage + 1}
-	err := each(ctx, s.db, r, func(id string, row fileRow) (bool, error) {
+	err := records.Each(ctx, s.db, r, func(id string, row records.File) (bool, error) {
 		if len(list.Entries) == filesPage {
 			list.Cursor = list.Entries[filesPage-1].Path
 			return false, nil
@@ -150,10 +144,10 @@ func (s service) writeFile(ctx context.Context, path string, data []byte, expect
 	if why != nil {
 		return refuseFile(path, why), nil
 	}
-	key, generation := fileKey(s.call.journal, path), ident.Derive(s.call.key, path, expected, string(data))
-	err = contend(ctx, func() (bool, error) {
+	key, generation := records.FileKey(s.call.journal, path), ident.Derive(s.call.key, path, expected, string(data))
+	err = retry.OnConflict(ctx, func() (bool, error) {
 		f = fileResult{Status: fileOK, fileEntry: fileEntry{path, len(data), generation}}
-		row, version, err := get[fileRow](ctx, s.db, key)
+		row, version, err := records.Get[records.File](ctx, s.db, key)
 		switch {
 		case err != nil || slices.Contains(row.Lineage, generation):
 			return true, err
@@ -161,18 +155,18 @@ func (s service) writeFile(ctx context.Context, path string, data []byte, expect
 			f = conflictOf(row, path)
 			return true, nil
 		case version == store.Absent:
-			if full, err := s.db.holds(ctx, fileKey(s.call.journal, ""), maxFiles); full || err != nil {
+			if full, err := s.db.HasAtLeast(ctx, records.FileKey(s.call.journal, ""), maxFiles); full || err != nil {
 				f = refuseFile(path, fmt.Errorf("the workspace is full, at %d files; delete some", maxFiles))
 				return true, err
 			}
 		}
-		row = fileRow{Size: len(data), Lineage: append([]string{generation}, row.Lineage[:min(len(row.Lineage), maxLineage-1)]...)}
+		row = records.File{Size: len(data), Lineage: append([]string{generation}, row.Lineage[:min(len(row.Lineage), maxLineage-1)]...)}
 		if len(data) <= inlineFile {
 			row.Inline = data
-		} else if err := s.db.store.PutBlob(ctx, fileBlob(s.call.journal, generation), data); err != nil {
+		} else if err := s.db.Store.PutBlob(ctx, records.FileBlob(s.call.journal, generation), data); err != nil {
 			return true, err
 		}
-		return s.db.put(ctx, write{key: key, value: row}, version)
+		return s.db.Put(ctx, records.Write{Key: key, Value: row}, version)
 	})
 	return f, err
 }
@@ -183,20 +177,20 @@ func (s service) deleteFile(ctx context.Context, path, expected string) (f fileR
 	if why := cmp.Or(s.call.writable(), checkPath(path)); why != nil {
 		return refuseFile(path, why), nil
 	}
-	key, note := fileKey(s.call.journal, path), noteKey(s.call.journal, ident.Derive(s.call.key, path, expected))
-	err = contend(ctx, func() (bool, error) {
-		row, version, err := get[fileRow](ctx, s.db, key)
+	key, note := records.FileKey(s.call.journal, path), records.NoteKey(s.call.journal, ident.Derive(s.call.key, path, expected))
+	err = retry.OnConflict(ctx, func() (bool, error) {
+		row, version, err := records.Get[records.File](ctx, s.db, key)
 		if err != nil {
 			return true, err
 		}
 		f = resultOf(row, path)
 		if f.Status == fileOK && f.Generation == expected {
-			if _, err := s.db.put(ctx, write{key: note, value: true}, store.Any); err != nil {
+			if _, err := s.db.Put(ctx, records.Write{Key: note, Value: true}, store.Any); err != nil {
 				return true, err
 			}
-			return false, s.db.remove(ctx, key, version) // the next look says who won
+			return false, s.db.Remove(ctx, key, version) // the next look says who won
 		}
-		tried, _, err := get[bool](ctx, s.db, note)
+		tried, _, err := records.Get[bool](ctx, s.db, note)
 		if tried && !slices.Contains(row.Lineage, expected) {
 			f = fileResult{Status: fileOK, fileEntry: fileEntry{Path: path}}
 		} else if f.Status == fileOK {
@@ -205,10 +199,4 @@ func (s service) deleteFile(ctx context.Context, path, expected string) (f fileR
 		return true, err
 	})
 	return f, err
-}
-
-// holds reports whether n or more records have ids that start with a key's.
-func (db *recordDB) holds(ctx context.Context, prefix store.Key, n int) (bool, error) {
-	page, err := db.store.List(ctx, store.Range{Space: prefix.Space, Prefix: prefix.ID, Limit: n})
-	return len(page) == n, err
 }

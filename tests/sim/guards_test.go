@@ -21,7 +21,7 @@ var guards = []struct{ name, file, right, wrong, breaks string }{
 		"return nil, ErrSuperseded", "f.activation = s.Activation + 1", "the fence",
 	},
 	{
-		"claim scan", "deliver.go",
+		"claim scan", "internal/deliver/deliver.go",
 		"r.Commit.Input == id", "false", "P1",
 	},
 	{
@@ -33,8 +33,8 @@ var guards = []struct{ name, file, right, wrong, breaks string }{
 		"bytes.Equal(slot[0].Data, c.Data)", "bytes.Equal(nil, c.Data)", "P2",
 	},
 	{
-		"wake on repeat", "deliver.go",
-		"return r, cr.wake(", "if r.first != nil { return r, nil }; return r, cr.wake(", "P4",
+		"wake on repeat", "internal/deliver/deliver.go",
+		"return r, cr.Wake(", "if r.First != nil { return r, nil }; return r, cr.Wake(", "P4",
 	},
 	{
 		"not idempotent starts once", "internal/kernel/call.go",
@@ -110,7 +110,7 @@ var guards = []struct{ name, file, right, wrong, breaks string }{
 	},
 	{
 		"a paused schedule is not due", "schedules.go",
-		"schedulePaused, time.Time{}", "schedulePaused, row.NextAt", "the schedule",
+		"SchedulePaused, time.Time{}", "SchedulePaused, row.NextAt", "the schedule",
 	},
 	{
 		"a repeated write finds itself", "workspace.go",
@@ -118,7 +118,7 @@ var guards = []struct{ name, file, right, wrong, breaks string }{
 	},
 	{
 		"a post keeps its key", "connections.go",
-		"ident.Derive(s.call.key, a.ID,", "ident.Derive(string(newVersion()), a.ID,", "P2",
+		"ident.Derive(s.call.key, a.ID,", "ident.Derive(ident.Random(), a.ID,", "P2",
 	},
 	{
 		"a result ends its turn", "internal/journal/call.go",
@@ -134,7 +134,7 @@ var guards = []struct{ name, file, right, wrong, breaks string }{
 	},
 	{
 		"a webhook is tried until it answers", "webhook.go",
-		"age > webhookExpiry", "age > 0", "the webhook",
+		"age > notify.WebhookExpiry", "age > 0*notify.WebhookExpiry", "the webhook",
 	},
 	{
 		"a cursor counts its deltas", "stream.go",

@@ -1,4 +1,4 @@
-package engine
+package api
 
 import (
 	"encoding/json"
@@ -7,6 +7,21 @@ import (
 	"github.com/tarry-run/tarry/engine/model"
 	"github.com/tarry-run/tarry/engine/turn"
 )
+
+// Memory is what agents remember of one owner.
+type Memory struct {
+	// Scope is user, project or bot, and Owner the user, project or agent.
+	Scope string `json:"scope"`
+	Owner string `json:"owner"`
+	// Facts are oldest first.
+	Facts []string `json:"facts"`
+}
+
+// Streamed is an event, with the cursor that resumes a stream right after it.
+type Streamed struct {
+	Cursor string
+	Event
+}
 
 // List is one page of results. Next is nil on the last.
 type List[T any] struct {

@@ -1,4 +1,4 @@
-package engine
+package observe
 
 import (
 	"context"
@@ -8,14 +8,14 @@ import (
 	"github.com/tarry-run/tarry/engine/model"
 )
 
-// observer writes the log of what is committed.
-type observer struct{ log *slog.Logger }
+// Logger writes the log of what is committed.
+type Logger struct{ Log *slog.Logger }
 
-// observe logs what a commit did, once it has landed. The lines hold ids, names
+// Commit logs what a commit did, once it has landed. The lines hold ids, names
 // and counts, and never what anyone said. Metrics are made from them, so their
 // messages and keys are part of the interface.
-func (o observer) observe(ctx context.Context, before, after *journal.State, events []journal.Event) {
-	if !o.log.Enabled(ctx, slog.LevelWarn) {
+func (o Logger) Commit(ctx context.Context, before, after *journal.State, events []journal.Event) {
+	if !o.Log.Enabled(ctx, slog.LevelWarn) {
 		return
 	}
 	log := func(level slog.Level, message, turn string, more ...slog.Attr) {
@@ -26,7 +26,7 @@ func (o observer) observe(ctx context.Context, before, after *journal.State, eve
 		if turn != "" {
 			attrs = append(attrs, slog.String("turn", turn))
 		}
-		o.log.LogAttrs(ctx, level, message, append(attrs, more...)...)
+		o.Log.LogAttrs(ctx, level, message, append(attrs, more...)...)
 	}
 	for _, event := range events {
 		switch event := event.(type) {

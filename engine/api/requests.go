@@ -1,6 +1,8 @@
-package engine
+package api
 
-import "encoding/json"
+import (
+	"encoding/json"
+)
 
 // Caller is who a request comes from. Whoever hands the Engine a request has
 // checked that.

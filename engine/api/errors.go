@@ -1,8 +1,7 @@
-package engine
+package api
 
 import (
 	"errors"
-	"fmt"
 )
 
 // Error is a refusal: the request was understood, nothing was changed, and
@@ -35,17 +34,3 @@ const (
 
 // ErrNoSecret is what Config.Secret wraps for a secret that is not set.
 var ErrNoSecret = errors.New("no such secret")
-
-func refuse(kind ErrorKind, code, format string, args ...any) *Error {
-	return &Error{Kind: kind, Code: code, Message: fmt.Sprintf(format, args...)}
-}
-
-// invalid refuses a request because of one of its fields.
-func invalid(field, format string, args ...any) *Error {
-	return refuse(Invalid, "invalid_request", "%s: %s", field, fmt.Sprintf(format, args...))
-}
-
-func isKind(err error, kind ErrorKind) bool {
-	e, ok := errors.AsType[*Error](err)
-	return ok && e.Kind == kind
-}

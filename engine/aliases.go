@@ -1,0 +1,63 @@
+package engine
+
+import (
+	"github.com/tarry-run/tarry/engine/api"
+	"github.com/tarry-run/tarry/engine/internal/check"
+)
+
+// What an Engine is asked. Package api describes each.
+//
+//nolint:revive // an alias is documented where its type is
+type (
+	Caller         = api.Caller
+	Ref            = api.Ref
+	Page           = api.Page
+	SessionFields  = api.SessionFields
+	SessionRequest = api.SessionRequest
+	TurnRequest    = api.TurnRequest
+	Decision       = api.Decision
+	ForkRequest    = api.ForkRequest
+	ToolResult     = api.ToolResult
+	ApprovalFilter = api.ApprovalFilter
+	FetchRequest   = api.FetchRequest
+)
+
+// What an Engine answers.
+//
+//nolint:revive // as above
+type (
+	Memory        = api.Memory
+	Streamed      = api.Streamed
+	List[T any]   = api.List[T]
+	Session       = api.Session
+	Branch        = api.Branch
+	Turn          = api.Turn
+	TurnError     = api.TurnError
+	Wait          = api.Wait
+	Approval      = api.Approval
+	Message       = api.Message
+	ToolCall      = api.ToolCall
+	Event         = api.Event
+	Generation    = api.Generation
+	Schedule      = api.Schedule
+	Notification  = api.Notification
+	FetchResponse = api.FetchResponse
+	Error         = api.Error
+	ErrorKind     = api.ErrorKind
+)
+
+// The kinds of Error.
+const (
+	Invalid   = api.Invalid
+	NotFound  = api.NotFound
+	Forbidden = api.Forbidden
+	Conflict  = api.Conflict
+	TooLarge  = api.TooLarge
+	Busy      = api.Busy
+)
+
+// ErrNoSecret is what Config.Secret wraps for a secret that is not set.
+var ErrNoSecret = api.ErrNoSecret
+
+// CheckID refuses an id that a caller may not choose. The error names field.
+func CheckID(field, id string) error { return check.ID(field, id) }

@@ -1,0 +1,46 @@
+package catalog
+
+import (
+	"context"
+
+	"github.com/tarry-run/tarry/engine/agent"
+	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/engine/internal/kernel"
+)
+
+// Rules loads the generations that a turn runs under.
+func (cat *Catalog) Rules(ctx context.Context, s *journal.State) (kernel.Rules, error) {
+	r, err := cat.Lineage(ctx, journal.GenerationRef{Agent: s.Session.Agent, ID: s.Turn.Generation}, s.Turn.Mandate)
+	if err == nil {
+		r.Agent = cat.WithPinned(r.Agent, s.Pinned)
+	}
+	return r, err
+}
+
+func (cat *Catalog) Lineage(ctx context.Context, own journal.GenerationRef, m *journal.Mandate) (r kernel.Rules, err error) {
+	if r.Agent, err = cat.Load(ctx, own.Agent, own.ID); err != nil || m == nil {
+		return r, err
+	}
+	for _, g := range m.Policies {
+		a, err := cat.Load(ctx, g.Agent, g.ID)
+		if err != nil {
+			return r, err
+		}
+		r.Ancestors = append(r.Ancestors, a)
+	}
+	return r, nil
+}
+
+// WithPinned returns a with the MCP tools of a turn.
+func (cat *Catalog) WithPinned(a *agent.Agent, p *journal.Pinned) *agent.Agent {
+	if p == nil || len(p.Tools) == 0 {
+		return a
+	}
+	key := [2]string{a.Name, a.Generation + "/" + p.Digest}
+	with, ok := cat.cache.Get(key)
+	if !ok {
+		with, _ = a.WithMCP(p.Tools) // what is skipped was reported when it was pinned
+		cat.cache.Add(key, with)
+	}
+	return with
+}

@@ -1,0 +1,98 @@
+package check
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"slices"
+
+	"github.com/tarry-run/tarry/engine/api"
+	"github.com/tarry-run/tarry/engine/internal/codec"
+	"github.com/tarry-run/tarry/engine/internal/ident"
+	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/engine/internal/schema"
+	"github.com/tarry-run/tarry/engine/tool"
+)
+
+// SessionFields validates the fields that are given, and compacts the metadata.
+func SessionFields(f *api.SessionFields, c api.Caller) (err error) {
+	switch mode := journal.Permissions(f.PermissionMode); {
+	case mode == journal.PermissionsBypass && !c.Admin:
+		return Refuse(api.Forbidden, "forbidden", "permission_mode: bypass needs a key with the admin scope")
+	case mode != "" && mode != journal.PermissionsDefault && mode != journal.PermissionsReadOnly && mode != journal.PermissionsBypass:
+		return Invalid("permission_mode", "%.40q is not default, read_only or bypass", mode)
+	case f.Agent != "":
+		err = ID("agent", f.Agent)
+	}
+	if !Given(f.Metadata) {
+		f.Metadata = nil
+	} else if err == nil {
+		f.Metadata, err = Object("metadata", f.Metadata, MaxMetadata)
+	}
+	return cmp.Or(err, Line("user", f.User, maxUser))
+}
+
+// Decision checks a decision, and returns it as the journal will have it.
+func Decision(d api.Decision, c api.Caller) (journal.Answer, error) {
+	a := journal.Answer{Reason: d.Reason, By: cmp.Or(d.DecidedBy, c.Key), Key: c.Key}
+	switch d.Decision {
+	case "approve":
+		a.Status, a.Remember = journal.Approved, d.Remember
+	case "deny":
+		a.Status = journal.Denied
+	default:
+		return a, Invalid("decision", "%.40q is not approve or deny", d.Decision)
+	}
+	if Given(d.Input) {
+		if a.Status == journal.Denied {
+			return a, Invalid("input", "only an approval can change the arguments")
+		}
+		input, err := Object("input", d.Input, MaxInput)
+		if err != nil {
+			return a, err
+		}
+		a.Input = string(input)
+	}
+	return a, cmp.Or(Text("reason", d.Reason, maxReason), Line("decided_by", d.DecidedBy, maxUser))
+}
+
+// ToolResult takes a string as it is, and any other value as its JSON.
+func ToolResult(r api.ToolResult) (tool.Result, error) {
+	result := tool.Result{IsError: r.IsError}
+	if !Given(r.Content) {
+		return result, Invalid("content", "is required")
+	}
+	if json.Unmarshal(r.Content, &result.Content) != nil {
+		var compact bytes.Buffer // so that a repeat is known however it is laid out
+		if json.Compact(&compact, r.Content) != nil {
+			return result, Invalid("content", "is not valid JSON")
+		}
+		result.Content = compact.String()
+	}
+	return result, Text("content", result.Content, tool.MaxResult)
+}
+
+// Turn checks a request, and returns it as it will wait in the inbox.
+func Turn(req api.TurnRequest) (q journal.TurnQueued, err error) {
+	if q.Parts, err = parseInput(req.Input); err != nil {
+		return q, err
+	}
+	if q.Context, err = parseContext(req.Context); err != nil {
+		return q, err
+	}
+	if q.OutputSchema, err = parseSchema(req.OutputSchema); err != nil {
+		return q, err
+	}
+	if !slices.Contains([]string{"", "queue", "steer", "interrupt", "reject"}, req.WhenBusy) {
+		return q, Invalid("when_busy", "%.40q is not queue, steer, interrupt or reject", req.WhenBusy)
+	}
+	q.Stream = req.Stream
+	body, err := codec.Marshal(q)
+	q.Turn, q.Digest = cmp.Or(req.ID, "turn_"+ident.Random()), ident.Derive(string(body), cmp.Or(req.WhenBusy, "queue"), schema.Canonical(string(req.Metadata)))
+	return q, cmp.Or(err, ID("id", q.Turn))
+}
+
+// Visible reports whether a caller of the session's tenant may see it.
+func Visible(c api.Caller, s journal.Session) bool {
+	return (c.User == "" || c.User == s.User) && (len(c.Agents) == 0 || slices.Contains(c.Agents, s.Root(journal.Main).Agent))
+}

@@ -1,0 +1,146 @@
+package deliver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/engine/internal/records"
+	"github.com/tarry-run/tarry/engine/internal/retry"
+	"github.com/tarry-run/tarry/internal/queue"
+	"github.com/tarry-run/tarry/internal/store"
+)
+
+// Post delivers a message between the branches of a tree. One for a branch that
+// has been deleted does nothing.
+func (cr *Courier) Post(ctx context.Context, in Input) error {
+	if _, err := cr.Deliver(ctx, in); !errors.Is(err, ErrDeleted) {
+		return err
+	}
+	return nil
+}
+
+// Always makes an input's apply of a change that cannot be refused.
+func Always(change func(*journal.Draft)) func(*journal.Draft) error {
+	return func(d *journal.Draft) error {
+		change(d)
+		return nil
+	}
+}
+
+// Courier takes inputs to their branches, and wakes them.
+type Courier struct {
+	DB       *records.DB
+	Journals *journal.Journals
+	Runs     queue.Queue
+}
+
+// Input is something from outside a branch: a turn, a decision, a cancel.
+type Input struct {
+	To journal.Name
+	// session, if set, starts a journal that is still empty.
+	Session *journal.Session
+	// Id makes a repeat do nothing. An input needs none if the state at the
+	// head shows whether it has been applied.
+	Id string
+	// Apply emits the input's events. It runs again whenever another commit
+	// takes the slot. If it fails, nothing is written.
+	Apply func(*journal.Draft) error
+}
+
+// receipt says where a delivery left its branch.
+type receipt struct {
+	*journal.State
+	// First is the commit of an earlier delivery, if this one was a repeat.
+	First *journal.Commit
+}
+
+// ErrDeleted means that an input's session has been deleted.
+var ErrDeleted = errors.New("the session is deleted")
+
+// Deliver appends an input to its branch and wakes the branch. Only when it
+// returns nil may the input be acknowledged. A repeat appends nothing but still
+// wakes, since the first delivery may have died between the two.
+func (cr *Courier) Deliver(ctx context.Context, in Input) (receipt, error) {
+	if err := cr.CanWake(); err != nil {
+		return receipt{}, err
+	}
+	r, err := cr.Append(ctx, in)
+	if err != nil {
+		return r, err
+	}
+	return r, cr.Wake(ctx, Wake{Journal: in.To})
+}
+
+func (cr *Courier) Append(ctx context.Context, in Input) (receipt, error) {
+	s, err := cr.Journals.Load(ctx, in.To)
+	if err != nil {
+		return receipt{}, err
+	}
+	if s.Deleted || s.Seq == 0 && in.Session == nil {
+		return receipt{}, ErrDeleted
+	}
+	searched, err := cr.claim(ctx, s, in.Id)
+	if err != nil {
+		return receipt{}, err
+	}
+	for try := range retry.MaxConflicts {
+		if in.Id != "" && searched < s.Seq {
+			if first, err := cr.delivered(ctx, s, searched, in.Id); first != nil || err != nil {
+				return receipt{s, first}, err
+			}
+			searched = s.Seq
+		}
+		d := s.Draft(time.Now(), 0)
+		if s.Seq == 0 {
+			d.Emit(&journal.SessionCreated{Session: *in.Session})
+		}
+		d.Delivers(in.Id)
+		if err := in.Apply(d); err != nil {
+			return receipt{}, err
+		}
+		after, err := cr.Journals.Append(ctx, d)
+		if !errors.Is(err, journal.ErrSlotTaken) {
+			return receipt{State: after}, err
+		}
+		if err := journal.Backoff(ctx, min(try, 6)); err != nil {
+			return receipt{}, err
+		}
+		if s, err = cr.Journals.CatchUp(ctx, s); err != nil {
+			return receipt{}, err
+		}
+		if s.Deleted {
+			return receipt{}, ErrDeleted
+		}
+	}
+	return receipt{}, fmt.Errorf("deliver to %s: lost %d slots in a row", in.To, retry.MaxConflicts)
+}
+
+// claim returns a number that the input, if it has landed or ever does, comes
+// after. It says where to look, never that the input is there.
+func (cr *Courier) claim(ctx context.Context, s *journal.State, id string) (uint64, error) {
+	if id == "" {
+		return 0, nil
+	}
+	key := records.ClaimKey(s.Name, id)
+	if won, err := cr.DB.Put(ctx, records.Write{Key: key, Value: s.Seq}, store.Absent); won || err != nil {
+		return s.Seq, err
+	}
+	head, _, err := records.Get[uint64](ctx, cr.DB, key)
+	return head, err
+}
+
+// delivered finds the commit of an input, between a number and s.
+func (cr *Courier) delivered(ctx context.Context, s *journal.State, after uint64, id string) (*journal.Commit, error) {
+	for r, err := range cr.Journals.Scan(ctx, s.Name, after) {
+		if err != nil || r.Seq > s.Seq {
+			return nil, err
+		}
+		if r.Commit.Input == id {
+			return r.Commit, nil
+		}
+	}
+	return nil, nil
+}

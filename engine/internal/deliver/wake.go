@@ -1,0 +1,102 @@
+package deliver
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/tarry-run/tarry/engine/api"
+	"github.com/tarry-run/tarry/engine/internal/check"
+	"github.com/tarry-run/tarry/engine/internal/codec"
+	"github.com/tarry-run/tarry/engine/internal/ident"
+	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/engine/internal/kernel"
+	"github.com/tarry-run/tarry/engine/internal/records"
+	"github.com/tarry-run/tarry/engine/internal/retry"
+	"github.com/tarry-run/tarry/internal/queue"
+	"github.com/tarry-run/tarry/internal/store"
+)
+
+// neglected is how long a branch with work to do may stay silent before a
+// reader sends it a wake.
+const neglected = time.Minute
+
+// Nudge wakes a branch that has had work to do for a while, once for each head.
+//
+// A caller that died between appending an input and waking the branch was never
+// acknowledged, and may never try again. Whoever next looks sends the wake.
+func (cr *Courier) Nudge(ctx context.Context, s *journal.State) error {
+	if time.Since(s.Time) < neglected || s.Acting() || !kernel.HasWork(s, time.Time{}) {
+		return nil
+	}
+	key := records.ClaimKey(s.Name, "nudged")
+	seq, _, err := records.Get[uint64](ctx, cr.DB, key)
+	if err != nil || seq == s.Seq {
+		return err
+	}
+	if err := cr.Wake(ctx, Wake{Journal: s.Name}); err != nil {
+		return err
+	}
+	_, err = cr.DB.Put(ctx, records.Write{Key: key, Value: s.Seq}, store.Any)
+	return err
+}
+
+const (
+	wakeVersion = 1
+	sendTries   = 4
+)
+
+// Wake is a message of the runs queue. It only says which branch to look at, so
+// an extra one does no harm.
+type Wake struct {
+	Version int          `json:"v"`
+	Journal journal.Name `json:"journal"`
+	// Due is the time of the timer that fired. A worker whose clock is behind
+	// must not find that it is too early.
+	Due time.Time `json:"due,omitzero"`
+	// Returns counts the times that the wake came back from the dead-letter
+	// queue and found the journal at Seq.
+	Returns int    `json:"returns,omitempty"`
+	Seq     uint64 `json:"seq,omitempty"`
+}
+
+// CanWake fails for an engine that could store an input and never have it run.
+// Whatever ends in a wake asks before its first write.
+func (cr *Courier) CanWake() error {
+	if cr.DB.Store == nil || cr.Runs == nil {
+		return errors.New("this engine cannot run turns: it needs Config.Store and Config.Queues.Runs")
+	}
+	return nil
+}
+
+// Wake sends w. Its branch is the FIFO group, so one worker has a branch at a time.
+func (cr *Courier) Wake(ctx context.Context, w Wake) error {
+	w.Version = wakeVersion
+	body, err := codec.Marshal(w)
+	if err = cmp.Or(err, cr.CanWake()); err != nil {
+		return err
+	}
+	m := queue.Message{Body: string(body), Group: ident.Derive(w.Journal.String())}
+	if err := retry.Times(ctx, sendTries, func() error { return cr.Runs.Send(ctx, m) }); err != nil {
+		return fmt.Errorf("wake %s: %w", w.Journal, err)
+	}
+	return nil
+}
+
+func ParseWake(body string) (w Wake, err error) {
+	err = json.Unmarshal([]byte(body), &w)
+	switch {
+	case w.Version > wakeVersion:
+		return w, fmt.Errorf("wake of version %d: %w", w.Version, codec.ErrNewer)
+	case err != nil:
+		return w, check.Refuse(api.Invalid, "invalid_message", "not a wake: %v", err)
+	case w.Version < 1 || w.Journal.Tenant == "":
+		return w, check.Refuse(api.Invalid, "invalid_message", "not a wake: it needs v and journal")
+	case len(w.Journal.String()) > 4*check.MaxID:
+		return w, check.Refuse(api.Invalid, "invalid_message", "not a wake: no journal has so long a name")
+	}
+	return w, nil
+}

@@ -1,0 +1,102 @@
+package notify
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"time"
+
+	"github.com/tarry-run/tarry/engine/agent"
+	"github.com/tarry-run/tarry/engine/api"
+	"github.com/tarry-run/tarry/engine/internal/catalog"
+	"github.com/tarry-run/tarry/engine/internal/codec"
+	"github.com/tarry-run/tarry/engine/internal/ident"
+	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/engine/internal/records"
+	"github.com/tarry-run/tarry/engine/internal/view"
+	"github.com/tarry-run/tarry/internal/queue"
+	"github.com/tarry-run/tarry/internal/store"
+)
+
+// Sender sends each notification to the queue, and to its agent's webhook.
+type Sender struct {
+	DB      *records.DB
+	Catalog *catalog.Catalog
+	Queue   queue.Queue
+	// Webhook posts once. Without it, webhooks are left to a sweep that has it.
+	Webhook func(ctx context.Context, to agent.HTTP, id string, body []byte) error
+	Log     *slog.Logger
+}
+
+// SendTimeout is how long a notification may hold up its branch.
+const SendTimeout = 5 * time.Second
+
+// xmlSafe escapes the two characters that JSON lets through and SQS does not.
+var xmlSafe = strings.NewReplacer("\ufffe", `\ufffe`, "\uffff", `\uffff`)
+
+// Event announces the event numbered seq.
+func (nf *Sender) Event(ctx context.Context, s *journal.State, seq uint64, n api.Notification) error {
+	n.ID = "ntf_" + ident.Derive(s.Name.String(), view.FormatSeq(seq))
+	n.Tenant, n.SessionID, n.Agent, n.Metadata = s.Session.Tenant, s.Session.ID, s.Session.Agent, s.Session.Metadata
+	var generation string
+	if n.Turn != nil {
+		generation = n.Turn.Generation
+	}
+	return nf.Send(ctx, n, generation, records.Write{Key: records.TimerKey(s.Name, n.ID), Owner: s.Name})
+}
+
+// Send sends n to the queue and to its agent's webhook. What does not
+// take it is left to the sweep, so that a notification never blocks what it is about.
+func (nf *Sender) Send(ctx context.Context, n api.Notification, generation string, parked records.Write) error {
+	if err := nf.Enqueue(ctx, n); err != nil {
+		nf.Log.WarnContext(ctx, "a notification is left for the sweep", "id", n.ID, "error", err)
+		parked.Value, parked.Due = records.Timer{Announce: &n}, time.Now()
+		if _, err := nf.DB.Put(ctx, parked, store.Any); err != nil {
+			return err
+		}
+	}
+	return nf.sendWebhook(ctx, n, generation, parked)
+}
+
+// Enqueue sends n to the notifications queue, without its long fields if they
+// would not fit.
+func (nf *Sender) Enqueue(ctx context.Context, n api.Notification) error {
+	if nf.Queue == nil {
+		return errors.New("this engine has no Config.Queues.Notifications")
+	}
+	body, err := encodeNotification(n)
+	if err == nil && len(body) > queue.MaxBody-1024 {
+		body, err = encodeNotification(abridge(n))
+	}
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, SendTimeout)
+	defer cancel()
+	m := queue.Message{Body: body, Attributes: map[string]string{"type": n.Type}}
+	if err := nf.Queue.Send(ctx, m); err != nil {
+		return fmt.Errorf("send notification %s: %w", n.ID, err)
+	}
+	return nil
+}
+
+func encodeNotification(n api.Notification) (string, error) {
+	data, err := codec.Marshal(n)
+	return xmlSafe.Replace(string(data)), err
+}
+
+func abridge(n api.Notification) api.Notification {
+	n.Abridged = true
+	if n.Turn != nil {
+		n.Turn = new(*n.Turn)
+		n.Turn.Output, n.Turn.OutputJSON = "", nil
+		n.Turn.WaitingOn = []api.Wait{}
+	}
+	if n.Approval != nil {
+		n.Approval = new(*n.Approval)
+		n.Approval.Input, n.Approval.EditedInput, n.Approval.Warning, n.Approval.Resource = nil, nil, "", ""
+	}
+	return n
+}

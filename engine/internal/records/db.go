@@ -1,0 +1,118 @@
+package records
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/tarry-run/tarry/engine/internal/codec"
+	"github.com/tarry-run/tarry/engine/internal/ident"
+	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/internal/store"
+)
+
+// RemoveAll deletes the records whose keys start with prefix.
+func (db *DB) RemoveAll(ctx context.Context, prefix store.Key) error {
+	return Each(ctx, db, Under(prefix), func(id string, _ struct{}) (bool, error) {
+		return true, db.Remove(ctx, store.Key{Space: prefix.Space, ID: id}, store.Any)
+	})
+}
+
+// DB reads and writes the records of a store as Go values.
+type DB struct{ Store store.Store }
+
+// Get reads a record into a T, and returns its version: store.Absent, if there
+// is no record.
+func Get[T any](ctx context.Context, db *DB, key store.Key) (value T, version store.Version, err error) {
+	r, err := db.Store.Get(ctx, key)
+	if errors.Is(err, store.ErrNotFound) {
+		return value, store.Absent, nil
+	}
+	if err != nil {
+		return value, store.Absent, fmt.Errorf("read %s/%s: %w", key.Space, key.ID, err)
+	}
+	value, err = Decode[T](ctx, db, r)
+	return value, r.Version, err
+}
+
+func Decode[T any](ctx context.Context, db *DB, r store.Record) (value T, err error) {
+	if _, err := codec.Unpack(ctx, db.Store, r.Data, &value); err != nil {
+		return value, fmt.Errorf("read %s/%s: %w", r.Space, r.ID, err)
+	}
+	return value, nil
+}
+
+func NewVersion() store.Version { return store.Version(ident.Random()) }
+
+// Write is a record to put.
+type Write struct {
+	Key   store.Key
+	Value any
+	// Owner is the journal whose blobs take a value too large for the record.
+	Owner journal.Name
+	Due   time.Time
+}
+
+// Put writes a record if its version is expect, and reports whether it was.
+func (db *DB) Put(ctx context.Context, w Write, expect store.Version) (bool, error) {
+	r := store.Record{Key: w.Key, Version: NewVersion(), Due: w.Due}
+	var err error
+	if w.Owner == (journal.Name{}) {
+		r.Data, _, err = codec.Encode(w.Value)
+	} else {
+		r.Data, _, err = codec.Pack(ctx, db.Store, w.Owner.String(), w.Value)
+	}
+	if err == nil {
+		err = db.Store.Put(ctx, r, expect)
+	}
+	if err != nil && !errors.Is(err, store.ErrConflict) {
+		return false, fmt.Errorf("write %s/%s: %w", w.Key.Space, w.Key.ID, err)
+	}
+	return err == nil, nil
+}
+
+// Remove deletes a record, unless its version is no longer expect.
+func (db *DB) Remove(ctx context.Context, key store.Key, expect store.Version) error {
+	if err := db.Store.Delete(ctx, key, expect); err != nil && !errors.Is(err, store.ErrConflict) {
+		return fmt.Errorf("delete %s/%s: %w", key.Space, key.ID, err)
+	}
+	return nil
+}
+
+// listPage is how many records one read asks for, unless the range says.
+const listPage = 100
+
+// Each calls visit with the records of a range, in order, until it returns false.
+func Each[T any](ctx context.Context, db *DB, r store.Range, visit func(id string, value T) (bool, error)) error {
+	r.Limit = cmp.Or(r.Limit, listPage)
+	for {
+		page, err := db.Store.List(ctx, r)
+		if err != nil {
+			return fmt.Errorf("list %s: %w", r.Space, err)
+		}
+		for _, record := range page {
+			value, err := Decode[T](ctx, db, record)
+			if err != nil {
+				return err
+			}
+			if more, err := visit(record.ID, value); err != nil || !more {
+				return err
+			}
+			r.After = record.ID
+		}
+		if len(page) < r.Limit {
+			return nil
+		}
+	}
+}
+
+// Under returns the range of the records whose ids start with a key's.
+func Under(prefix store.Key) store.Range { return store.Range{Space: prefix.Space, Prefix: prefix.ID} }
+
+// HasAtLeast reports whether n or more records have ids that start with a key's.
+func (db *DB) HasAtLeast(ctx context.Context, prefix store.Key, n int) (bool, error) {
+	page, err := db.Store.List(ctx, store.Range{Space: prefix.Space, Prefix: prefix.ID, Limit: n})
+	return len(page) == n, err
+}

@@ -1,0 +1,86 @@
+package records
+
+import (
+	"context"
+	"time"
+
+	"github.com/tarry-run/tarry/engine/agent"
+	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/engine/model"
+	"github.com/tarry-run/tarry/internal/js/pack"
+	"github.com/tarry-run/tarry/internal/store"
+)
+
+// Push is a generation as the records have it.
+type Push struct {
+	ID          string    `json:"id"`
+	Description string    `json:"description,omitempty"`
+	At          time.Time `json:"at"`
+}
+
+// Generation is a generation's blob. It keeps what the packages export, so that only
+// a push and a worker run their code.
+type Generation struct {
+	Files  agent.Files            `json:"files"`
+	Health map[string]pack.Health `json:"health,omitempty"`
+}
+
+// Branch takes a branch's name, and says what its first commit must be.
+type Branch struct {
+	Name       string    `json:"name"`
+	From       string    `json:"from"`
+	At         uint64    `json:"at"`
+	CreatedAt  time.Time `json:"created_at"`
+	MergedInto string    `json:"merged_into,omitempty"`
+}
+
+func (db *DB) EachChild(ctx context.Context, parent journal.Name, visit func(journal.Session) (bool, error)) error {
+	r := store.Range{Space: parent.String(), Prefix: ChildKey(parent, "").ID}
+	return Each(ctx, db, r, func(_ string, child journal.Session) (bool, error) { return visit(child) })
+}
+
+// DeltaEvery is the least time between two writes of a reply's deltas, and so
+// bounds their cost.
+const DeltaEvery = 150 * time.Millisecond
+
+// Delta is a batch of a reply in the making. Deltas are numbered from 1 for each
+// attempt, and are records, so that they can expire and the journal never holds them.
+type Delta struct {
+	Type model.PartType `json:"type"`
+	Text string         `json:"text"`
+}
+
+// Memory is one scope's facts, oldest first. It is a set, which is what makes a
+// repeated write harmless.
+type Memory struct {
+	Facts []string `json:"facts"`
+}
+
+// Question lists a question under its root. It is a projection: only the
+// journal that asked says whether the question is open.
+type Question struct {
+	Root     journal.Session   `json:"root"`
+	Branch   string            `json:"branch"`
+	Question *journal.Question `json:"question"`
+}
+
+func (row Question) RootJournal() journal.Name { return row.Root.Journal(row.Branch) }
+
+// Keys returns where the row is kept, and where its timer is. An approval's timer
+// also lists it as pending.
+func (row Question) Keys() (key, timer store.Key) {
+	id := row.Question.ID
+	if row.Question.Kind == journal.KindApproval {
+		return ApprovalKey(row.Root.Tenant, id), PendingKey(row.Root.Tenant, id)
+	}
+	return RequestKey(row.Root.Journal(journal.Main), id), TimerKey(row.RootJournal(), id)
+}
+
+// File is a file's record. The zero fileRow is no file.
+type File struct {
+	Size   int    `json:"size"`
+	Inline []byte `json:"inline,omitempty"`
+	// Lineage holds its last generations, the current one first. A generation
+	// derives from the write that made it, so a repeat finds itself here.
+	Lineage []string `json:"lineage"`
+}

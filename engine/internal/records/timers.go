@@ -1,0 +1,46 @@
+package records
+
+import (
+	"context"
+	"time"
+
+	"github.com/tarry-run/tarry/engine/api"
+	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/internal/store"
+)
+
+// SessionRef names one incarnation of a session, by its main branch.
+type SessionRef struct {
+	Journal journal.Name `json:"journal"`
+	Session string       `json:"session"`
+}
+
+// Timer is a record with a due time. One field is set.
+type Timer struct {
+	Wake     *journal.Name     `json:"wake,omitempty"`
+	Announce *api.Notification `json:"announce,omitempty"`
+	Purge    *SessionRef       `json:"purge,omitempty"`
+	Expire   *SessionRef       `json:"expire,omitempty"`
+	Webhook  *Webhook          `json:"webhook,omitempty"`
+	Drop     *store.Key        `json:"drop,omitempty"`
+	Fire     *Schedule         `json:"fire,omitempty"`
+}
+
+// DueTimer is a chore with the time that it was set for.
+type DueTimer struct {
+	Timer
+	At time.Time `json:"at"`
+}
+
+func (db *DB) SetTimer(ctx context.Context, key store.Key, at time.Time, c Timer) error {
+	_, err := db.Put(ctx, Write{Key: key, Value: DueTimer{Timer: c, At: at}, Due: at}, store.Any)
+	return err
+}
+
+// Webhook is a notification on its way to an agent's webhook.
+type Webhook struct {
+	URL           string           `json:"url"`
+	BearerSecret  string           `json:"bearer_secret,omitempty"`
+	SigningSecret string           `json:"signing_secret,omitempty"`
+	Notification  api.Notification `json:"notification"`
+}

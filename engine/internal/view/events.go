@@ -1,0 +1,169 @@
+package view
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/tarry-run/tarry/engine/api"
+	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/engine/internal/kernel"
+	"github.com/tarry-run/tarry/engine/internal/records"
+	"github.com/tarry-run/tarry/engine/model"
+)
+
+// Reader turns the events of one scan into views.
+type Reader struct {
+	journals *journal.Journals
+	session  journal.Session
+	name     journal.Name
+	// seen holds the events that a later one will point back at.
+	seen map[uint64]journal.Event
+	// Head is a recent state of the branch, once one has been needed.
+	Head *journal.State
+}
+
+// NewReader returns a reader of one of a session's branches.
+func NewReader(journals *journal.Journals, s journal.Session, n journal.Name) *Reader {
+	return &Reader{journals: journals, session: s, name: n, seen: map[uint64]journal.Event{}}
+}
+
+func (r *Reader) remember(recorded journal.Recorded) journal.Event {
+	switch recorded.Event.(type) {
+	case *journal.TurnQueued, *journal.QuestionOpened, *journal.QuestionRegistered:
+		r.seen[recorded.Seq] = recorded.Event
+	}
+	return recorded.Event
+}
+
+// earlier returns the event that another points back at.
+func earlier[E journal.Event](ctx context.Context, r *Reader, seq uint64) (E, error) {
+	if event, ok := r.seen[seq].(E); ok {
+		delete(r.seen, seq)
+		return event, nil
+	}
+	return journal.At[E](ctx, r.journals, r.name, seq)
+}
+
+// Event returns an event's view, which has no Type if it is bookkeeping.
+func (r *Reader) Event(ctx context.Context, recorded journal.Recorded) (v api.Event, err error) {
+	v = api.Event{Seq: recorded.Seq, Time: recorded.Commit.Time}
+	if v.Message, err = r.Message(ctx, recorded); err != nil {
+		return v, err
+	}
+	question := func(q *journal.Question) {
+		v.Type = QuestionEvent(q)
+		if q.Session == r.session.ID {
+			v.TurnID = q.Turn
+		}
+		if q.Kind == journal.KindApproval {
+			v.Approval = new(Approval(records.Question{Question: q}))
+			v.Approval.RootSessionID = r.session.Root(journal.Main).Session
+			return
+		}
+		v.Request = new(Wait(q))
+		if q.Answer != nil {
+			v.Reason = string(q.Status())
+		}
+	}
+	switch event := recorded.Event.(type) {
+	case *journal.SessionCreated:
+		v.Type = "session.created"
+	case *journal.TurnQueued:
+		v.Type, v.TurnID = "turn.queued", event.Turn
+		v.Text, err = r.waitingText(ctx, recorded.Seq, event.Turn)
+	case *journal.TurnStarted:
+		v.Type, v.TurnID = "turn.started", event.Turn
+	case *journal.Steered:
+		v.Type, v.TurnID = "turn.steered", event.Turn
+	case *journal.Warned:
+		v.Type, v.TurnID, v.Reason = "warning", event.Turn, event.Message
+	case *journal.HookFailed:
+		v.Type, v.TurnID, v.Package, v.Hook, v.Reason = "hook.failed", event.Turn, event.Package, event.Hook, event.Message
+	case *journal.NestedStarted:
+		v.Type, v.TurnID, v.Call = "nested_call.started", event.Turn, &api.ToolCall{ID: event.Call, Name: event.Name, Input: json.RawMessage(event.Input)}
+	case *journal.NestedFinished:
+		v.Type, v.TurnID, v.Call = "nested_call.completed", event.Turn, &api.ToolCall{ID: event.Call}
+		v.Message = &api.Message{Seq: v.Seq, TurnID: event.Turn, Role: "tool", Content: event.Content, CallID: event.Call, IsError: event.IsError}
+	case *journal.UsageCharged:
+		v.Type, v.TurnID, v.Package, v.Usage = "model.invoked", event.Turn, event.Package, &event.Usage
+	case *journal.Forked:
+		v.Type, v.Branch = "branch.forked", event.From
+	case *journal.Merged:
+		v.Type, v.Branch = "branch.merged", event.Into
+	case *journal.MergeReceived:
+		v.Type, v.Branch = "branch.absorbed", event.From
+	case *journal.CallScreened:
+		if event.Warning != "" {
+			v.Type, v.TurnID, v.Reason, v.Call = "call.warned", event.Turn, event.Warning, &api.ToolCall{ID: event.Call}
+		}
+	case *journal.TurnStopping:
+		if event.Status == journal.Cancelled {
+			v.Type, v.TurnID = "turn.cancel_requested", event.Turn
+		}
+	case *journal.TurnEnded:
+		v.Type, v.TurnID = "turn."+string(event.Status), event.Turn
+		v.State = event.State
+		v.Turn = new(EndedTurn(&journal.State{Name: r.name, Session: r.session}, &event.Outcome))
+	case *journal.StepStarted:
+		v.Type, v.TurnID, v.Step, v.Attempt = "step.started", event.Turn, event.Step, event.Attempt
+		v.State, v.Mode = &event.State, event.Mode
+		if event.Cut.Count > 0 {
+			v.Type = "compaction.started"
+		} else if event.Ledger != nil {
+			v.Reason = string(event.Ledger.Reset)
+		}
+	case *journal.Compacted:
+		v.Type, v.TurnID, v.Reason, v.Usage = "compaction.completed", event.Turn, string(event.Reason), &event.Usage
+	case *journal.RolledBack:
+		v.Type, v.TurnID = "window.rolled_back", event.Turn
+	case *journal.NoticeAdded:
+		v.Type, v.TurnID, v.Reason = "notice", event.Turn, event.Text
+	case *journal.StepDeferred:
+		v.Type, v.TurnID, v.Reason, v.Until = "step.deferred", event.Turn, event.Reason, event.Until
+	case *journal.StepReplied:
+		v.Type, v.TurnID, v.Step, v.Usage = "step.completed", event.Turn, event.Step, &event.Usage
+	case *journal.CallStarted:
+		v.Type, v.TurnID, v.Attempt = "call.started", event.Turn, event.Attempt
+		v.Call = &api.ToolCall{ID: event.Call, Name: event.Name, Input: json.RawMessage(event.Input)}
+	case *journal.CallFinished:
+		v.Type, v.TurnID = "call.completed", event.Turn
+		v.Call = &api.ToolCall{ID: event.Call, Name: event.Name}
+	case *journal.QuestionOpened:
+		question(event.Question)
+	case *journal.QuestionAnswered:
+		asked, err := earlier[*journal.QuestionOpened](ctx, r, event.Opened)
+		if err != nil {
+			return v, err
+		}
+		question(asked.Question.With(event.Answer))
+	case *journal.QuestionRegistered:
+		question(event.Question)
+	case *journal.QuestionSettled:
+		registered, err := earlier[*journal.QuestionRegistered](ctx, r, event.Registered)
+		if err != nil {
+			return v, err
+		}
+		question(registered.Question.With(event.Answer))
+	case *journal.ChildAssigned:
+		v.Type, v.TurnID, v.Agent = "child.started", event.Turn, event.Child.Agent
+		v.Turn = &api.Turn{ID: event.Call, SessionID: event.Child.ID, Branch: journal.Main, Status: "queued", WaitingOn: []api.Wait{}}
+	case *journal.ChildReported:
+		v.Type, v.TurnID, v.Agent = "child.completed", event.Turn, event.Child.Agent
+		v.Turn = new(EndedTurn(&journal.State{Name: event.Child.Journal, Session: journal.Session{ID: event.Child.ID}}, &event.Outcome))
+	}
+	return v, err
+}
+
+// waitingText returns the text of the turn queued at seq, while it waits behind
+// another. At any other time it would show readers what middleware takes out.
+func (r *Reader) waitingText(ctx context.Context, seq uint64, turn string) (text string, err error) {
+	if r.Head == nil || r.Head.Seq < seq {
+		if r.Head, err = r.journals.Load(ctx, r.name); err != nil {
+			return "", err
+		}
+	}
+	if q := r.Head.Queued(turn); q != nil && q.Seq == seq && !q.Resumes && kernel.CurrentTurn(r.Head) != turn {
+		text = model.Message{Parts: q.Parts}.Text()
+	}
+	return text, nil
+}

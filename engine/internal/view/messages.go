@@ -1,0 +1,51 @@
+package view
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+
+	"github.com/tarry-run/tarry/engine/api"
+	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/engine/model"
+)
+
+// Message returns the message that an event adds to the conversation, if any.
+func (r *Reader) Message(ctx context.Context, recorded journal.Recorded) (*api.Message, error) {
+	switch event := r.remember(recorded).(type) {
+	case *journal.TurnStarted, *journal.Steered:
+		a := Admitted(event)
+		queued, err := earlier[*journal.TurnQueued](ctx, r, a.Queued)
+		if err != nil || queued.Resumes {
+			return nil, err
+		}
+		return messageOf(recorded.Seq, a.Turn, a.Message(queued)), nil
+	case *journal.StepReplied:
+		m := messageOf(recorded.Seq, event.Turn, event.Message)
+		for i, c := range event.Message.Calls {
+			m.ToolCalls = append(m.ToolCalls, api.ToolCall{ID: event.CallIDs[i], Name: c.Name, Input: json.RawMessage(c.Input)})
+		}
+		return m, nil
+	case *journal.CallFinished:
+		return &api.Message{
+			Seq: recorded.Seq, TurnID: event.Turn, Role: string(model.Tool),
+			Content: event.Content, CallID: event.Call, Name: event.Name, IsError: event.IsError,
+		}, nil
+	}
+	return nil, nil
+}
+
+func Admitted(event journal.Event) journal.Admitted {
+	if started, ok := event.(*journal.TurnStarted); ok {
+		return started.Admitted
+	}
+	return event.(*journal.Steered).Admitted
+}
+
+func messageOf(seq uint64, turn string, m model.Message) *api.Message {
+	view := &api.Message{Seq: seq, TurnID: turn, Role: string(m.Role), Content: m.Text()}
+	if slices.ContainsFunc(m.Parts, func(p model.Part) bool { return p.Type != model.Text }) {
+		view.Parts = m.Parts
+	}
+	return view
+}

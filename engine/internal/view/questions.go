@@ -1,0 +1,36 @@
+package view
+
+import (
+	"encoding/json"
+
+	"github.com/tarry-run/tarry/engine/api"
+	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/engine/internal/records"
+)
+
+// Approval describes a question that asks for an approval.
+func Approval(row records.Question) api.Approval {
+	q := row.Question
+	view := api.Approval{
+		ID: q.ID, Status: string(q.Status()), RootSessionID: row.Root.ID, RootBranch: row.Branch, SessionID: q.Session, Path: q.Path,
+		CallID: q.Call, Tool: q.Tool, Input: json.RawMessage(q.Input), PermissionType: q.Type, Resource: q.Resource,
+		Warning: q.Warning, CreatedAt: q.CreatedAt, ExpiresAt: q.ExpiresAt, CanRemember: q.Rememberable,
+	}
+	if a := q.Answer; a != nil {
+		view.DecidedAt, view.DecidedBy, view.DecidedByKey = a.Time, a.By, a.Key
+		view.Reason, view.EditedInput, view.Remembered = a.Reason, json.RawMessage(a.Input), a.Remember
+	}
+	return view
+}
+
+// QuestionEvent names the event, and the notification, of a question's state.
+func QuestionEvent(q *journal.Question) string {
+	noun := string(q.Kind)
+	if q.Kind == journal.KindToolResult {
+		noun = string(journal.KindInput)
+	}
+	if q.Answer == nil {
+		return noun + ".requested"
+	}
+	return noun + ".resolved"
+}

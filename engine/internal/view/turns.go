@@ -1,0 +1,71 @@
+package view
+
+import (
+	"encoding/json"
+
+	"github.com/tarry-run/tarry/engine/api"
+	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/engine/internal/kernel"
+	"github.com/tarry-run/tarry/engine/model"
+)
+
+// LiveTurn returns a turn that is queued, running or the last to have ended.
+func LiveTurn(s *journal.State, id string) (api.Turn, bool) {
+	turn := api.Turn{ID: id, SessionID: s.Session.ID, Branch: s.Name.Branch, Status: "queued", WaitingOn: []api.Wait{}}
+	t := s.Turn
+	switch {
+	case s.Queued(id) != nil:
+		return turn, true
+	case s.Running(id):
+	case s.Last != nil && s.Last.Turn == id:
+		return EndedTurn(s, s.Last), true
+	default:
+		return turn, false
+	}
+	turn.Status, turn.Generation, turn.Usage = "running", t.Generation, t.Usage
+	if id != t.ID {
+		turn.JoinedTurnID, turn.Usage = t.ID, model.Usage{}
+	}
+	listed := true
+	for _, l := range s.Questions {
+		// Until its effect is done, a question cannot be found or answered.
+		listed = l.At <= s.EffectsDone
+		if listed {
+			turn.WaitingOn = append(turn.WaitingOn, Wait(l.Question))
+		}
+	}
+	for _, a := range t.Assignments {
+		if a.Ending == nil {
+			turn.WaitingOn = append(turn.WaitingOn, api.Wait{Kind: "child", ID: a.Child.ID, SessionID: a.Child.ID, Since: a.Since})
+		}
+	}
+	if r := t.Request; r.Deferred != nil && t.Stopping == nil {
+		turn.WaitingOn = append(turn.WaitingOn, api.Wait{Kind: "model", ID: FormatSeq(r.DeferredSeq), SessionID: s.Session.ID, Since: r.Since, ExpiresAt: new(r.Deferred.Until)})
+	}
+	if listed && t.Stopping == nil && !kernel.Runnable(s) {
+		turn.Status = "waiting"
+	}
+	return turn, true
+}
+
+func Wait(q *journal.Question) api.Wait {
+	w := api.Wait{Kind: string(q.Kind), ID: q.ID, SessionID: q.Session, Since: q.CreatedAt, ExpiresAt: new(q.ExpiresAt), Path: q.Path, Tool: q.Tool}
+	if q.Kind != journal.KindApproval {
+		w.Input = json.RawMessage(q.Input)
+	}
+	return w
+}
+
+func EndedTurn(s *journal.State, o *journal.Outcome) api.Turn {
+	turn := api.Turn{
+		ID: o.Turn, SessionID: s.Session.ID, Branch: s.Name.Branch, Generation: o.Generation,
+		Status: string(o.Status), WaitingOn: []api.Wait{}, Output: o.Output, Usage: o.Usage, JoinedTurnID: o.Joined,
+	}
+	if o.OutputJSON != "" {
+		turn.OutputJSON = json.RawMessage(o.OutputJSON)
+	}
+	if o.Code != "" {
+		turn.Error = &api.TurnError{Code: o.Code, Message: o.Message}
+	}
+	return turn
+}
