@@ -14,6 +14,7 @@ import (
 	"github.com/tarry-run/tarry/engine/internal/ident"
 	"github.com/tarry-run/tarry/engine/internal/kernel"
 	"github.com/tarry-run/tarry/engine/internal/retry"
+	"github.com/tarry-run/tarry/engine/internal/service"
 	"github.com/tarry-run/tarry/engine/model"
 	"github.com/tarry-run/tarry/engine/tool"
 )
@@ -131,7 +132,7 @@ func (rn *workerPool) complete(ctx context.Context, req model.Request) (reply mo
 }
 
 // runner finds the code behind a call.
-func (f frame) runner(ctx context.Context, a *kernel.ToolRun) runner {
+func (f frame) runner(ctx context.Context, a *kernel.ToolRun) service.ToolFunc {
 	switch {
 	case a.Tool.Builtin:
 		return f.builtin(ctx, a)
@@ -169,7 +170,7 @@ func (f frame) callRemote(ctx context.Context, t *agent.Tool, call tool.Call) (t
 		token, err = f.questions.CallbackToken(ctx, f.name, call.ID)
 		return err
 	}); err != nil {
-		return tool.Result{}, fmt.Errorf("%s was not called: %w", t.Name, hide(ctx, f.log, err))
+		return tool.Result{}, fmt.Errorf("%s was not called: %w", t.Name, service.HideStoreError(ctx, f.log, err))
 	}
 	call.Callback = strings.TrimSuffix(f.publicURL, "/") + "/v1/callbacks/" + token
 	result, err := f.remote(ctx, t, call)
@@ -187,7 +188,7 @@ const tokenTries = 4
 var errAwaited = errors.New("awaited")
 
 // call runs one tool call.
-func (f frame) call(ctx context.Context, a *kernel.ToolRun, run runner) *kernel.ToolResult {
+func (f frame) call(ctx context.Context, a *kernel.ToolRun, run service.ToolFunc) *kernel.ToolResult {
 	result, err := contain(ctx, f.worker, a.Tool.Timeout, run)
 	r := &kernel.ToolResult{Call: a.Call.ID, Result: result}
 	switch {

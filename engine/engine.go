@@ -18,11 +18,16 @@ import (
 	"github.com/tarry-run/tarry/engine/agent"
 	"github.com/tarry-run/tarry/engine/internal/catalog"
 	"github.com/tarry-run/tarry/engine/internal/deliver"
+	"github.com/tarry-run/tarry/engine/internal/effect"
 	"github.com/tarry-run/tarry/engine/internal/journal"
 	"github.com/tarry-run/tarry/engine/internal/notify"
 	"github.com/tarry-run/tarry/engine/internal/observe"
+	"github.com/tarry-run/tarry/engine/internal/question"
 	"github.com/tarry-run/tarry/engine/internal/records"
 	"github.com/tarry-run/tarry/engine/internal/scripted"
+	"github.com/tarry-run/tarry/engine/internal/service"
+	"github.com/tarry-run/tarry/engine/internal/session"
+	"github.com/tarry-run/tarry/engine/internal/sweep"
 	"github.com/tarry-run/tarry/engine/model"
 	"github.com/tarry-run/tarry/engine/tool"
 	"github.com/tarry-run/tarry/engine/turn"
@@ -35,11 +40,11 @@ import (
 // any number of them may share a store, and it is safe for concurrent use.
 type Engine struct {
 	catalog   *catalog.Catalog
-	sessions  *sessionManager
-	questions *questionManager
-	services  *services
+	sessions  *session.Manager
+	questions *question.Manager
+	services  *service.Services
 	runner    *workerPool
-	sweeper   *sweeper
+	sweeper   *sweep.Sweeper
 }
 
 // Config connects an Engine to the outside. Only an Engine that runs turns
@@ -114,15 +119,15 @@ func New(c Config, opts ...Option) *Engine {
 	agents := catalog.New(db, c.Packages)
 	courier := &deliver.Courier{DB: db, Journals: journals, Runs: c.Queues.Runs}
 	notifier := &notify.Sender{DB: db, Catalog: agents, Queue: c.Queues.Notifications, Webhook: c.Webhook, Log: log}
-	sessions := &sessionManager{db: db, journals: journals, catalog: agents, courier: courier, notifier: notifier, bucket: c.Bucket, log: log}
-	questions := &questionManager{db: db, journals: journals, catalog: agents, courier: courier, sessions: sessions, log: log}
-	services := &services{db: db, notifier: notifier, fetch: c.Fetch, log: log}
+	sessions := &session.Manager{DB: db, Journals: journals, Catalog: agents, Courier: courier, Notifier: notifier, Bucket: c.Bucket, Log: log}
+	questions := &question.Manager{DB: db, Journals: journals, Catalog: agents, Courier: courier, Sessions: sessions, Log: log}
+	services := &service.Services{DB: db, Notifier: notifier, Fetch: c.Fetch, Log: log}
 	e := &Engine{
 		catalog: agents, sessions: sessions, questions: questions, services: services,
-		sweeper: &sweeper{db: db, journals: journals, courier: courier, notifier: notifier, sessions: sessions, deadWakes: c.Queues.RunsDead, log: log},
+		sweeper: &sweep.Sweeper{DB: db, Journals: journals, Courier: courier, Notifier: notifier, Sessions: sessions, DeadWakes: c.Queues.RunsDead, Log: log},
 		runner: &workerPool{
 			db: db, journals: journals, catalog: agents, courier: courier, services: services, questions: questions, log: log,
-			effects: &executor{db: db, courier: courier, notifier: notifier, sessions: sessions, questions: questions},
+			effects: &effect.Executor{DB: db, Courier: courier, Notifier: notifier, Sessions: sessions, Questions: questions},
 			secret:  c.Secret, remote: c.Remote, listTools: c.ListTools, packages: c.Packages, publicURL: c.PublicURL,
 			providers: map[string]model.Provider{"scripted": scripted.Provider()},
 			tools:     map[string]tool.Tool{},

@@ -14,6 +14,7 @@ import (
 	"github.com/tarry-run/tarry/engine/internal/journal"
 	"github.com/tarry-run/tarry/engine/internal/kernel"
 	"github.com/tarry-run/tarry/engine/internal/retry"
+	"github.com/tarry-run/tarry/engine/internal/service"
 	"github.com/tarry-run/tarry/engine/internal/view"
 	"github.com/tarry-run/tarry/engine/ledger"
 	"github.com/tarry-run/tarry/engine/turn"
@@ -63,7 +64,7 @@ func (w *worker) admit(ctx context.Context, q *journal.TurnQueued) (*kernel.Admi
 func (w *worker) prepare(ctx context.Context, need *kernel.Prepare) (*kernel.Preparation, error) {
 	p := &kernel.Preparation{StepKey: need.StepKey}
 	if !need.Hooks || !w.state.Turn.Final {
-		if err := w.gather(ctx, need, p); errors.Is(err, errStore) {
+		if err := w.gather(ctx, need, p); errors.Is(err, service.ErrStore) {
 			return nil, err
 		} else if err != nil {
 			p.Refusal = &journal.Ending{Status: journal.Failed, Code: "context_failed", Message: fmt.Sprintf("a source of context or skills failed: %.1000v", err)}
@@ -79,7 +80,7 @@ func (w *worker) prepare(ctx context.Context, need *kernel.Prepare) (*kernel.Pre
 
 // gather asks for memories, a child's skills, and the sources' blocks.
 func (w *worker) gather(ctx context.Context, need *kernel.Prepare, p *kernel.Preparation) (err error) {
-	if p.Blocks, err = w.services.recall(ctx, w.state.Session, need.Rules.Agent); err != nil {
+	if p.Blocks, err = w.services.MemoryBlocks(ctx, w.state.Session, need.Rules.Agent); err != nil {
 		return err
 	}
 	if need.Skills {

@@ -15,6 +15,7 @@ import (
 	"github.com/tarry-run/tarry/engine/internal/ident"
 	"github.com/tarry-run/tarry/engine/internal/journal"
 	"github.com/tarry-run/tarry/engine/internal/kernel"
+	"github.com/tarry-run/tarry/engine/internal/service"
 	"github.com/tarry-run/tarry/engine/internal/view"
 	"github.com/tarry-run/tarry/engine/ledger"
 	"github.com/tarry-run/tarry/engine/model"
@@ -63,7 +64,7 @@ func (f frame) invocation(p pack.Package) pack.Invocation {
 			case "model.invoke":
 				return f.invokeModel(ctx, p, args)
 			}
-			return f.services.serve(ctx, serviceCall{session: s, journal: f.name, agent: f.rules.Agent, key: f.scope}, capability, args)
+			return f.services.Serve(ctx, service.Request{Session: s, Journal: f.name, Agent: f.rules.Agent, Key: f.scope}, capability, args)
 		},
 	}
 }
@@ -78,7 +79,7 @@ func (f frame) runPackage(ctx context.Context, p pack.Package, call tool.Call) (
 	in := f.enter(p.ID + " " + call.Name).invocation(p)
 	host := in.Host
 	in.Host = func(ctx context.Context, capability string, args json.RawMessage) (any, error) {
-		acted.CompareAndSwap(false, changes(capability, args))
+		acted.CompareAndSwap(false, service.Mutates(capability, args))
 		return host(ctx, capability, args)
 	}
 	r, err := f.packages.Tool(ctx, in, call.Name, call.Input)
@@ -109,7 +110,7 @@ func (f frame) record(ctx context.Context, change func(*journal.Draft) error) (*
 		})
 	}
 	if err != nil && refusal == nil && !errors.Is(err, ErrSuperseded) {
-		err = hide(ctx, f.log, err)
+		err = service.HideStoreError(ctx, f.log, err)
 	}
 	return s, err
 }
@@ -151,7 +152,7 @@ func (f frame) invokeTool(ctx context.Context, raw json.RawMessage) (any, error)
 	case earlier.Result != 0:
 		stored, err := journal.At[*journal.NestedFinished](ctx, f.journals, f.name, earlier.Result)
 		if err != nil {
-			return nil, hide(ctx, f.log, err)
+			return nil, service.HideStoreError(ctx, f.log, err)
 		}
 		return completed(tool.Result{Content: stored.Content, IsError: stored.IsError}), nil
 	case repeat && !t.Idempotent:

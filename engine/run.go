@@ -15,6 +15,7 @@ import (
 	"github.com/tarry-run/tarry/engine/internal/journal"
 	"github.com/tarry-run/tarry/engine/internal/kernel"
 	"github.com/tarry-run/tarry/engine/internal/records"
+	"github.com/tarry-run/tarry/engine/internal/service"
 	"github.com/tarry-run/tarry/engine/model"
 	"github.com/tarry-run/tarry/engine/tool"
 	"github.com/tarry-run/tarry/engine/turn"
@@ -35,7 +36,7 @@ type workerPool struct {
 	journals  *journal.Journals
 	catalog   *catalog.Catalog
 	courier   *deliver.Courier
-	services  *services
+	services  *service.Services
 	effects   effectExecutor
 	questions callbackSigner
 	log       *slog.Logger

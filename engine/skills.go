@@ -13,6 +13,7 @@ import (
 	"github.com/tarry-run/tarry/engine/agent"
 	"github.com/tarry-run/tarry/engine/internal/builtin"
 	"github.com/tarry-run/tarry/engine/internal/kernel"
+	"github.com/tarry-run/tarry/engine/internal/service"
 	"github.com/tarry-run/tarry/engine/internal/view"
 	"github.com/tarry-run/tarry/engine/turn"
 )
@@ -93,7 +94,7 @@ func (k *skills) list(ctx context.Context) ([]agent.Skill, error) {
 		if _, err := k.authority.Session(ctx); errors.Is(err, ErrNoAuthority) {
 			return nil, err
 		} else if err != nil {
-			return nil, hide(ctx, k.authority.run.log, err)
+			return nil, service.HideStoreError(ctx, k.authority.run.log, err)
 		}
 	}
 	return k.host(ctx)

@@ -105,27 +105,27 @@ var guards = []struct{ name, file, right, wrong, breaks string }{
 		"seq <= s.Window.InputsSeen", "s.Turn == nil || seq < s.Turn.Input", "the hook",
 	},
 	{
-		"a scheduled turn is named for its time", "fire.go",
+		"a scheduled turn is named for its time", "internal/sweep/schedules.go",
 		"row.NextAt.UTC().Format(", "time.Now().UTC().Format(", "the schedule",
 	},
 	{
-		"a paused schedule is not due", "schedules.go",
+		"a paused schedule is not due", "internal/service/schedules.go",
 		"SchedulePaused, time.Time{}", "SchedulePaused, row.NextAt", "the schedule",
 	},
 	{
-		"a repeated write finds itself", "workspace.go",
+		"a repeated write finds itself", "internal/service/workspace.go",
 		"err != nil || slices.Contains(row.Lineage, generation)", "err != nil", "the workspace",
 	},
 	{
-		"a post keeps its key", "connections.go",
-		"ident.Derive(s.call.key, a.ID,", "ident.Derive(ident.Random(), a.ID,", "P2",
+		"a post keeps its key", "internal/service/connections.go",
+		"ident.Derive(s.req.Key, a.ID,", "ident.Derive(ident.Random(), a.ID,", "P2",
 	},
 	{
 		"a result ends its turn", "internal/journal/call.go",
 		"s.Turn.Final, s.Turn.LastText = true, e.Content[e.Preface:]", "s.Turn.LastText = e.Content", "the hook",
 	},
 	{
-		"a callback expires", "callback.go",
+		"a callback expires", "internal/question/callback.go",
 		"kernel.Expire(d)", "", "P1",
 	},
 	{
@@ -133,11 +133,11 @@ var guards = []struct{ name, file, right, wrong, breaks string }{
 		"return t.Server != servers[i].Name", "return true", "MCP",
 	},
 	{
-		"a webhook is tried until it answers", "webhook.go",
+		"a webhook is tried until it answers", "internal/sweep/webhooks.go",
 		"age > notify.WebhookExpiry", "age > 0*notify.WebhookExpiry", "the webhook",
 	},
 	{
-		"a cursor counts its deltas", "stream.go",
+		"a cursor counts its deltas", "internal/session/stream.go",
 		"s.at.deltas = at.deltas", "s.at.deltas = 0", "the stream",
 	},
 	{
@@ -145,11 +145,11 @@ var guards = []struct{ name, file, right, wrong, breaks string }{
 		" || head.Turn.Stopping != nil", "", "P6",
 	},
 	{
-		"a retry resumes what was heard", "retry.go",
+		"a retry resumes what was heard", "internal/session/retry.go",
 		"len(items) > 0", "false", "the retry",
 	},
 	{
-		"retention counts from the last use", "retention.go",
+		"retention counts from the last use", "internal/session/retention.go",
 		"used = state.Time", "_ = state", "retention",
 	},
 }

@@ -1,0 +1,104 @@
+package effect
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/tarry-run/tarry/engine/api"
+	"github.com/tarry-run/tarry/engine/internal/codec"
+	"github.com/tarry-run/tarry/engine/internal/deliver"
+	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/engine/internal/kernel"
+	"github.com/tarry-run/tarry/engine/internal/notify"
+	"github.com/tarry-run/tarry/engine/internal/question"
+	"github.com/tarry-run/tarry/engine/internal/records"
+	"github.com/tarry-run/tarry/engine/internal/session"
+	"github.com/tarry-run/tarry/engine/internal/view"
+	"github.com/tarry-run/tarry/engine/model"
+	"github.com/tarry-run/tarry/internal/store"
+)
+
+// assign gives a child its turn. A new child is listed first, so that a delete
+// finds everything that runs.
+func (ex *Executor) assign(ctx context.Context, parent *journal.State, a *journal.ChildAssigned) error {
+	if a.NewSession != nil {
+		for _, key := range []store.Key{records.ChildKey(parent.Name, a.Child.ID), records.SessionKey(parent.Name.Tenant, a.Child.ID)} {
+			if _, err := ex.DB.Put(ctx, records.Write{Key: key, Value: a.NewSession}, store.Any); err != nil {
+				return err
+			}
+		}
+	}
+	if parent.Deleted { // the child may have been purged, with the claim that would stop a repeat
+		return nil
+	}
+	return ex.Courier.Post(ctx, deliver.Input{To: a.Child.Journal, Session: a.NewSession, Id: records.TurnInput(a.Call), Apply: deliver.Always(func(d *journal.Draft) {
+		kernel.Queue(d, journal.TurnQueued{Turn: a.Call, Parts: model.TextParts(a.Task), Mandate: &a.Mandate}, kernel.Steer)
+	})})
+}
+
+// Executor carries out effects.
+type Executor struct {
+	DB        *records.DB
+	Courier   *deliver.Courier
+	Notifier  *notify.Sender
+	Sessions  *session.Manager
+	Questions *question.Manager
+}
+
+// Execute carries out one of the effects of s. Repeating it does no harm.
+func (ex *Executor) Execute(ctx context.Context, s *journal.State, f journal.Effect) error {
+	switch root := s.Session.IsRoot(); {
+	case f.Announce != nil && root:
+		turn := view.EndedTurn(s, f.Announce)
+		return ex.Notifier.Event(ctx, s, f.Seq, api.Notification{Type: "turn." + turn.Status, Turn: &turn})
+	case f.Announce != nil:
+		return ex.Courier.Post(ctx, deliver.Input{To: s.Session.Parent().Journal, Apply: deliver.Always(func(d *journal.Draft) { kernel.Report(d, *f.Announce) })})
+	case f.Publish != nil && root:
+		return ex.publish(ctx, s, f.Seq, f.Publish)
+	case f.Publish != nil:
+		return ex.Questions.TellRoot(ctx, s.Session.Root(s.Name.Branch).Journal, f.Publish)
+	case f.Intercept != nil:
+		return ex.Courier.Post(ctx, deliver.Input{To: f.Intercept.Journal, Apply: deliver.Always(func(d *journal.Draft) {
+			kernel.Expire(d)
+			if q := d.Question(f.Intercept.ID); q != nil {
+				kernel.Answer(d, q, f.Intercept.Answer)
+			}
+		})})
+	case f.Assign != nil:
+		return ex.assign(ctx, s, f.Assign)
+	case f.CancelChild != nil:
+		return ex.Courier.Post(ctx, deliver.Input{To: f.CancelChild.Child.Journal, Apply: deliver.Always(func(d *journal.Draft) { kernel.Cancel(d, f.CancelChild.Turn) })})
+	case f.Merge != nil:
+		_, err := ex.Sessions.FinishMerge(ctx, s.Session, s.Name.Branch, f.Merge)
+		return err
+	case !f.Retain.IsZero():
+		return ex.Sessions.CheckRetentionAt(ctx, s.Session, f.Retain)
+	case f.Erase:
+		return ex.Sessions.Erase(ctx, s)
+	case !f.WakeAt.IsZero():
+		return ex.DB.SetTimer(ctx, records.TimerKey(s.Name, view.FormatSeq(f.Seq)), f.WakeAt, records.Timer{Wake: &s.Name})
+	}
+	return fmt.Errorf("the effect of event %d was %w", f.Seq, codec.ErrNewer)
+}
+
+// publish shows a root's question, or a descendant's, to the people who can answer.
+func (ex *Executor) publish(ctx context.Context, s *journal.State, seq uint64, q *journal.Question) error {
+	row := records.Question{Root: s.Session, Branch: s.Name.Branch, Question: q}
+	if err := ex.Questions.Project(ctx, row); err != nil {
+		return err
+	}
+	n := api.Notification{Type: view.QuestionEvent(q)}
+	switch {
+	case q.Kind == journal.KindApproval:
+		n.Approval = new(view.Approval(row))
+	case q.Kind != journal.KindCallback && q.Answer == nil && s.Question(q.ID) != nil && s.Turn != nil:
+		// It is being listed right now, so the turn may show it.
+		listed := *s
+		listed.EffectsDone = s.Seq
+		turn, _ := view.LiveTurn(&listed, s.Turn.ID)
+		n.Turn, n.Request = &turn, new(view.Wait(q))
+	default:
+		return nil
+	}
+	return ex.Notifier.Event(ctx, s, seq, n)
+}

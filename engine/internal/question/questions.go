@@ -1,0 +1,154 @@
+package question
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync/atomic"
+
+	"github.com/tarry-run/tarry/engine/internal/catalog"
+	"github.com/tarry-run/tarry/engine/internal/deliver"
+	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/engine/internal/kernel"
+	"github.com/tarry-run/tarry/engine/internal/records"
+	"github.com/tarry-run/tarry/engine/internal/session"
+	"github.com/tarry-run/tarry/internal/store"
+)
+
+// TellRoot tells a root that a descendant's question has been opened or closed.
+func (qm *Manager) TellRoot(ctx context.Context, root journal.Name, q *journal.Question) error {
+	if q.Answer != nil {
+		return qm.Courier.Post(ctx, deliver.Input{To: root, Apply: deliver.Always(func(d *journal.Draft) { kernel.Settle(d, q) })})
+	}
+	// A late repeat must not list it again once it is closed, hence the id.
+	return qm.Courier.Post(ctx, deliver.Input{To: root, Id: "question/" + q.ID, Apply: func(d *journal.Draft) error {
+		limit := 0
+		if d.Turn != nil {
+			a, err := qm.Catalog.Load(ctx, d.Session.Agent, d.Turn.Generation)
+			if err != nil {
+				return err
+			}
+			limit = a.Limits.PendingApprovals
+		}
+		kernel.Register(d, q, limit)
+		return nil
+	}})
+}
+
+// Manager lists the questions that turns ask, and takes their answers.
+type Manager struct {
+	DB       *records.DB
+	Journals *journal.Journals
+	Catalog  *catalog.Catalog
+	Courier  *deliver.Courier
+	Sessions *session.Manager
+	Log      *slog.Logger
+
+	callbackKey atomic.Pointer[[]byte]
+}
+
+// Project brings a question's records up to date. It may be repeated, and late:
+// an open question never overwrites a closed one.
+func (qm *Manager) Project(ctx context.Context, row records.Question) error {
+	q := row.Question
+	key, timer := row.Keys()
+	w := records.Write{Key: key, Value: row, Owner: row.Root.Journal(journal.Main)}
+	if q.Answer != nil {
+		if _, err := qm.DB.Put(ctx, w, store.Any); err != nil {
+			return err
+		}
+		return qm.DB.Remove(ctx, timer, store.Any)
+	}
+	won, err := qm.DB.Put(ctx, w, store.Absent)
+	if err == nil && !won {
+		row, _, err = records.Get[records.Question](ctx, qm.DB, key)
+	}
+	if err != nil || row.Question == nil || row.Question.Answer != nil {
+		return err
+	}
+	return qm.DB.SetTimer(ctx, timer, q.ExpiresAt, records.Timer{Wake: &q.Journal})
+}
+
+// close has answer close a question if it is still open at its journal's head,
+// and returns the question as it was closed, by whoever came first.
+func (qm *Manager) close(ctx context.Context, row records.Question, answer func(*journal.Draft, *journal.Question) error) (*journal.Question, error) {
+	asked, root := row.Question, row.RootJournal()
+	doomed, err := qm.cancelPending(ctx, asked)
+	if err != nil {
+		return nil, err
+	}
+	r, err := qm.Courier.Deliver(ctx, deliver.Input{To: asked.Journal, Apply: func(d *journal.Draft) error {
+		kernel.Expire(d)
+		switch q := d.Question(asked.ID); {
+		case q == nil:
+		case doomed:
+			kernel.Cancel(d, q.Turn)
+		default:
+			return answer(d, q)
+		}
+		return nil
+	}})
+	if err != nil {
+		return nil, err
+	}
+	if row.Question, err = qm.findAnswer(ctx, r.State, asked); err != nil {
+		return nil, err
+	}
+	// Workers will do this too, but the caller may look before they have.
+	err = qm.Project(ctx, row)
+	if asked.Journal != root {
+		err = errors.Join(err, qm.TellRoot(ctx, root, row.Question))
+	}
+	if err != nil {
+		qm.Log.WarnContext(ctx, "a question's records are left for its worker", "question", asked.ID, "error", err)
+	}
+	return row.Question, nil
+}
+
+// cancelPending reports whether a cancel is on its way down to the child that asked q.
+// It must not be overtaken by an answer that was sent after it.
+func (qm *Manager) cancelPending(ctx context.Context, q *journal.Question) (bool, error) {
+	if len(q.Path) == 1 || q.Answer != nil {
+		return false, nil
+	}
+	child, version, err := records.Get[journal.Session](ctx, qm.DB, records.SessionKey(q.Journal.Tenant, q.Session))
+	if err != nil || version == store.Absent {
+		return true, err
+	}
+	below := child.ID
+	for _, ancestor := range slices.Backward(child.Ancestors) {
+		s, err := qm.Journals.Load(ctx, ancestor.Journal)
+		if err != nil || s.Turn == nil || !slices.ContainsFunc(s.Turn.Assignments, func(a journal.Assignment) bool {
+			return a.Child.ID == below && a.Ending == nil && !a.Cancelled
+		}) {
+			return true, err
+		}
+		below = ancestor.Session
+	}
+	return false, nil
+}
+
+// findAnswer returns a question that is closed in s, with its answer.
+func (qm *Manager) findAnswer(ctx context.Context, s *journal.State, q *journal.Question) (*journal.Question, error) {
+	if q.Answer != nil {
+		return q, nil
+	}
+	if s.Turn != nil {
+		for _, closed := range s.Turn.Answered {
+			if closed.ID == q.ID {
+				return closed, nil
+			}
+		}
+	}
+	for r, err := range qm.Journals.Scan(ctx, q.Journal, q.Seq) {
+		if err != nil {
+			return nil, err
+		}
+		if event, ok := r.Event.(*journal.QuestionAnswered); ok && event.ID == q.ID {
+			return q.With(event.Answer), nil
+		}
+	}
+	return nil, fmt.Errorf("read %s: question %s is neither open nor answered", q.Journal, q.ID)
+}

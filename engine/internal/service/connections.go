@@ -1,0 +1,53 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/tarry-run/tarry/engine/api"
+	"github.com/tarry-run/tarry/engine/internal/check"
+	"github.com/tarry-run/tarry/engine/internal/ident"
+)
+
+const maxFetchBody = 1 << 20
+
+type fetchArgs struct {
+	ID      string            `json:"id"`
+	Path    string            `json:"path"`
+	Method  string            `json:"method"`
+	Headers map[string]string `json:"headers"`
+	Body    []byte            `json:"body"`
+}
+
+func (a fetchArgs) writes() bool {
+	return slices.Contains([]string{"POST", "PUT", "PATCH", "DELETE"}, strings.ToUpper(a.Method))
+}
+
+// connect sends a request over one of the agent's connections.
+func (s scoped) connect(ctx context.Context, a fetchArgs) (none api.FetchResponse, err error) {
+	req := api.FetchRequest{Method: strings.ToUpper(cmp.Or(a.Method, "GET")), Path: a.Path, Headers: a.Headers, Body: a.Body}
+	to, declared := s.req.Agent.Connections[a.ID]
+	switch {
+	case !declared:
+		err = check.Invalid("id", "the agent declares no connection %.64q", a.ID)
+	case s.Fetch == nil:
+		err = check.Invalid("id", "this deployment was built without connections")
+	case len(a.Body) > maxFetchBody:
+		err = check.Refuse(api.TooLarge, "too_large", "body: %d bytes are over the limit of %d MiB", len(a.Body), maxFetchBody>>20)
+	case a.writes():
+		req.Key, err = ident.Derive(s.req.Key, a.ID, req.Method, a.Path, string(a.Body)), s.req.writable()
+	case !slices.Contains([]string{"GET", "HEAD", "OPTIONS"}, req.Method):
+		err = check.Invalid("method", "%.20q is not GET, HEAD, OPTIONS, POST, PUT, PATCH or DELETE", a.Method)
+	}
+	if err != nil {
+		return none, err
+	}
+	resp, err := s.Fetch(ctx, to, req)
+	if err != nil {
+		return none, check.Invalid("connection "+a.ID, "%v", err)
+	}
+	resp.Body = append([]byte{}, resp.Body...) // never null
+	return resp, nil
+}

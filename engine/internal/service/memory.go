@@ -1,0 +1,171 @@
+package service
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tarry-run/tarry/engine/agent"
+	"github.com/tarry-run/tarry/engine/api"
+	"github.com/tarry-run/tarry/engine/internal/builtin"
+	"github.com/tarry-run/tarry/engine/internal/check"
+	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/engine/internal/records"
+	"github.com/tarry-run/tarry/engine/internal/retry"
+	"github.com/tarry-run/tarry/engine/internal/view"
+	"github.com/tarry-run/tarry/engine/ledger"
+	"github.com/tarry-run/tarry/internal/store"
+)
+
+const (
+	maxFact = 2 << 10
+	// A scope is one record, which holds up to maxFacts in maxMemory bytes.
+	maxFacts  = 1000
+	maxMemory = 128 << 10
+	// maxRecall bounds the facts that are shown before a step, in bytes.
+	maxRecall = 16 << 10
+)
+
+var scopes = []string{"user", "project", "bot"}
+
+func scopeKey(s journal.Session, scope string) (store.Key, error) {
+	var owner, missing string
+	switch scope {
+	case "bot":
+		owner = s.Agent
+	case "user":
+		owner, missing = s.User, "user"
+	case "project":
+		owner, missing = view.Manifest(s).Project, "project in its metadata"
+	default:
+		return store.Key{}, errScope(scope)
+	}
+	if owner == "" {
+		return store.Key{}, check.Invalid("scope", "this session has no %s", missing)
+	}
+	return records.MemoryKey(s.Tenant, scope, owner), nil
+}
+
+func (s scoped) readMemory(ctx context.Context, scope string) (records.Memory, error) {
+	key, err := scopeKey(s.req.Session, scope)
+	if err != nil {
+		return records.Memory{}, err
+	}
+	m, _, err := records.Get[records.Memory](ctx, s.DB, key)
+	return records.Memory{Facts: append([]string{}, m.Facts...)}, err
+}
+
+// remember adds a fact to a scope that lacks it, and returns the scope.
+func (s scoped) remember(ctx context.Context, scope, fact string) (records.Memory, error) {
+	return s.changeFacts(ctx, scope, fact, func(facts []string, at int) ([]string, error) {
+		switch {
+		case at >= 0:
+			return facts, nil
+		case len(facts) >= maxFacts || len(strings.Join(facts, ""))+len(fact) > maxMemory:
+			return facts, check.Refuse(api.TooLarge, "too_large", "the %s scope is full, at %d facts or %d KiB; forget some", scope, maxFacts, maxMemory>>10)
+		}
+		return append(facts, fact), nil
+	})
+}
+
+// forget takes a fact out of a scope that has it, and returns the scope.
+func (s scoped) forget(ctx context.Context, scope, fact string) (records.Memory, error) {
+	return s.changeFacts(ctx, scope, fact, func(facts []string, at int) ([]string, error) {
+		if at < 0 {
+			return facts, nil
+		}
+		return slices.Delete(facts, at, at+1), nil
+	})
+}
+
+// changeFacts has change add or remove one fact. It is told where that fact is, or -1.
+func (s scoped) changeFacts(ctx context.Context, scope, fact string, change func(facts []string, at int) ([]string, error)) (m records.Memory, err error) {
+	key, err := scopeKey(s.req.Session, scope)
+	if err == nil {
+		err = s.req.writable()
+	}
+	if err == nil {
+		err = check.Text("fact", fact, maxFact)
+	}
+	line := oneLine(fact)
+	if err == nil && line == "" {
+		err = check.Invalid("fact", "is empty")
+	}
+	if err != nil {
+		return m, err
+	}
+	err = retry.OnConflict(ctx, func() (bool, error) {
+		stored, version, err := records.Get[records.Memory](ctx, s.DB, key)
+		if err != nil {
+			return true, err
+		}
+		at := slices.IndexFunc(stored.Facts, func(f string) bool { return oneLine(f) == line })
+		m.Facts, err = change(append([]string{}, stored.Facts...), at)
+		if err != nil || len(m.Facts) == len(stored.Facts) {
+			return true, err
+		}
+		return s.DB.Put(ctx, records.Write{Key: key, Value: m}, version)
+	})
+	return m, err
+}
+
+// oneLine is a fact as a model sees it, and so as two facts are compared.
+func oneLine(fact string) string { return strings.Join(strings.Fields(fact), " ") }
+
+func bullets(facts []string) string {
+	lines := make([]string, len(facts))
+	for i, fact := range facts {
+		lines[i] = "- " + oneLine(fact)
+	}
+	return strings.Join(lines, "\n")
+}
+
+// MemoryBlocks returns the block of remembered facts, if there are any. A failure is
+// errStore.
+func (sv *Services) MemoryBlocks(ctx context.Context, s journal.Session, a *agent.Agent) ([]ledger.Block, error) {
+	if !a.Remembers() || s.Ceiling.Strict && !slices.Contains(s.Ceiling.Tools, builtin.MemoryRead.Name) {
+		return nil, nil
+	}
+	held := make([][]string, len(scopes))
+	for i, scope := range scopes {
+		m, err := scoped{sv, Request{Session: s}}.readMemory(ctx, scope)
+		if err != nil && !check.IsKind(err, api.Invalid) { // the session need not have every scope
+			return nil, HideStoreError(ctx, sv.Log, err)
+		}
+		held[i] = m.Facts
+	}
+	var sections []string
+	// A byte for every four tokens is about a sixteenth of the window.
+	for i, n := range newest(held, min(maxRecall, a.Model.ContextWindow/4)) {
+		switch older := len(held[i]) - n; {
+		case older > 0:
+			sections = append(sections, fmt.Sprintf("Scope %s, without its %d oldest facts:\n%s", scopes[i], older, bullets(held[i][older:])))
+		case n > 0:
+			sections = append(sections, fmt.Sprintf("Scope %s:\n%s", scopes[i], bullets(held[i])))
+		}
+	}
+	if sections == nil {
+		return nil, nil
+	}
+	return []ledger.Block{{Type: ledger.MemoryRecall, Title: "What you remember", Content: strings.Join(sections, "\n\n")}}, nil
+}
+
+// newest returns how many of each scope's last facts fit in a budget of bytes.
+// The scopes take turns, so that a full one does not crowd out the others.
+func newest(held [][]string, budget int) []int {
+	counts := make([]int, len(held))
+	for more := true; more; {
+		more = false
+		for i, facts := range held {
+			next := len(facts) - counts[i] - 1
+			if next < 0 {
+				continue
+			}
+			if size := len(facts[next]) + len("- \n"); size <= budget {
+				budget, counts[i], more = budget-size, counts[i]+1, true
+			}
+		}
+	}
+	return counts
+}

@@ -1,0 +1,117 @@
+package session
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/tarry-run/tarry/engine/api"
+	"github.com/tarry-run/tarry/engine/internal/check"
+	"github.com/tarry-run/tarry/engine/internal/deliver"
+	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/engine/internal/kernel"
+	"github.com/tarry-run/tarry/engine/internal/records"
+)
+
+// Limits on the turns that wait in one branch's inbox.
+const (
+	maxInbox     = 1000
+	maxInboxSize = 32 << 20
+)
+
+// Send queues a turn. Once it returns nil the turn cannot be lost, and sending
+// the same id again returns the same turn.
+func (sm *Manager) Send(ctx context.Context, c api.Caller, ref api.Ref, req api.TurnRequest) (api.Turn, error) {
+	q, err := check.Turn(req)
+	if err = cmp.Or(err, check.SessionFields(&req.SessionFields, c), sm.Courier.CanWake()); err != nil {
+		return api.Turn{}, err
+	}
+	if branchName(ref) != journal.Main { // a new session could not have it
+		if _, err := sm.Find(ctx, c, ref.Session); err != nil {
+			return api.Turn{}, err
+		}
+	}
+	for {
+		s, err := sm.open(ctx, c, ref.Session, req.SessionFields)
+		if err != nil {
+			return api.Turn{}, err
+		}
+		b, err := sm.branchOf(ctx, s, branchName(ref))
+		if err != nil {
+			return api.Turn{}, err
+		}
+		turn, err := sm.send(ctx, b, q, req.WhenBusy)
+		if !errors.Is(err, deliver.ErrDeleted) {
+			return turn, err
+		}
+		// A delete got there first. Finish it, and the id is free again.
+		if err := sm.freeID(ctx, s); err != nil {
+			return api.Turn{}, err
+		}
+	}
+}
+
+func (sm *Manager) send(ctx context.Context, b branch, q journal.TurnQueued, whenBusy string) (api.Turn, error) {
+	r, err := sm.Courier.Deliver(ctx, deliver.Input{To: b.name, Session: &b.session, Id: records.TurnInput(q.Turn), Apply: func(d *journal.Draft) error {
+		size := 0
+		for _, waiting := range d.Inbox {
+			size += waiting.Size()
+		}
+		switch current := kernel.CurrentTurn(d.State); {
+		case d.Merged != nil:
+			return errMerged(d.Name)
+		case whenBusy == "reject" && current != "":
+			return check.Refuse(api.Conflict, "session_busy", "session %q is busy with turn %q", b.session.ID, current)
+		case len(d.Inbox) >= maxInbox || size > maxInboxSize:
+			return check.Refuse(api.Busy, "inbox_full", "session %q has %d turns waiting, and takes no more until some have run", b.session.ID, len(d.Inbox))
+		}
+		event := q
+		var err error
+		if event.Parts, err = sm.fetchUploads(ctx, b.session.Tenant, q.Parts); err == nil {
+			kernel.Queue(d, event, kernel.WhenBusy(whenBusy))
+		}
+		return err
+	}})
+	if err != nil {
+		return api.Turn{}, err
+	}
+	if r.First != nil && !slices.ContainsFunc(r.First.Events, func(event journal.Event) bool {
+		first, ok := event.(*journal.TurnQueued)
+		return ok && first.Digest == q.Digest
+	}) {
+		return api.Turn{}, check.Refuse(api.Conflict, "turn_mismatch", "id: turn %q was sent before with another body; use a new id", q.Turn)
+	}
+	return sm.turnAt(ctx, r.State, q.Turn)
+}
+
+// Cancel stops a turn: with no id, the one that is running or else the next.
+// A turn that has ended stays as it was.
+func (sm *Manager) Cancel(ctx context.Context, c api.Caller, ref api.Ref, id string) (api.Turn, error) {
+	b, err := sm.branch(ctx, c, ref)
+	if err == nil && id != "" {
+		err = check.ID("turn_id", id)
+	}
+	if err != nil {
+		return api.Turn{}, err
+	}
+	idle := check.Refuse(api.Conflict, "no_turn_running", "session %q has no turn to cancel", ref.Session)
+	r, err := sm.Courier.Deliver(ctx, deliver.Input{To: b.name, Apply: func(d *journal.Draft) error {
+		// The turn is named once, so a lost slot cannot move the cancel to the next.
+		id = cmp.Or(id, kernel.CurrentTurn(d.State))
+		if id == "" {
+			return idle
+		}
+		kernel.Cancel(d, id)
+		return nil
+	}})
+	switch {
+	case errors.Is(err, deliver.ErrDeleted) && id == "":
+		return api.Turn{}, idle
+	case errors.Is(err, deliver.ErrDeleted):
+		return api.Turn{}, errNoTurn(ref.Session, id)
+	case err != nil:
+		return api.Turn{}, err
+	}
+	return sm.turnAt(ctx, r.State, id)
+}

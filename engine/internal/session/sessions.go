@@ -1,0 +1,164 @@
+package session
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"log/slog"
+	"time"
+
+	"github.com/tarry-run/tarry/engine/api"
+	"github.com/tarry-run/tarry/engine/internal/catalog"
+	"github.com/tarry-run/tarry/engine/internal/check"
+	"github.com/tarry-run/tarry/engine/internal/deliver"
+	"github.com/tarry-run/tarry/engine/internal/ident"
+	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/engine/internal/kernel"
+	"github.com/tarry-run/tarry/engine/internal/notify"
+	"github.com/tarry-run/tarry/engine/internal/records"
+	"github.com/tarry-run/tarry/engine/internal/schema"
+	"github.com/tarry-run/tarry/engine/internal/view"
+	"github.com/tarry-run/tarry/internal/store"
+)
+
+// Manager serves what callers ask of sessions, their branches and their turns.
+type Manager struct {
+	DB       *records.DB
+	Journals *journal.Journals
+	Catalog  *catalog.Catalog
+	Courier  *deliver.Courier
+	Notifier *notify.Sender
+	// Bucket is the name that s3:// addresses give the store's blobs, if any.
+	Bucket string
+	Log    *slog.Logger
+}
+
+// CreateSession creates a session. Repeating the request returns the same one.
+func (sm *Manager) CreateSession(ctx context.Context, c api.Caller, req api.SessionRequest) (api.Session, error) {
+	id := cmp.Or(req.ID, "ses_"+ident.Random())
+	if err := cmp.Or(check.ID("id", id), check.ID("agent", req.Agent), check.SessionFields(&req.SessionFields, c)); err != nil {
+		return api.Session{}, err
+	}
+	if err := sm.finishDelete(ctx, c, id); err != nil {
+		return api.Session{}, err
+	}
+	s, err := sm.open(ctx, c, id, req.SessionFields)
+	if err == nil && req.Metadata != nil && schema.Canonical(string(req.Metadata)) != schema.Canonical(string(s.Metadata)) {
+		err = errMismatch(s, "metadata")
+	}
+	return view.Session(s), err
+}
+
+// open returns the session with this id, and creates it if f names an agent.
+func (sm *Manager) open(ctx context.Context, c api.Caller, id string, f api.SessionFields) (journal.Session, error) {
+	if f.User != "" && c.User != "" && f.User != c.User {
+		return journal.Session{}, check.NoSession(id)
+	}
+	c.User = cmp.Or(f.User, c.User)
+	for {
+		s, version, err := sm.lookUp(ctx, c, id)
+		switch {
+		case err != nil:
+			return s, err
+		case version == store.Absent && f.Agent == "":
+			return s, check.Refuse(api.NotFound, "session_not_found", "there is no session %q; name an agent to create it", id)
+		case !s.IsRoot():
+			return s, errChild(s, "send to")
+		case kernel.ChildID.MatchString(id):
+			return s, check.Invalid("session_id", "ids like %q are kept for sub-agents", id)
+		case version == store.Absent:
+			if s, won, err := sm.create(ctx, c, id, f); won || err != nil {
+				return s, err
+			}
+		case f.Agent != "" && f.Agent != s.Agent:
+			return s, errMismatch(s, "agent")
+		case f.PermissionMode != "" && f.PermissionMode != string(s.Permissions):
+			return s, errMismatch(s, "permission_mode")
+		default:
+			return s, nil
+		}
+	}
+}
+
+// create writes a session's record, unless there is one. Its journal begins
+// with its first input.
+func (sm *Manager) create(ctx context.Context, c api.Caller, id string, f api.SessionFields) (s journal.Session, won bool, err error) {
+	s = journal.Session{
+		Tenant: c.Tenant, ID: id, Incarnation: "inc_" + ident.Random(), Agent: f.Agent, User: c.User,
+		Metadata:    json.RawMessage(cmp.Or(string(f.Metadata), "{}")),
+		Permissions: cmp.Or(journal.Permissions(f.PermissionMode), journal.PermissionsDefault),
+		CreatedAt:   time.Now().UTC().Truncate(time.Millisecond),
+	}
+	if !check.Visible(c, s) {
+		return s, false, check.Refuse(api.Forbidden, "forbidden", "agent: this key may not use %q", f.Agent)
+	}
+	a, err := sm.Catalog.Current(ctx, f.Agent)
+	if err == nil && a.Retention > 0 { // it may never have a turn
+		err = sm.CheckRetentionAt(ctx, s, s.CreatedAt.Add(a.Retention))
+	}
+	if err != nil {
+		return s, false, err
+	}
+	won, err = sm.DB.Put(ctx, records.Write{Key: records.SessionKey(c.Tenant, id), Value: s}, store.Absent)
+	return s, won, err
+}
+
+// lookUp reads a session's record. One that the caller may not see is an error,
+// and one that does not exist has the version store.Absent.
+func (sm *Manager) lookUp(ctx context.Context, c api.Caller, id string) (journal.Session, store.Version, error) {
+	if err := cmp.Or(check.ID("tenant", c.Tenant), check.ID("session_id", id)); err != nil {
+		return journal.Session{}, store.Absent, err
+	}
+	s, version, err := records.Get[journal.Session](ctx, sm.DB, records.SessionKey(c.Tenant, id))
+	if err == nil && version != store.Absent && !check.Visible(c, s) {
+		return journal.Session{}, store.Absent, check.NoSession(id)
+	}
+	return s, version, err
+}
+
+// Find returns a session that must exist.
+func (sm *Manager) Find(ctx context.Context, c api.Caller, id string) (journal.Session, error) {
+	s, version, err := sm.lookUp(ctx, c, id)
+	if err == nil && version == store.Absent {
+		err = check.NoSession(id)
+	}
+	return s, err
+}
+
+// Session returns a session, with the state and mode of one of its branches.
+func (sm *Manager) Session(ctx context.Context, c api.Caller, ref api.Ref) (api.Session, error) {
+	b, err := sm.branch(ctx, c, ref)
+	if err != nil {
+		return api.Session{}, err
+	}
+	s, err := sm.load(ctx, b)
+	if err != nil {
+		return api.Session{}, err
+	}
+	session := view.Session(b.session)
+	state, mode := kernel.StateAndMode(s)
+	session.State, session.Mode = &state, mode
+	if id := kernel.CurrentTurn(s); id != "" {
+		current, _ := view.LiveTurn(s, id)
+		session.Turn = &current
+	} else if s.Last != nil {
+		session.LastTurn = new(view.EndedTurn(s, s.Last))
+	}
+	return session, nil
+}
+
+// Sessions lists the caller's root sessions by id.
+func (sm *Manager) Sessions(ctx context.Context, c api.Caller, p api.Page) (api.List[api.Session], error) {
+	page, err := view.NewPager[api.Session](p)
+	if err = cmp.Or(err, check.ID("tenant", c.Tenant)); err != nil {
+		return api.List[api.Session]{}, err
+	}
+	err = records.Each(ctx, sm.DB, page.Range(records.SessionKey(c.Tenant, "").Space, "", p.After), func(id string, s journal.Session) (bool, error) {
+		return !check.Visible(c, s) || page.Add(view.Session(s), id), nil
+	})
+	return page.List, err
+}
+
+func errMismatch(s journal.Session, field string) error {
+	return check.Refuse(api.Conflict, "session_mismatch", "%s: session %q exists with another, which cannot change", field, s.ID)
+}

@@ -1,0 +1,160 @@
+package session
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/tarry-run/tarry/engine/api"
+	"github.com/tarry-run/tarry/engine/internal/check"
+	"github.com/tarry-run/tarry/engine/internal/ident"
+	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/engine/internal/records"
+	"github.com/tarry-run/tarry/engine/internal/view"
+	"github.com/tarry-run/tarry/internal/store"
+)
+
+// Turn returns a turn. It waits up to wait for the turn to end, or to wait on
+// someone outside.
+func (sm *Manager) Turn(ctx context.Context, c api.Caller, ref api.Ref, id string, wait time.Duration) (api.Turn, error) {
+	b, err := sm.branch(ctx, c, ref)
+	if err = cmp.Or(err, check.ID("turn_id", id)); err != nil {
+		return api.Turn{}, err
+	}
+	s, err := sm.load(ctx, b)
+	if err != nil {
+		return api.Turn{}, err
+	}
+	until := time.Now().Add(wait)
+	if deadline, ok := ctx.Deadline(); ok && deadline.Add(-time.Second).Before(until) {
+		until = deadline.Add(-time.Second)
+	}
+	for try := 0; ; try++ {
+		turn, err := sm.turnAt(ctx, s, id)
+		if err != nil || settled(turn) || !time.Now().Before(until) {
+			return turn, err
+		}
+		if s, err = sm.follow(ctx, s, min(time.Until(until), ident.Backoff(try, 50*time.Millisecond, time.Second/2))); err != nil {
+			return api.Turn{}, err
+		}
+	}
+}
+
+// load returns a branch's state for a reader.
+func (sm *Manager) load(ctx context.Context, b branch) (*journal.State, error) {
+	s, err := sm.Journals.Load(ctx, b.name)
+	if err != nil {
+		return nil, err
+	}
+	if s.Seq == 0 {
+		return &journal.State{Name: b.name, Session: b.session}, nil
+	}
+	if err := sm.Courier.Nudge(ctx, s); err != nil {
+		sm.Log.WarnContext(ctx, "could not wake a neglected branch", "error", err)
+	}
+	return s, nil
+}
+
+// follow returns a later state of s's journal, or s if there is none within pause.
+func (sm *Manager) follow(ctx context.Context, s *journal.State, pause time.Duration) (*journal.State, error) {
+	changed, stop := sm.Journals.Watch(s)
+	defer stop()
+	select {
+	case <-changed:
+	case <-time.After(pause):
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	if newer := sm.Journals.Newer(s); newer != nil {
+		return newer, nil
+	}
+	return sm.Journals.CatchUp(ctx, s)
+}
+
+// settled reports whether nothing more will happen without someone outside.
+func settled(t api.Turn) bool {
+	return t.Ended() || t.Status == "waiting" && slices.ContainsFunc(t.WaitingOn, func(w api.Wait) bool { return w.Tool != "" })
+}
+
+// turnAt returns a turn as of s. One that ended earlier is found from its claim.
+func (sm *Manager) turnAt(ctx context.Context, s *journal.State, id string) (api.Turn, error) {
+	if turn, ok := view.LiveTurn(s, id); ok {
+		return turn, nil
+	}
+	// A fork's inherited turns were claimed on its source.
+	for n, limit := s.Name, store.End; limit > 0; {
+		from, version, err := records.Get[uint64](ctx, sm.DB, records.ClaimKey(n, records.TurnInput(id)))
+		if err != nil {
+			return api.Turn{}, err
+		}
+		if version != store.Absent && from < limit {
+			if outcome, err := sm.findOutcome(ctx, s.Name, from, id); err != nil {
+				return api.Turn{}, err
+			} else if outcome != nil {
+				return view.EndedTurn(s, outcome), nil
+			}
+		}
+		origin, err := sm.Journals.Origin(ctx, n)
+		if err != nil {
+			return api.Turn{}, err
+		}
+		n, limit = origin.Source, min(limit, origin.At)
+	}
+	return api.Turn{}, errNoTurn(s.Session.ID, id)
+}
+
+// findOutcome looks for a turn's end after an event.
+func (sm *Manager) findOutcome(ctx context.Context, n journal.Name, after uint64, id string) (*journal.Outcome, error) {
+	for r, err := range sm.Journals.Scan(ctx, n, after) {
+		if err != nil {
+			return nil, err
+		}
+		if ended, ok := r.Event.(*journal.TurnEnded); ok && ended.Turn == id {
+			return &ended.Outcome, nil
+		}
+	}
+	return nil, nil
+}
+
+// Turns lists a branch's turns in the order that they were sent.
+func (sm *Manager) Turns(ctx context.Context, c api.Caller, ref api.Ref, p api.Page) (api.List[api.Turn], error) {
+	page, pageErr := view.NewPager[api.Turn](p)
+	after, cursorErr := view.SeqAfter(p)
+	b, err := sm.branch(ctx, c, ref)
+	if err = cmp.Or(pageErr, cursorErr, err); err != nil {
+		return api.List[api.Turn]{}, err
+	}
+	s, err := sm.load(ctx, b)
+	if err != nil {
+		return api.List[api.Turn]{}, err
+	}
+	// A turn is listed once it and all before it are known.
+	var sent []*journal.TurnQueued
+	known := map[string]api.Turn{}
+	for r, err := range sm.Journals.Scan(ctx, b.name, after) {
+		if err != nil || r.Seq > s.Seq {
+			return page.List, err
+		}
+		switch event := r.Event.(type) {
+		case *journal.TurnQueued:
+			sent = append(sent, &journal.TurnQueued{Turn: event.Turn, Seq: r.Seq})
+			delete(known, event.Turn) // a fork may use an inherited id again
+			if turn, ok := view.LiveTurn(s, event.Turn); ok {
+				known[event.Turn] = turn
+			}
+		case *journal.TurnEnded:
+			known[event.Turn] = view.EndedTurn(s, &event.Outcome)
+		}
+		for ; len(sent) > 0 && known[sent[0].Turn].ID != ""; sent = sent[1:] {
+			if !page.Add(known[sent[0].Turn], view.FormatSeq(sent[0].Seq)) {
+				return page.List, nil
+			}
+		}
+	}
+	return page.List, nil
+}
+
+func errNoTurn(session, id string) error {
+	return check.Refuse(api.NotFound, "turn_not_found", "session %q has no turn %q", session, id)
+}

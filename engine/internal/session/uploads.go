@@ -1,0 +1,47 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"github.com/tarry-run/tarry/engine/api"
+	"github.com/tarry-run/tarry/engine/internal/check"
+	"github.com/tarry-run/tarry/engine/model"
+	"github.com/tarry-run/tarry/internal/store"
+)
+
+// fetchUploads copies in the files that parts give by address, so that the
+// conversation stays the same whatever becomes of them. A tenant reaches only
+// its own folder.
+func (sm *Manager) fetchUploads(ctx context.Context, tenant string, parts []model.Part) ([]model.Part, error) {
+	parts = slices.Clone(parts)
+	folder, total := "uploads/"+tenant+"/", 0
+	for i, p := range parts {
+		if p.Type == model.Text || p.Data != nil {
+			continue
+		}
+		field, name := fmt.Sprintf("input[%d].s3", i), strings.TrimPrefix(p.Text, "s3://"+sm.Bucket+"/")
+		if !strings.HasPrefix(name, folder) || !fs.ValidPath(name) || len(name) > store.MaxName {
+			return nil, check.Invalid(field, "must be a key under %s in the deployment's bucket", folder)
+		}
+		data, err := sm.DB.Store.GetBlob(ctx, name)
+		total += len(data)
+		switch {
+		case errors.Is(err, store.ErrNotFound) || err == nil && len(data) == 0:
+			return nil, check.Invalid(field, "%q is missing or empty", name)
+		case errors.Is(err, store.ErrTooLarge) || total > maxUploads:
+			return nil, check.Refuse(api.TooLarge, "too_large", "%s: a turn's files are over the limit of %d MiB", field, maxUploads>>20)
+		case err != nil:
+			return nil, fmt.Errorf("read %s: %w", name, err)
+		}
+		parts[i].Text, parts[i].Data = "", data
+	}
+	return parts, nil
+}
+
+// maxUploads bounds the files that one turn gives by address.
+const maxUploads = 16 << 20

@@ -1,0 +1,69 @@
+package sweep
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/tarry-run/tarry/engine/api"
+	"github.com/tarry-run/tarry/engine/internal/check"
+	"github.com/tarry-run/tarry/engine/internal/deliver"
+	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/engine/internal/records"
+	"github.com/tarry-run/tarry/internal/store"
+)
+
+// catchUp is how far back each missed time still gets a turn of its own. One
+// turn stands for all those before, so an outage does not end in a flood.
+const catchUp = 15 * time.Minute
+
+// runSchedule sends a schedule's turns that are due, and only then sets it again. Each
+// turn's id names its due time, so a crash or a second sweep adds none. A row
+// that is left at its version is finished, and the sweep deletes it.
+func (sw *Sweeper) runSchedule(ctx context.Context, row records.Schedule, version store.Version) error {
+	s, _, err := records.Get[journal.Session](ctx, sw.DB, records.SessionKey(row.Journal.Tenant, row.SessionID))
+	if err != nil || s.Incarnation != row.Journal.Incarnation {
+		return err
+	}
+	times, err := row.Timetable()
+	if err != nil {
+		return err
+	}
+	now := time.Now()
+	for !row.NextAt.After(now) {
+		if err := sw.sendScheduled(ctx, s, row); errors.Is(err, deliver.ErrDeleted) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if horizon := now.Add(-catchUp); row.NextAt.Before(horizon) {
+			row.NextAt = horizon
+		}
+		row.NextAt = times.Next(row.NextAt)
+		if row.NextAt.IsZero() {
+			return nil
+		}
+	}
+	_, err = sw.DB.Put(ctx, row.Write(), version)
+	return err
+}
+
+// sendScheduled sends the turn for row.NextAt. Once its branch has been merged,
+// it goes to the main one.
+func (sw *Sweeper) sendScheduled(ctx context.Context, s journal.Session, row records.Schedule) error {
+	prompt, _ := json.Marshal(row.Prompt) // a string always encodes
+	id := fmt.Sprintf("schedule:%s:%s:%.8s", row.Name, row.NextAt.UTC().Format("20060102T150405Z"), row.ID)
+	q, err := check.Turn(api.TurnRequest{ID: id, Input: prompt})
+	if err != nil {
+		return err
+	}
+	for _, name := range []string{row.Branch, journal.Main} {
+		err = sw.Sessions.SendScheduled(ctx, s, name, q)
+		if refusal, ok := errors.AsType[*api.Error](err); !ok || refusal.Code != "branch_merged" {
+			break
+		}
+	}
+	return err
+}

@@ -1,0 +1,41 @@
+package sweep
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/tarry-run/tarry/engine/internal/deliver"
+	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/engine/internal/notify"
+	"github.com/tarry-run/tarry/engine/internal/records"
+	"github.com/tarry-run/tarry/engine/internal/session"
+	"github.com/tarry-run/tarry/internal/queue"
+)
+
+// Sweeper fires the timers that are due, and returns dead wakes to their queue.
+type Sweeper struct {
+	DB       *records.DB
+	Journals *journal.Journals
+	Courier  *deliver.Courier
+	Notifier *notify.Sender
+	Sessions *session.Manager
+	// DeadWakes is the dead-letter queue of the runs queue.
+	DeadWakes queue.Queue
+	Log       *slog.Logger
+}
+
+// Sweep does the chores that have come due, and returns dead-lettered wakes to
+// their queue. Call it about once a minute; overlapping calls do no harm.
+func (sw *Sweeper) Sweep(ctx context.Context) error {
+	if err := sw.Courier.CanWake(); err != nil {
+		return err
+	}
+	return errors.Join(sw.reviveAll(ctx), (&pass{Sweeper: sw, timedOut: map[string]bool{}}).fireAll(ctx))
+}
+
+func nearDeadline(ctx context.Context) bool {
+	deadline, ok := ctx.Deadline()
+	return ctx.Err() != nil || ok && time.Until(deadline) < notify.SendTimeout
+}
