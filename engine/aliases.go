@@ -3,6 +3,7 @@ package engine
 import (
 	"github.com/tarry-run/tarry/engine/api"
 	"github.com/tarry-run/tarry/engine/internal/check"
+	"github.com/tarry-run/tarry/engine/internal/worker"
 )
 
 // What an Engine is asked. Package api describes each.
@@ -61,3 +62,20 @@ var ErrNoSecret = api.ErrNoSecret
 
 // CheckID refuses an id that a caller may not choose. The error names field.
 func CheckID(field, id string) error { return check.ID(field, id) }
+
+// Authority shows that a worker is running a child's turn, now. It can read and
+// check, and can never start, prolong or write to a run.
+type Authority = worker.Authority
+
+// SkillHost returns the skills that a session has.
+type SkillHost = worker.SkillHost
+
+// SkillFactory chooses the skills of an ordinary child, and which of its tools it keeps.
+type SkillFactory = worker.SkillFactory
+
+// ErrNoAuthority is what an Authority's checks wrap when they fail.
+var ErrNoAuthority = worker.ErrNoAuthority
+
+// ErrSuperseded means that another worker has taken the branch. The wake must
+// not be acknowledged, since it may be that worker's now.
+var ErrSuperseded = worker.ErrSuperseded

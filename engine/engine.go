@@ -28,6 +28,7 @@ import (
 	"github.com/tarry-run/tarry/engine/internal/service"
 	"github.com/tarry-run/tarry/engine/internal/session"
 	"github.com/tarry-run/tarry/engine/internal/sweep"
+	"github.com/tarry-run/tarry/engine/internal/worker"
 	"github.com/tarry-run/tarry/engine/model"
 	"github.com/tarry-run/tarry/engine/tool"
 	"github.com/tarry-run/tarry/engine/turn"
@@ -43,7 +44,7 @@ type Engine struct {
 	sessions  *session.Manager
 	questions *question.Manager
 	services  *service.Services
-	runner    *workerPool
+	runner    *worker.Runner
 	sweeper   *sweep.Sweeper
 }
 
@@ -79,36 +80,36 @@ type Option func(*Engine)
 
 // WithTool supplies the code of a tool that agents declare with "go: true".
 func WithTool(t tool.Tool) Option {
-	return func(e *Engine) { e.runner.tools[t.Name] = t }
+	return func(e *Engine) { e.runner.Tools[t.Name] = t }
 }
 
 // WithProvider makes p available to agents as model.provider name. A later
 // option replaces an earlier one of the same name.
 func WithProvider(name string, p model.Provider) Option {
-	return func(e *Engine) { e.runner.providers[name] = p }
+	return func(e *Engine) { e.runner.Providers[name] = p }
 }
 
 // WithContext adds a source of context blocks for every agent.
 func WithContext(source turn.Source) Option {
-	return func(e *Engine) { e.runner.sources = append(e.runner.sources, source) }
+	return func(e *Engine) { e.runner.Sources = append(e.runner.Sources, source) }
 }
 
 // WithMiddleware adds m to the end of the chain around every turn.
 func WithMiddleware(m turn.Middleware) Option {
 	return func(e *Engine) {
 		m.Name = cmp.Or(m.Name, "middleware")
-		e.runner.middleware = append(e.runner.middleware, m)
+		e.runner.Middleware = append(e.runner.Middleware, m)
 	}
 }
 
 // WithGuard has g see every call.
 func WithGuard(g turn.Guard) Option {
-	return func(e *Engine) { e.runner.guards = append(e.runner.guards, g) }
+	return func(e *Engine) { e.runner.Guards = append(e.runner.Guards, g) }
 }
 
 // WithSkillFactory has f choose the skills of child sessions.
 func WithSkillFactory(f SkillFactory) Option {
-	return func(e *Engine) { e.runner.factory = f }
+	return func(e *Engine) { e.runner.Factory = f }
 }
 
 // New returns an Engine. The scripted provider is built in.
@@ -125,12 +126,12 @@ func New(c Config, opts ...Option) *Engine {
 	e := &Engine{
 		catalog: agents, sessions: sessions, questions: questions, services: services,
 		sweeper: &sweep.Sweeper{DB: db, Journals: journals, Courier: courier, Notifier: notifier, Sessions: sessions, DeadWakes: c.Queues.RunsDead, Log: log},
-		runner: &workerPool{
-			db: db, journals: journals, catalog: agents, courier: courier, services: services, questions: questions, log: log,
-			effects: &effect.Executor{DB: db, Courier: courier, Notifier: notifier, Sessions: sessions, Questions: questions},
-			secret:  c.Secret, remote: c.Remote, listTools: c.ListTools, packages: c.Packages, publicURL: c.PublicURL,
-			providers: map[string]model.Provider{"scripted": scripted.Provider()},
-			tools:     map[string]tool.Tool{},
+		runner: &worker.Runner{
+			DB: db, Journals: journals, Catalog: agents, Courier: courier, Services: services, Questions: questions, Log: log,
+			Effects: &effect.Executor{DB: db, Courier: courier, Notifier: notifier, Sessions: sessions, Questions: questions},
+			Secret:  c.Secret, Remote: c.Remote, ListTools: c.ListTools, Packages: c.Packages, PublicURL: c.PublicURL,
+			Providers: map[string]model.Provider{"scripted": scripted.Provider()},
+			Tools:     map[string]tool.Tool{},
 		},
 	}
 	for _, opt := range opts {

@@ -17,7 +17,7 @@ var breakGuards = flag.Bool("guards", false, "rebuild the simulator with each gu
 // the promises of which one must then be among the first to break.
 var guards = []struct{ name, file, right, wrong, breaks string }{
 	{
-		"fence", "fence.go",
+		"fence", "internal/worker/fence.go",
 		"return nil, ErrSuperseded", "f.activation = s.Activation + 1", "the fence",
 	},
 	{
@@ -89,7 +89,7 @@ var guards = []struct{ name, file, right, wrong, breaks string }{
 		"share.CostUSD = left.CostUSD / float64(parts)", "share.CostUSD = k.budget().CostUSD", "the budget|P4",
 	},
 	{
-		"a nested call starts once", "packages.go",
+		"a nested call starts once", "internal/worker/nested.go",
 		"case repeat && !t.Idempotent:", "case false:", "P2",
 	},
 	{
@@ -97,7 +97,7 @@ var guards = []struct{ name, file, right, wrong, breaks string }{
 		"case decision != allow:", "case false:", "P3",
 	},
 	{
-		"pre-execute fails closed", "hooks.go",
+		"pre-execute fails closed", "internal/worker/hooks.go",
 		"err != nil && denial == nil", "err != nil && false", "the hook",
 	},
 	{
@@ -129,7 +129,7 @@ var guards = []struct{ name, file, right, wrong, breaks string }{
 		"kernel.Expire(d)", "", "P1",
 	},
 	{
-		"a server that is down keeps its tools", "mcp.go",
+		"a server that is down keeps its tools", "internal/worker/mcp.go",
 		"return t.Server != servers[i].Name", "return true", "MCP",
 	},
 	{
@@ -141,7 +141,7 @@ var guards = []struct{ name, file, right, wrong, breaks string }{
 		"s.at.deltas = at.deltas", "s.at.deltas = 0", "the stream",
 	},
 	{
-		"an authority ends with its turn", "authority.go",
+		"an authority ends with its turn", "internal/worker/authority.go",
 		" || head.Turn.Stopping != nil", "", "P6",
 	},
 	{

@@ -1,4 +1,4 @@
-package engine
+package worker
 
 import (
 	"context"
@@ -16,7 +16,7 @@ import (
 // The kernel performs the rest.
 func (f frame) builtin(ctx context.Context, a *kernel.ToolRun) service.ToolFunc {
 	c := service.Request{Session: f.state.Session, Journal: f.name, Agent: a.Rules.Agent, Key: a.Call.ID}
-	if run := f.services.BuiltinTool(c, a); run != nil {
+	if run := f.Services.BuiltinTool(c, a); run != nil {
 		return run
 	}
 	switch a.Tool.Name {
@@ -38,7 +38,7 @@ func failing(err error) service.ToolFunc {
 
 func (w *worker) readResult(ctx context.Context, a *kernel.ToolRun, args builtin.ReadResultArgs) (string, error) {
 	seq := uint64(args.Result)
-	result, err := journal.At[*journal.CallFinished](ctx, w.journals, w.name, seq)
+	result, err := journal.At[*journal.CallFinished](ctx, w.Journals, w.name, seq)
 	if errors.Is(err, journal.ErrNoEvent) {
 		return "", fmt.Errorf("there is no result numbered %d", seq)
 	}

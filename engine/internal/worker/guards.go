@@ -1,4 +1,4 @@
-package engine
+package worker
 
 import (
 	"bytes"
@@ -13,12 +13,12 @@ import (
 
 // screen finds the verdict on each of a step's new calls.
 func (w *worker) screen(ctx context.Context, need *kernel.Screen) {
-	if w.known.Screenings == nil {
-		w.known.Screenings = map[string]kernel.Screening{}
+	if w.situation.Screenings == nil {
+		w.situation.Screenings = map[string]kernel.Screening{}
 	}
 	for _, call := range need.Calls {
 		f := frame{worker: w, state: need.State, rules: need.Rules, turn: need.State.Turn.ID, scope: call.ID}
-		w.known.Screenings[call.ID] = f.screenCall(ctx, call)
+		w.situation.Screenings[call.ID] = f.screenCall(ctx, call)
 	}
 }
 
@@ -28,7 +28,7 @@ func (f frame) screenCall(ctx context.Context, call turn.Call) kernel.Screening 
 	if f.rules.Agent.LoopGuard {
 		v = turn.LoopGuard(ctx, turn.Context{}, call)
 	}
-	for _, guard := range f.guards {
+	for _, guard := range f.Guards {
 		if v.Block {
 			break
 		}
@@ -36,7 +36,7 @@ func (f frame) screenCall(ctx context.Context, call turn.Call) kernel.Screening 
 		now.State, now.Mode = kernel.StateAndMode(f.state)
 		own := call
 		own.Input = bytes.Clone(call.Input)
-		next, err := contain(ctx, f.worker, extensionTimeout, func(ctx context.Context) (turn.Verdict, error) {
+		next, err := runGuarded(ctx, f.worker, extensionTimeout, func(ctx context.Context) (turn.Verdict, error) {
 			return guard(ctx, *turnContext(f.state, f.turn, now), own), nil
 		})
 		switch {

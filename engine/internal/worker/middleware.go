@@ -1,4 +1,4 @@
-package engine
+package worker
 
 import (
 	"bytes"
@@ -29,19 +29,19 @@ func turnContext(s *journal.State, id string, from turn.Context) *turn.Context {
 	return c
 }
 
-// before runs the chain on an input, and puts what it decided in a.
-func (w *worker) before(ctx context.Context, q *journal.TurnQueued, a *kernel.Admission) {
+// runBefore runs the chain on an input, and puts what it decided in a.
+func (w *worker) runBefore(ctx context.Context, q *journal.TurnQueued, a *kernel.Admission) {
 	start := turn.Context{Input: q.Parts, State: turn.NewState(), Mode: turn.NewState().Mode(true, false)}
 	if w.state.Turn != nil {
 		start.State, start.Mode = kernel.StateAndMode(w.state)
 	}
 	c := start
-	for _, m := range w.middleware {
+	for _, m := range w.Middleware {
 		if m.Before == nil {
 			continue
 		}
 		handed := turnContext(w.state, q.Turn, c)
-		refusal, err := contain(ctx, w, extensionTimeout, func(ctx context.Context) (error, error) { return m.Before(ctx, handed), nil })
+		refusal, err := runGuarded(ctx, w, extensionTimeout, func(ctx context.Context) (error, error) { return m.Before(ctx, handed), nil })
 		if err == nil && refusal == nil {
 			c, err = *turnContext(w.state, q.Turn, *handed), checkContext(handed)
 		}
@@ -81,30 +81,30 @@ func checkContext(c *turn.Context) error {
 	return nil
 }
 
-// after runs the chain backwards on a turn that has ended.
-func (w *worker) after(ctx context.Context, o *journal.Outcome) error {
-	if !slices.ContainsFunc(w.middleware, func(m turn.Middleware) bool { return m.After != nil }) {
+// runAfter runs the chain backwards on a turn that has ended.
+func (w *worker) runAfter(ctx context.Context, o *journal.Outcome) error {
+	if !slices.ContainsFunc(w.Middleware, func(m turn.Middleware) bool { return m.After != nil }) {
 		return nil
 	}
 	ended := turn.Context{State: *cmp.Or(o.State, new(turn.NewState())), Mode: turn.Sleep}
 	if o.Input != 0 {
-		event, err := journal.At[journal.Event](ctx, w.journals, w.name, o.Input)
+		event, err := journal.At[journal.Event](ctx, w.Journals, w.name, o.Input)
 		if err != nil {
 			return err
 		}
-		queued, err := journal.At[*journal.TurnQueued](ctx, w.journals, w.name, view.Admitted(event).Queued)
+		queued, err := journal.At[*journal.TurnQueued](ctx, w.Journals, w.name, view.Admitted(event).Queued)
 		if err != nil {
 			return err
 		}
 		ended.Input = view.Admitted(event).Message(queued).Parts
 	}
 	outcome := turn.Outcome{Status: string(o.Status), Output: o.Output, ErrorCode: o.Code, ErrorMessage: o.Message, Usage: o.Usage}
-	for _, m := range slices.Backward(w.middleware) {
+	for _, m := range slices.Backward(w.Middleware) {
 		if m.After == nil {
 			continue
 		}
 		handed := turnContext(w.state, o.Turn, ended)
-		if _, err := contain(ctx, w, extensionTimeout, func(ctx context.Context) (any, error) {
+		if _, err := runGuarded(ctx, w, extensionTimeout, func(ctx context.Context) (any, error) {
 			m.After(ctx, *handed, outcome)
 			return nil, nil
 		}); err != nil {

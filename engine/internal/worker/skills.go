@@ -1,4 +1,4 @@
-package engine
+package worker
 
 import (
 	"cmp"
@@ -49,7 +49,7 @@ func (w *worker) openSkills(ctx context.Context, a *agent.Agent, ceiling []strin
 	ctx, revoke := context.WithCancel(ctx)
 	k := &skills{turn: id, revoke: revoke, host: func(context.Context) ([]agent.Skill, error) { return a.Skills, nil }}
 	if !s.IsRoot() {
-		run := &authority{db: w.db, journals: w.journals, log: w.log, session: s, name: w.name, turn: id, activation: w.fence.activation, done: ctx.Done()}
+		run := &authority{db: w.DB, journals: w.Journals, log: w.log, session: s, name: w.name, turn: id, activation: w.fence.activation, done: ctx.Done()}
 		k.authority = Authority{run}
 		if err := w.runFactory(ctx, k, ceiling); err != nil {
 			revoke()
@@ -62,7 +62,7 @@ func (w *worker) openSkills(ctx context.Context, a *agent.Agent, ceiling []strin
 }
 
 func (w *worker) runFactory(ctx context.Context, k *skills, ceiling []string) error {
-	if w.factory == nil {
+	if w.Factory == nil {
 		return nil
 	}
 	type product struct {
@@ -70,8 +70,8 @@ func (w *worker) runFactory(ctx context.Context, k *skills, ceiling []string) er
 		kept []string
 	}
 	session := view.Manifest(w.state.Session)
-	made, err := contain(ctx, w, extensionTimeout, func(ctx context.Context) (p product, err error) {
-		p.host, p.kept, err = w.factory(ctx, k.authority, session, slices.Clone(ceiling))
+	made, err := runGuarded(ctx, w, extensionTimeout, func(ctx context.Context) (p product, err error) {
+		p.host, p.kept, err = w.Factory(ctx, k.authority, session, slices.Clone(ceiling))
 		return p, err
 	})
 	if made.host != nil {

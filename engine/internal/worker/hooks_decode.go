@@ -1,4 +1,4 @@
-package engine
+package worker
 
 import (
 	"encoding/json"
@@ -24,28 +24,28 @@ func decodeReplacement[R any](raw json.RawMessage, into *R) error {
 	if err := json.Unmarshal(raw, &value); err != nil {
 		return err
 	}
-	return whole(value, reflect.TypeFor[R](), "")
+	return checkComplete(value, reflect.TypeFor[R](), "")
 }
 
-// whole finds what value, which fits t, has left out or set to null.
-func whole(value any, t reflect.Type, path string) (err error) {
+// checkComplete finds what value, which fits t, has left out or set to null.
+func checkComplete(value any, t reflect.Type, path string) (err error) {
 	switch {
 	case value == nil:
 		return fmt.Errorf("%s is missing", strings.TrimPrefix(path, "."))
 	case t == reflect.TypeFor[json.RawMessage]():
 	case t.Kind() == reflect.Pointer:
-		return whole(value, t.Elem(), path)
+		return checkComplete(value, t.Elem(), path)
 	case t.Kind() == reflect.Slice:
 		items, _ := value.([]any)
 		for i := 0; i < len(items) && err == nil; i++ {
-			err = whole(items[i], t.Elem(), fmt.Sprintf("%s[%d]", path, i))
+			err = checkComplete(items[i], t.Elem(), fmt.Sprintf("%s[%d]", path, i))
 		}
 	case t.Kind() == reflect.Struct:
 		members, _ := value.(map[string]any)
 		for field := range t.Fields() {
 			name, option, _ := strings.Cut(field.Tag.Get("json"), ",")
 			if err == nil && (option == "" || members[name] != nil) {
-				err = whole(members[name], field.Type, path+"."+name)
+				err = checkComplete(members[name], field.Type, path+"."+name)
 			}
 		}
 	}

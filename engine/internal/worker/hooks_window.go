@@ -1,4 +1,4 @@
-package engine
+package worker
 
 import (
 	"context"
@@ -64,7 +64,7 @@ func (h stepHooks) window(ctx context.Context) {
 		messages[i] = toHook(item.Message)
 		places[messages[i].key()] = append(places[messages[i].key()], i)
 	}
-	_ = hook(ctx, h.frame, pack.MessageWindow, // a failure leaves the messages as they were
+	_ = runHooks(ctx, h.frame, pack.MessageWindow, // a failure leaves the messages as they were
 		func() payload { return payload{"step": h.step(h.need.Step), "messages": messages} },
 		func(replaced []hookMessage) error {
 			view := viewOf(replaced, places)

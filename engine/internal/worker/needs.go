@@ -1,4 +1,4 @@
-package engine
+package worker
 
 import (
 	"cmp"
@@ -26,16 +26,16 @@ const (
 	sourceTries      = 3
 )
 
-// learn finds out what the kernel needs to go on. The answer is kept until the
+// resolveNeed finds out what the kernel needs to go on. The answer is kept until the
 // next commit, so a lost slot does not ask twice.
-func (w *worker) learn(ctx context.Context, need kernel.Need) (err error) {
+func (w *worker) resolveNeed(ctx context.Context, need kernel.Need) (err error) {
 	switch need := need.(type) {
 	case *kernel.Admit:
-		w.known.Admission, err = w.admit(ctx, need.Queued)
+		w.situation.Admission, err = w.admit(ctx, need.Queued)
 	case *kernel.Screen:
 		w.screen(ctx, need)
 	case *kernel.Prepare:
-		w.known.Preparation, err = w.prepare(ctx, need)
+		w.situation.Preparation, err = w.prepare(ctx, need)
 	}
 	return cmp.Or(err, ctx.Err())
 }
@@ -43,19 +43,19 @@ func (w *worker) learn(ctx context.Context, need kernel.Need) (err error) {
 // admit pins the agent's current generation for a turn, and runs the middleware.
 func (w *worker) admit(ctx context.Context, q *journal.TurnQueued) (*kernel.Admission, error) {
 	a, name := &kernel.Admission{Turn: q.Turn, Joins: w.state.Turn != nil}, w.state.Session.Agent
-	head, err := w.catalog.Head(ctx, name)
+	head, err := w.Catalog.Head(ctx, name)
 	if check.IsKind(err, api.NotFound) { // a sub-agent may be named before it is pushed
 		a.Refusal = &journal.Ending{Status: journal.Failed, Code: "agent_not_found", Message: fmt.Sprintf("the agent %q has not been pushed", name)}
 		return a, nil
 	}
 	if err == nil {
-		a.Rules, err = w.catalog.Lineage(ctx, journal.GenerationRef{Agent: name, ID: head.ID}, q.Mandate)
+		a.Rules, err = w.Catalog.Lineage(ctx, journal.GenerationRef{Agent: name, ID: head.ID}, q.Mandate)
 	}
 	if err == nil {
-		w.before(ctx, q, a)
+		w.runBefore(ctx, q, a)
 	}
 	if err == nil && a.Refusal == nil && !a.Joins {
-		w.pin(ctx, a)
+		w.pinMCPTools(ctx, a)
 	}
 	return a, err
 }
@@ -64,7 +64,7 @@ func (w *worker) admit(ctx context.Context, q *journal.TurnQueued) (*kernel.Admi
 func (w *worker) prepare(ctx context.Context, need *kernel.Prepare) (*kernel.Preparation, error) {
 	p := &kernel.Preparation{StepKey: need.StepKey}
 	if !need.Hooks || !w.state.Turn.Final {
-		if err := w.gather(ctx, need, p); errors.Is(err, service.ErrStore) {
+		if err := w.gatherContext(ctx, need, p); errors.Is(err, service.ErrStore) {
 			return nil, err
 		} else if err != nil {
 			p.Refusal = &journal.Ending{Status: journal.Failed, Code: "context_failed", Message: fmt.Sprintf("a source of context or skills failed: %.1000v", err)}
@@ -78,9 +78,9 @@ func (w *worker) prepare(ctx context.Context, need *kernel.Prepare) (*kernel.Pre
 	return p, nil
 }
 
-// gather asks for memories, a child's skills, and the sources' blocks.
-func (w *worker) gather(ctx context.Context, need *kernel.Prepare, p *kernel.Preparation) (err error) {
-	if p.Blocks, err = w.services.MemoryBlocks(ctx, w.state.Session, need.Rules.Agent); err != nil {
+// gatherContext asks for memories, a child's skills, and the sources' blocks.
+func (w *worker) gatherContext(ctx context.Context, need *kernel.Prepare, p *kernel.Preparation) (err error) {
+	if p.Blocks, err = w.Services.MemoryBlocks(ctx, w.state.Session, need.Rules.Agent); err != nil {
 		return err
 	}
 	if need.Skills {
@@ -88,19 +88,19 @@ func (w *worker) gather(ctx context.Context, need *kernel.Prepare, p *kernel.Pre
 			k, err := w.openSkills(ctx, need.Rules.Agent, need.Ceiling)
 			if err == nil {
 				p.Hidden = k.hidden
-				p.Skills, err = contain(ctx, w, extensionTimeout, k.list)
+				p.Skills, err = runGuarded(ctx, w, extensionTimeout, k.list)
 			}
 			return err
 		})
 	}
 	step := turn.Step{Manifest: view.Manifest(w.state.Session), Branch: w.name.Branch, Turn: need.Turn, Number: need.Step}
-	for _, source := range w.sources {
+	for _, source := range w.Sources {
 		if err != nil {
 			break
 		}
 		var blocks []ledger.Block
 		err = retry.Times(ctx, sourceTries, func() (err error) {
-			blocks, err = contain(ctx, w, extensionTimeout, func(ctx context.Context) ([]ledger.Block, error) { return source(ctx, step) })
+			blocks, err = runGuarded(ctx, w, extensionTimeout, func(ctx context.Context) ([]ledger.Block, error) { return source(ctx, step) })
 			return err
 		})
 		for _, b := range blocks {

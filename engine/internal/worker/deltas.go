@@ -1,4 +1,4 @@
-package engine
+package worker
 
 import (
 	"context"
@@ -32,7 +32,7 @@ func (w *worker) streamDeltas(ctx context.Context, attempt uint64) (stream func(
 	go func() {
 		defer close(stored)
 		prefix := records.DeltaKey(w.name, attempt, 0)
-		err := w.db.SetTimer(ctx, records.TimerKey(w.name, prefix.ID), time.Now().Add(deltaLife), records.Timer{Drop: &prefix})
+		err := w.DB.SetTimer(ctx, records.TimerKey(w.name, prefix.ID), time.Now().Add(deltaLife), records.Timer{Drop: &prefix})
 		for n, last := 0, false; err == nil && !last; {
 			select {
 			case <-d.arrived:
@@ -42,7 +42,7 @@ func (w *worker) streamDeltas(ctx context.Context, attempt uint64) (stream func(
 			for _, batch := range d.take() {
 				n++
 				if err == nil {
-					_, err = w.db.Put(ctx, records.Write{Key: records.DeltaKey(w.name, attempt, n), Value: batch, Owner: w.name}, store.Any)
+					_, err = w.DB.Put(ctx, records.Write{Key: records.DeltaKey(w.name, attempt, n), Value: batch, Owner: w.name}, store.Any)
 				}
 			}
 			select {

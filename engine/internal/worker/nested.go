@@ -1,4 +1,4 @@
-package engine
+package worker
 
 import (
 	"cmp"
@@ -6,17 +6,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
-	"sync/atomic"
-	"time"
 
-	"github.com/tarry-run/tarry/engine/internal/catalog"
 	"github.com/tarry-run/tarry/engine/internal/ident"
 	"github.com/tarry-run/tarry/engine/internal/journal"
 	"github.com/tarry-run/tarry/engine/internal/kernel"
 	"github.com/tarry-run/tarry/engine/internal/service"
-	"github.com/tarry-run/tarry/engine/internal/view"
 	"github.com/tarry-run/tarry/engine/ledger"
 	"github.com/tarry-run/tarry/engine/model"
 	"github.com/tarry-run/tarry/engine/tool"
@@ -25,95 +20,8 @@ import (
 	"github.com/tarry-run/tarry/internal/strictjson"
 )
 
-// maxNesting bounds a chain of packages that call tools that run packages.
-const maxNesting = 8
-
 // nestedPage is how much a built-in that pages gives a package at once.
 const nestedPage = 512 << 10
-
-// frame is where code runs: in which turn, and inside which calls and hooks. Any
-// goroutine may use it, so it has a state of its own and never the worker's.
-type frame struct {
-	*worker
-	state *journal.State
-	rules kernel.Rules
-	turn  string
-	// scope is the same each time that this call or hook is run.
-	scope string
-	stack []string
-}
-
-func (w *worker) frame(rules kernel.Rules, scope string) frame {
-	return frame{worker: w, state: w.state, rules: rules, turn: w.state.Turn.ID, scope: scope}
-}
-
-func (f frame) enter(name string) frame {
-	f.scope, f.stack = ident.Derive(f.scope, name), append(slices.Clip(f.stack), name)
-	return f
-}
-
-func (f frame) invocation(p pack.Package) pack.Invocation {
-	s := f.state.Session
-	return pack.Invocation{
-		Package: p, Tenant: s.Tenant, BotID: s.Agent, SessionID: s.ID, TurnID: f.turn, GenerationID: f.rules.Agent.Generation,
-		RunID: "run_" + ident.Derive(f.name.String(), view.FormatSeq(f.fence.activation)),
-		Host: func(ctx context.Context, capability string, args json.RawMessage) (any, error) {
-			switch capability {
-			case "tools.invoke":
-				return f.invokeTool(ctx, args)
-			case "model.invoke":
-				return f.invokeModel(ctx, p, args)
-			}
-			return f.services.Serve(ctx, service.Request{Session: s, Journal: f.name, Agent: f.rules.Agent, Key: f.scope}, capability, args)
-		},
-	}
-}
-
-// runPackage runs a package's tool. If it is stopped part way, its outcome is
-// unknown only if it had asked for a change by then.
-func (f frame) runPackage(ctx context.Context, p pack.Package, call tool.Call) (tool.Result, error) {
-	if f.packages == nil {
-		return tool.Result{}, catalog.ErrNoIsolate
-	}
-	var acted atomic.Bool
-	in := f.enter(p.ID + " " + call.Name).invocation(p)
-	host := in.Host
-	in.Host = func(ctx context.Context, capability string, args json.RawMessage) (any, error) {
-		acted.CompareAndSwap(false, service.Mutates(capability, args))
-		return host(ctx, capability, args)
-	}
-	r, err := f.packages.Tool(ctx, in, call.Name, call.Input)
-	if err = cutShort(ctx, p, err); err != nil && acted.Load() {
-		err = fmt.Errorf("%w: %w", err, tool.ErrOutcomeUnknown)
-	}
-	return tool.Result{Content: r.Content, IsError: r.IsError}, err
-}
-
-// cutShort puts words to the error of a package whose caller has stopped it.
-func cutShort(ctx context.Context, p pack.Package, err error) error {
-	if err == nil || ctx.Err() == nil {
-		return err
-	}
-	return fmt.Errorf("package %s: %s: stopped, because its turn or its caller was stopped or ran out of time", p.ID, p.File())
-}
-
-// record commits for a package, from any goroutine, and returns an error that the
-// package may read. The worker's own loop sees the commit as it would an input.
-func (f frame) record(ctx context.Context, change func(*journal.Draft) error) (*journal.State, error) {
-	var refusal error
-	s, err := f.fence.load(ctx, f.name)
-	if err == nil {
-		s, err = f.fence.commit(ctx, s, func(s *journal.State) (*journal.Draft, error) {
-			d := f.fence.draft(s, time.Now())
-			refusal = change(d)
-			return d, refusal
-		})
-	}
-	if err != nil && refusal == nil && !errors.Is(err, ErrSuperseded) {
-		err = service.HideStoreError(ctx, f.log, err)
-	}
-	return s, err
-}
 
 // invokeTool is tools.invoke: decide, commit, act, as for a model's call.
 func (f frame) invokeTool(ctx context.Context, raw json.RawMessage) (any, error) {
@@ -134,7 +42,7 @@ func (f frame) invokeTool(ctx context.Context, raw json.RawMessage) (any, error)
 	}
 	defer f.nested.Delete(id)
 
-	s, err := f.record(ctx, func(*journal.Draft) error { return nil })
+	s, err := f.commit(ctx, func(*journal.Draft) error { return nil })
 	if err != nil {
 		return nil, err
 	}
@@ -150,7 +58,7 @@ func (f frame) invokeTool(ctx context.Context, raw json.RawMessage) (any, error)
 	earlier, repeat := s.Turn.Nested[id]
 	switch {
 	case earlier.Result != 0:
-		stored, err := journal.At[*journal.NestedFinished](ctx, f.journals, f.name, earlier.Result)
+		stored, err := journal.At[*journal.NestedFinished](ctx, f.Journals, f.name, earlier.Result)
 		if err != nil {
 			return nil, service.HideStoreError(ctx, f.log, err)
 		}
@@ -163,7 +71,7 @@ func (f frame) invokeTool(ctx context.Context, raw json.RawMessage) (any, error)
 			return completed(*v.Denial), nil
 		}
 	}
-	if _, err := f.record(ctx, func(d *journal.Draft) (err error) {
+	if _, err := f.commit(ctx, func(d *journal.Draft) (err error) {
 		if _, intent, err = kernel.CheckNested(d.State, f.rules, f.turn, f.scope, id, args.Name, string(args.Input)); err != nil {
 			return err
 		}
@@ -179,7 +87,7 @@ func (f frame) invokeTool(ctx context.Context, raw json.RawMessage) (any, error)
 	run := &kernel.ToolRun{Tool: t, Rules: f.rules, Limit: nestedPage, Resent: repeat, Call: tool.Call{
 		ID: id, Name: t.Name, Input: json.RawMessage(intent.Input), Tenant: s.Session.Tenant, User: s.Session.User, Session: s.Session.ID,
 	}}
-	returned := inner.call(ctx, run, inner.runner(ctx, run))
+	returned := inner.call(ctx, run, inner.toolFunc(ctx, run))
 	returned.Lost = returned.Lost && !t.ReadOnly
 	r, err := f.finishNested(ctx, returned)
 	return completed(r), err
@@ -196,7 +104,7 @@ func (f frame) finishNested(ctx context.Context, r *kernel.ToolResult) (tool.Res
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), maxMargin)
 	defer cancel()
-	_, err := f.record(ctx, func(d *journal.Draft) error {
+	_, err := f.commit(ctx, func(d *journal.Draft) error {
 		if d.Turn != nil && d.Turn.Nested[r.Call].Name != "" {
 			d.Emit(&journal.NestedFinished{Turn: f.turn, Call: r.Call, Content: r.Result.Content, IsError: r.Result.IsError, Lost: r.Lost})
 		}
@@ -226,15 +134,15 @@ func (f frame) invokeModel(ctx context.Context, p pack.Package, raw json.RawMess
 	if err := kernel.CheckTranscript(items); err != nil {
 		return nil, fmt.Errorf("messages: %w", err)
 	}
-	if _, err := f.record(ctx, func(d *journal.Draft) error { return kernel.CheckBudget(d.State, f.rules, f.turn) }); err != nil {
+	if _, err := f.commit(ctx, func(d *journal.Draft) error { return kernel.CheckBudget(d.State, f.rules, f.turn) }); err != nil {
 		return nil, err
 	}
-	reply, err := contain(ctx, f.worker, kernel.ModelTimeout, func(ctx context.Context) (model.Reply, error) { return f.complete(ctx, req) })
+	reply, err := runGuarded(ctx, f.worker, kernel.ModelTimeout, func(ctx context.Context) (model.Reply, error) { return f.complete(ctx, req) })
 	if err != nil {
 		return nil, err
 	}
 	reply.Usage.CostUSD = req.Model.Price.Cost(reply.Usage)
-	_, err = f.record(ctx, func(d *journal.Draft) error {
+	_, err = f.commit(ctx, func(d *journal.Draft) error {
 		if d.Running(f.turn) {
 			d.Emit(&journal.UsageCharged{Turn: f.turn, Package: p.ID, Usage: reply.Usage})
 		}

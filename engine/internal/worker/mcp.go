@@ -1,4 +1,4 @@
-package engine
+package worker
 
 import (
 	"cmp"
@@ -23,10 +23,10 @@ const (
 	maxListed = 1 << 20
 )
 
-// pin asks the agent's MCP servers for their tools. One that does not answer
+// pinMCPTools asks the agent's MCP servers for their tools. One that does not answer
 // keeps those of the turn before, so that a blip costs no ledger reset, and a
 // call to it gets the error.
-func (w *worker) pin(ctx context.Context, a *kernel.Admission) {
+func (w *worker) pinMCPTools(ctx context.Context, a *kernel.Admission) {
 	servers := a.Agent.MCP
 	lists, failures := make([][]agent.MCPTool, len(servers)), make([]error, len(servers))
 	var listing sync.WaitGroup
@@ -54,15 +54,15 @@ func (w *worker) pin(ctx context.Context, a *kernel.Admission) {
 			a.Warnings = append(a.Warnings, fmt.Sprintf("%.500v", err))
 		}
 	}
-	a.Agent = w.catalog.WithPinned(a.Agent, now)
+	a.Agent = w.Catalog.WithPinned(a.Agent, now)
 }
 
 // listServer returns the tools that agent.yaml takes from a server, by name.
 func (w *worker) listServer(ctx context.Context, server agent.MCPServer) ([]agent.MCPTool, error) {
-	if w.listTools == nil {
+	if w.ListTools == nil {
 		return nil, errors.New("this deployment was built without MCP")
 	}
-	tools, err := contain(ctx, w, listTimeout, func(ctx context.Context) ([]agent.MCPTool, error) { return w.listTools(ctx, server) })
+	tools, err := runGuarded(ctx, w, listTimeout, func(ctx context.Context) ([]agent.MCPTool, error) { return w.ListTools(ctx, server) })
 	if err != nil {
 		return nil, err
 	}

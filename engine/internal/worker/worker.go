@@ -1,7 +1,6 @@
-package engine
+package worker
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -9,18 +8,30 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tarry-run/tarry/engine/agent"
-	"github.com/tarry-run/tarry/engine/internal/catalog"
 	"github.com/tarry-run/tarry/engine/internal/deliver"
 	"github.com/tarry-run/tarry/engine/internal/journal"
 	"github.com/tarry-run/tarry/engine/internal/kernel"
-	"github.com/tarry-run/tarry/engine/internal/records"
-	"github.com/tarry-run/tarry/engine/internal/service"
-	"github.com/tarry-run/tarry/engine/model"
-	"github.com/tarry-run/tarry/engine/tool"
-	"github.com/tarry-run/tarry/engine/turn"
-	"github.com/tarry-run/tarry/internal/js/pack"
 )
+
+// runEffects carries out the state's effects in order, and stops at the first that
+// fails. Each may have been done before, by a worker that then died.
+func (w *worker) runEffects(ctx context.Context) error {
+	for _, f := range w.state.Effects {
+		if f.Seq <= w.effectsDone {
+			continue
+		}
+		err := w.Effects.Execute(ctx, w.state, f)
+		if err == nil && f.Announce != nil {
+			err = w.runAfter(ctx, f.Announce)
+		}
+		if err != nil {
+			w.log.WarnContext(ctx, "an effect failed, and will be tried again", "seq", f.Seq, "error", err)
+			return err
+		}
+		w.effectsDone = f.Seq
+	}
+	return nil
+}
 
 const (
 	// tailEvery is how often a waiting worker looks for inputs, such as a cancel.
@@ -30,77 +41,9 @@ const (
 	maxMargin = 10 * time.Second
 )
 
-// workerPool starts a worker for each wake, and holds what they all use.
-type workerPool struct {
-	db        *records.DB
-	journals  *journal.Journals
-	catalog   *catalog.Catalog
-	courier   *deliver.Courier
-	services  *service.Services
-	effects   effectExecutor
-	questions callbackSigner
-	log       *slog.Logger
-
-	// These lead outside. The engine's Config describes each.
-	secret    func(ctx context.Context, name string) (string, error)
-	remote    func(ctx context.Context, t *agent.Tool, call tool.Call) (tool.Result, error)
-	listTools func(ctx context.Context, server agent.MCPServer) ([]agent.MCPTool, error)
-	packages  pack.Runtime
-	publicURL string
-
-	// These are users' code, which the engine's options add.
-	providers  map[string]model.Provider
-	tools      map[string]tool.Tool
-	factory    SkillFactory
-	middleware []turn.Middleware
-	guards     []turn.Guard
-	sources    []turn.Source
-}
-
-// effectExecutor carries out an effect, which may have been done before.
-type effectExecutor interface {
-	Execute(ctx context.Context, s *journal.State, f journal.Effect) error
-}
-
-// callbackSigner makes the token with which a remote call may answer later.
-type callbackSigner interface {
-	CallbackToken(ctx context.Context, n journal.Name, call string) (string, error)
-}
-
-// Run works on the branch that a wake names. It returns nil when the branch is
-// idle, waits for something that will wake it, or has been sent a fresh wake
-// because ctx's deadline is near. After an error the wake must come again.
-func (rn *workerPool) Run(ctx context.Context, body string) error {
-	woken, err := deliver.ParseWake(body)
-	if err = cmp.Or(err, rn.courier.CanWake()); err != nil {
-		return err
-	}
-	s, err := rn.journals.Load(ctx, woken.Journal)
-	if err != nil || s.Seq == 0 {
-		return err
-	}
-	w := &worker{
-		workerPool: rn, name: s.Name, state: s, fence: newFence(rn.journals, s), due: woken.Due,
-		log:      rn.log.With("tenant", s.Name.Tenant, "session", s.Session.ID, "branch", s.Name.Branch, "agent", s.Session.Agent),
-		flight:   map[string]context.CancelFunc{},
-		reported: make(chan journal.HookFailed, maxFailures),
-		results:  make(chan kernel.Result),
-	}
-	if deadline, ok := ctx.Deadline(); ok {
-		w.deadline = deadline.Add(-min(maxMargin, time.Until(deadline)/10))
-	}
-	var stop context.CancelFunc
-	w.alive, stop = context.WithCancel(ctx)
-	defer stop()
-	if err = w.run(w.alive); err != nil && !errors.Is(err, ErrSuperseded) {
-		w.log.WarnContext(ctx, "the worker stopped", "error", err) // the handler does not know the session
-	}
-	return err
-}
-
 // worker is one activation of a branch.
 type worker struct {
-	*workerPool
+	*Runner
 	log *slog.Logger
 
 	name  journal.Name
@@ -110,25 +53,25 @@ type worker struct {
 	// when its actions must have ended.
 	due, deadline time.Time
 
-	// known is what the worker has learnt since its last commit.
-	known kernel.Situation
-	// carried is the event whose effects it has carried out last.
-	carried uint64
+	// situation is what the worker has learnt since its last commit.
+	situation kernel.Situation
+	// effectsDone is the event whose effects it has carried out last.
+	effectsDone uint64
 	// idle is set when nothing has happened for a while, or nothing more will.
 	idle bool
 
 	skills *skills
-	// hooked and nested hold the ids of the hooks that the worker has run, and of
+	// hooksRun and nested hold the ids of the hooks that the worker has run, and of
 	// the packages' calls that it is running. failures wait for its next commit.
-	hooked, nested sync.Map
-	reported       chan journal.HookFailed
-	failures       []journal.HookFailed
+	hooksRun, nested sync.Map
+	reported         chan journal.HookFailed
+	failures         []journal.HookFailed
 
 	// acted is set once the worker has started an action. hooksRanFor is the turn
 	// whose next step has been through its hooks, until an action starts.
 	acted       bool
 	hooksRanFor string
-	flight      map[string]context.CancelFunc
+	inFlight    map[string]context.CancelFunc
 	results     chan kernel.Result
 	// alive ends with the worker.
 	alive context.Context
@@ -156,19 +99,19 @@ func (w *worker) run(ctx context.Context) error {
 		}
 		// A failing effect is tried again next time round, and costs no call
 		// its result.
-		unsent := w.carry(ctx)
+		unsent := w.runEffects(ctx)
 
-		switch busy := len(w.flight) > 0; {
+		switch busy := len(w.inFlight) > 0; {
 		case busy || !plan.Until.IsZero() && w.hasTime(plan.Until):
 			if err := w.wait(ctx, plan.Until); err != nil {
 				return err
 			}
-		case w.carried > w.state.EffectsDone:
+		case w.effectsDone > w.state.EffectsDone:
 			w.idle = true
 		case unsent != nil:
 			return unsent
 		case plan.HandOver || !plan.Until.IsZero():
-			return w.courier.Wake(ctx, deliver.Wake{Journal: w.name})
+			return w.Courier.Wake(ctx, deliver.Wake{Journal: w.name})
 		default:
 			return nil
 		}
@@ -186,55 +129,55 @@ func (w *worker) advance(ctx context.Context) (plan kernel.Plan, err error) {
 	if err != nil {
 		return plan, err
 	}
-	w.state, w.known, w.failures, w.idle = s, kernel.Situation{}, nil, false
+	w.state, w.situation, w.failures, w.idle = s, kernel.Situation{}, nil, false
 	return plan, nil
 }
 
 // decide runs the kernel, finding out what it needs, until it has a whole draft.
 func (w *worker) decide(ctx context.Context) (*journal.Draft, kernel.Plan, error) {
 	for {
-		if err := w.survey(ctx); err != nil {
+		if err := w.refresh(ctx); err != nil {
 			return nil, kernel.Plan{}, err
 		}
 		d := w.fence.draft(w.state, w.now())
-		plan := kernel.Advance(d, w.known)
+		plan := kernel.Advance(d, w.situation)
 		if plan.Need != nil {
-			if err := w.learn(ctx, plan.Need); err != nil {
+			if err := w.resolveNeed(ctx, plan.Need); err != nil {
 				return nil, plan, err
 			}
 			continue
 		}
-		for _, failure := range w.unrecorded() {
+		for _, failure := range w.hookFailures() {
 			d.Emit(&failure)
 		}
 		// Marking effects as done is worth a commit of its own only when idle.
-		if w.carried > d.EffectsDone && (w.idle || !d.Empty()) {
-			d.Emit(&journal.EffectsDone{Through: w.carried})
+		if w.effectsDone > d.EffectsDone && (w.idle || !d.Empty()) {
+			d.Emit(&journal.EffectsDone{Through: w.effectsDone})
 		}
 		return d, plan, nil
 	}
 }
 
-// survey brings what the worker knows up to date with its state and the clock.
-func (w *worker) survey(ctx context.Context) (err error) {
-	w.known.InFlight = make(map[string]bool, len(w.flight))
-	for id := range w.flight {
-		w.known.InFlight[id] = true
+// refresh brings what the worker knows up to date with its state and the clock.
+func (w *worker) refresh(ctx context.Context) (err error) {
+	w.situation.InFlight = make(map[string]bool, len(w.inFlight))
+	for id := range w.inFlight {
+		w.situation.InFlight[id] = true
 	}
-	w.known.HasSources, w.known.HasGuards = len(w.sources) > 0, len(w.guards) > 0
-	w.known.TimeLeft = w.room()
+	w.situation.HasSources, w.situation.HasGuards = len(w.Sources) > 0, len(w.Guards) > 0
+	w.situation.TimeLeft = w.timeLeft()
 	t := w.state.Turn
 	if t == nil || t.Stopping != nil {
 		w.closeSkills()
 	}
 	if t != nil {
-		w.known.Rules, err = w.catalog.Rules(ctx, w.state)
+		w.situation.Rules, err = w.Catalog.Rules(ctx, w.state)
 	}
 	return err
 }
 
-// room returns the longest timeout of an action that the worker should start.
-func (w *worker) room() time.Duration {
+// timeLeft returns the longest timeout of an action that the worker should start.
+func (w *worker) timeLeft() time.Duration {
 	switch {
 	case w.deadline.IsZero(), !w.acted: // the next worker would have no more
 		return math.MaxInt64
@@ -258,17 +201,17 @@ func (w *worker) wait(ctx context.Context, until time.Time) error {
 	}
 	select {
 	case r := <-w.results: // before anything else that is ready, so that a simulation replays
-		w.land(r)
+		w.collectResults(r)
 		return nil
 	default:
 	}
-	changed, stop := w.journals.Watch(w.state)
+	changed, stop := w.Journals.Watch(w.state)
 	defer stop()
 	timer := time.NewTimer(pause)
 	defer timer.Stop()
 	select {
 	case r := <-w.results:
-		w.land(r)
+		w.collectResults(r)
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()
@@ -280,7 +223,7 @@ func (w *worker) wait(ctx context.Context, until time.Time) error {
 	switch {
 	case err == nil:
 		w.state = s
-	case errors.Is(err, ErrSuperseded) || len(w.flight) == 0:
+	case errors.Is(err, ErrSuperseded) || len(w.inFlight) == 0:
 		return err
 	}
 	return nil // while the store is down, a call in flight goes on

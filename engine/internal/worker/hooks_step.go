@@ -1,4 +1,4 @@
-package engine
+package worker
 
 import (
 	"context"
@@ -37,7 +37,7 @@ func (h stepHooks) run(ctx context.Context) {
 	}
 	if h.out.Refusal == nil {
 		h.assemble(ctx)
-		h.expose(ctx)
+		h.exposeTools(ctx)
 		h.window(ctx)
 	}
 }
@@ -47,7 +47,7 @@ func (h stepHooks) continuation(ctx context.Context) {
 		Kind string `json:"kind"`
 	}
 	h.out.Stop = h.state.Turn.Final
-	_ = hook(ctx, h.frame, pack.StepContinuation, // a failure leaves the decision as it was
+	_ = runHooks(ctx, h.frame, pack.StepContinuation, // a failure leaves the decision as it was
 		func() payload {
 			now := decision{"continue"}
 			if h.out.Stop {
@@ -81,7 +81,7 @@ func (h stepHooks) preStep(ctx context.Context, original []ledger.Item) {
 		sent, revision.Drop = append(sent, hookInput{item.ID, item.Message.Text()}), append(revision.Drop, item.ID)
 	}
 	now := decision{Kind: "enter", Inputs: sent}
-	err := hook(ctx, h.frame, pack.PreStep,
+	err := runHooks(ctx, h.frame, pack.PreStep,
 		func() payload { return payload{"step": h.step(h.need.Step), "inputs": now.Inputs, "decision": now} },
 		func(d decision) error {
 			switch {
@@ -90,7 +90,7 @@ func (h stepHooks) preStep(ctx context.Context, original []ledger.Item) {
 			case d.Kind != "enter" || d.Inputs == nil:
 				return errors.New(`expected {kind: "enter", inputs} or {kind: "reject", reason}`)
 			case now.Kind == "enter":
-				items, err := h.revise(original, d.Inputs)
+				items, err := h.reviseInputs(original, d.Inputs)
 				if err != nil {
 					return err
 				}
@@ -112,8 +112,8 @@ func (h stepHooks) preStep(ctx context.Context, original []ledger.Item) {
 	}
 }
 
-// revise turns a hook's inputs into messages. One that keeps its id keeps its files.
-func (h stepHooks) revise(original []ledger.Item, inputs []hookInput) (items []ledger.Item, err error) {
+// reviseInputs turns a hook's inputs into messages. One that keeps its id keeps its files.
+func (h stepHooks) reviseInputs(original []ledger.Item, inputs []hookInput) (items []ledger.Item, err error) {
 	if len(original) > 0 && len(inputs) == 0 {
 		return nil, errors.New("it left no input")
 	}
@@ -148,8 +148,8 @@ func (h stepHooks) assemble(ctx context.Context) {
 	}
 	instructions := h.rules.Agent.Instructions
 	now := assembly{instructions, []section{{"instructions", instructions}}}
-	_ = hook(ctx, h.frame, pack.AssemblePrompt, // a failure leaves the prompt as it was
-		func() payload { return payload{"context": h.context(), "assembly": now} },
+	_ = runHooks(ctx, h.frame, pack.AssemblePrompt, // a failure leaves the prompt as it was
+		func() payload { return payload{"context": h.hookContext(), "assembly": now} },
 		func(a assembly) error {
 			now = a
 			return nil
@@ -175,7 +175,7 @@ type hookTool struct {
 	InputSchema json.RawMessage `json:"inputSchema"`
 }
 
-func (h stepHooks) expose(ctx context.Context) {
+func (h stepHooks) exposeTools(ctx context.Context) {
 	tools := []hookTool{}
 	for _, name := range h.need.Ceiling {
 		if t, _ := h.rules.Agent.Tool(name); !slices.Contains(h.out.Hidden, name) {
@@ -185,7 +185,7 @@ func (h stepHooks) expose(ctx context.Context) {
 	has := func(list []hookTool, name string) bool {
 		return slices.ContainsFunc(list, func(s hookTool) bool { return s.Name == name })
 	}
-	err := hook(ctx, h.frame, pack.ToolExposure,
+	err := runHooks(ctx, h.frame, pack.ToolExposure,
 		func() payload { return payload{"step": h.step(h.need.Step), "tools": tools} },
 		func(kept []hookTool) error {
 			for _, s := range kept {

@@ -1,4 +1,4 @@
-package engine
+package worker
 
 import (
 	"context"
@@ -20,12 +20,12 @@ import (
 // payload is a JSON object for a package to read.
 type payload = map[string]any
 
-// hook runs each package's hook for an event, in name order. Each is shown what
+// runHooks runs each package's hook for an event, in name order. Each is shown what
 // the one before left, and take applies its replacement or refuses it.
 //
 // A hook that fails is recorded, and the rest still run. The first failure is
 // returned, for the events that fail closed.
-func hook[R any](ctx context.Context, f frame, event string, show func() payload, take func(R) error) (first error) {
+func runHooks[R any](ctx context.Context, f frame, event string, show func() payload, take func(R) error) (first error) {
 	for _, p := range f.rules.Agent.Hooks[event] {
 		inner := f.enter(p.ID + " " + event)
 		if slices.Contains(f.stack, p.ID+" "+event) {
@@ -42,7 +42,7 @@ func hook[R any](ctx context.Context, f frame, event string, show func() payload
 			}
 		}
 		if err != nil {
-			f.failed(journal.HookFailed{Turn: f.turn, Package: p.ID, Hook: event, Message: fmt.Sprintf("%.2000v", err)})
+			f.reportHookFailure(journal.HookFailed{Turn: f.turn, Package: p.ID, Hook: event, Message: fmt.Sprintf("%.2000v", err)})
 			if first == nil {
 				first = err
 			}
@@ -52,25 +52,25 @@ func hook[R any](ctx context.Context, f frame, event string, show func() payload
 }
 
 func (f frame) runHook(ctx context.Context, p pack.Package, event string, shown payload) (json.RawMessage, error) {
-	if f.packages == nil {
+	if f.Packages == nil {
 		return nil, catalog.ErrNoIsolate
 	}
-	if _, own := f.hooked.LoadOrStore(f.scope, true); !own && f.state.Turn != nil {
+	if _, own := f.hooksRun.LoadOrStore(f.scope, true); !own && f.state.Turn != nil {
 		for _, n := range f.state.Turn.Nested {
 			if n.Scope == f.scope && !n.Idempotent {
 				return nil, fmt.Errorf("package %s: its %s hook had called %s when its worker stopped, so it is not run again", p.ID, event, n.Name)
 			}
 		}
 	}
-	raw, err := f.packages.Hook(ctx, f.invocation(p), event, shown)
-	return raw, cutShort(ctx, p, err)
+	raw, err := f.Packages.Hook(ctx, f.invocation(p), event, shown)
+	return raw, explainStop(ctx, p, err)
 }
 
 // maxFailures is how many hooks' failures one commit records. The log has them all.
 const maxFailures = 256
 
-// failed reports a hook's failure, from any goroutine.
-func (w *worker) failed(e journal.HookFailed) {
+// reportHookFailure reports a hook's failure, from any goroutine.
+func (w *worker) reportHookFailure(e journal.HookFailed) {
 	w.log.Warn("a hook failed", "turn", e.Turn, "package", e.Package, "hook", e.Hook, "error", e.Message)
 	select {
 	case w.reported <- e:
@@ -78,8 +78,8 @@ func (w *worker) failed(e journal.HookFailed) {
 	}
 }
 
-// unrecorded returns the failures that the next commit must hold.
-func (w *worker) unrecorded() []journal.HookFailed {
+// hookFailures returns the failures that the next commit must hold.
+func (w *worker) hookFailures() []journal.HookFailed {
 	for len(w.reported) > 0 {
 		w.failures = append(w.failures, <-w.reported)
 	}
@@ -93,7 +93,7 @@ type hookCall struct {
 	Input json.RawMessage `json:"input"`
 }
 
-func (f frame) context() payload {
+func (f frame) hookContext() payload {
 	s := f.state.Session
 	return payload{"botId": s.Agent, "sessionId": s.ID, "turnId": f.turn, "tenant": s.Tenant, "user": s.User}
 }
@@ -110,8 +110,8 @@ func (f frame) preExecute(ctx context.Context, call hookCall) (denial *tool.Resu
 	}
 	f.scope = ident.Derive(f.scope, string(call.Input)) // to check a reviewer's edit is not to run again
 	preparation := payload{"kind": "ready"}
-	err := hook(ctx, f, pack.PreExecute,
-		func() payload { return payload{"call": call, "context": f.context(), "preparation": preparation} },
+	err := runHooks(ctx, f, pack.PreExecute,
+		func() payload { return payload{"call": call, "context": f.hookContext(), "preparation": preparation} },
 		func(r replacement) error {
 			switch {
 			case r.Kind == "ready": // it lifts no denial
@@ -141,12 +141,12 @@ func (f frame) postExecute(ctx context.Context, call hookCall, result tool.Resul
 	}
 	if len(f.stack) == 0 { // a package's own call ends with the package
 		var stop context.CancelFunc
-		ctx, stop = linger(ctx)
+		ctx, stop = withGrace(ctx)
 		defer stop()
 	}
-	err := hook(ctx, f, pack.PostExecute,
+	err := runHooks(ctx, f, pack.PostExecute,
 		func() payload {
-			return payload{"call": call, "context": f.context(), "result": pack.Result{Content: result.Content, IsError: result.IsError}}
+			return payload{"call": call, "context": f.hookContext(), "result": pack.Result{Content: result.Content, IsError: result.IsError}}
 		},
 		func(r replacement) error {
 			result, endsTurn = tool.Result{Content: r.Content, IsError: r.IsError}, endsTurn || r.EndsTurn
@@ -165,9 +165,9 @@ func (f frame) checkSupplied(ctx context.Context, c journal.StepCall) *kernel.Po
 	return &kernel.PostExecuteResult{Call: c.ID, Result: result, EndsTurn: endsTurn}
 }
 
-// linger outlasts ctx by the grace, so that a result which lands together with a
+// withGrace outlasts ctx by the grace, so that a result which lands together with a
 // cancel can still be checked, and a slow hook cannot hold the cancel up.
-func linger(ctx context.Context) (context.Context, context.CancelFunc) {
+func withGrace(ctx context.Context) (context.Context, context.CancelFunc) {
 	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	forget := context.AfterFunc(ctx, func() { time.AfterFunc(grace, cancel) })
 	return longer, func() { forget(); cancel() }

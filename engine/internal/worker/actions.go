@@ -1,0 +1,58 @@
+package worker
+
+import (
+	"context"
+
+	"github.com/tarry-run/tarry/engine/internal/kernel"
+)
+
+// start begins an action whose intent is committed.
+func (w *worker) start(ctx context.Context, action kernel.Action) {
+	var act func(context.Context) kernel.Result
+	switch action := action.(type) {
+	case *kernel.ModelRequest:
+		act = func(ctx context.Context) kernel.Result { return w.requestModel(ctx, action) }
+	case *kernel.ToolRun:
+		f := w.frame(action.Rules, action.ID())
+		run := f.toolFunc(ctx, action)
+		act = func(ctx context.Context) kernel.Result { return f.call(ctx, action, run) }
+	case *kernel.PostExecute:
+		f := w.frame(action.Rules, action.ID())
+		act = func(ctx context.Context) kernel.Result { return f.checkSupplied(ctx, action.Call) }
+	}
+	var cancel context.CancelFunc
+	if w.deadline.IsZero() {
+		ctx, cancel = context.WithCancel(ctx)
+	} else {
+		ctx, cancel = context.WithDeadline(ctx, w.deadline)
+	}
+	w.inFlight[action.ID()] = cancel
+	w.acted, w.hooksRanFor = true, ""
+	go func() {
+		defer cancel()
+		select {
+		case w.results <- act(ctx):
+		case <-w.alive.Done():
+		}
+	}()
+}
+
+// collectResults takes a result in hand, and any others that are ready, for one commit.
+func (w *worker) collectResults(r kernel.Result) {
+	for {
+		delete(w.inFlight, r.ID())
+		w.situation.Results = append(w.situation.Results, r)
+		select {
+		case r = <-w.results:
+		default:
+			return
+		}
+	}
+}
+
+// interrupt tells every action to stop. Each still returns a result.
+func (w *worker) interrupt() {
+	for _, cancel := range w.inFlight {
+		cancel()
+	}
+}

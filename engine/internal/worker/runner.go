@@ -1,0 +1,89 @@
+package worker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/tarry-run/tarry/engine/agent"
+	"github.com/tarry-run/tarry/engine/internal/catalog"
+	"github.com/tarry-run/tarry/engine/internal/deliver"
+	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/engine/internal/kernel"
+	"github.com/tarry-run/tarry/engine/internal/records"
+	"github.com/tarry-run/tarry/engine/internal/service"
+	"github.com/tarry-run/tarry/engine/model"
+	"github.com/tarry-run/tarry/engine/tool"
+	"github.com/tarry-run/tarry/engine/turn"
+	"github.com/tarry-run/tarry/internal/js/pack"
+)
+
+// Runner starts a worker for each wake, and holds what they all use.
+type Runner struct {
+	DB        *records.DB
+	Journals  *journal.Journals
+	Catalog   *catalog.Catalog
+	Courier   *deliver.Courier
+	Services  *service.Services
+	Effects   effectExecutor
+	Questions callbackSigner
+	Log       *slog.Logger
+
+	// These lead outside. The engine's Config describes each.
+	Secret    func(ctx context.Context, name string) (string, error)
+	Remote    func(ctx context.Context, t *agent.Tool, call tool.Call) (tool.Result, error)
+	ListTools func(ctx context.Context, server agent.MCPServer) ([]agent.MCPTool, error)
+	Packages  pack.Runtime
+	PublicURL string
+
+	// These are users' code, which the engine's options add.
+	Providers  map[string]model.Provider
+	Tools      map[string]tool.Tool
+	Factory    SkillFactory
+	Middleware []turn.Middleware
+	Guards     []turn.Guard
+	Sources    []turn.Source
+}
+
+// effectExecutor carries out an effect, which may have been done before.
+type effectExecutor interface {
+	Execute(ctx context.Context, s *journal.State, f journal.Effect) error
+}
+
+// callbackSigner makes the token with which a remote call may answer later.
+type callbackSigner interface {
+	CallbackToken(ctx context.Context, n journal.Name, call string) (string, error)
+}
+
+// Run works on the branch that a wake names. It returns nil when the branch is
+// idle, waits for something that will wake it, or has been sent a fresh wake
+// because ctx's deadline is near. After an error the wake must come again.
+func (rn *Runner) Run(ctx context.Context, body string) error {
+	woken, err := deliver.ParseWake(body)
+	if err = cmp.Or(err, rn.Courier.CanWake()); err != nil {
+		return err
+	}
+	s, err := rn.Journals.Load(ctx, woken.Journal)
+	if err != nil || s.Seq == 0 {
+		return err
+	}
+	w := &worker{
+		Runner: rn, name: s.Name, state: s, fence: newFence(rn.Journals, s), due: woken.Due,
+		log:      rn.Log.With("tenant", s.Name.Tenant, "session", s.Session.ID, "branch", s.Name.Branch, "agent", s.Session.Agent),
+		inFlight: map[string]context.CancelFunc{},
+		reported: make(chan journal.HookFailed, maxFailures),
+		results:  make(chan kernel.Result),
+	}
+	if deadline, ok := ctx.Deadline(); ok {
+		w.deadline = deadline.Add(-min(maxMargin, time.Until(deadline)/10))
+	}
+	var stop context.CancelFunc
+	w.alive, stop = context.WithCancel(ctx)
+	defer stop()
+	if err = w.run(w.alive); err != nil && !errors.Is(err, ErrSuperseded) {
+		w.log.WarnContext(ctx, "the worker stopped", "error", err) // the handler does not know the session
+	}
+	return err
+}
