@@ -232,10 +232,7 @@ func (e *Engine) generation(ctx context.Context, name, id string) (*agent.Agent,
 	if err != nil {
 		return nil, err
 	}
-	a, err := agent.Load(name, g.Files)
-	if err == nil {
-		a, err = a.Equip(g.Health)
-	}
+	a, err := agent.Open(name, g.Files, g.Health)
 	if err != nil {
 		return nil, fmt.Errorf("load generation %s: %w", id, err)
 	}

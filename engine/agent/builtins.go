@@ -17,7 +17,7 @@ func (a *Agent) readBuiltins(f field) {
 		name := item.text()
 		specs, ok := builtin.Groups[name]
 		if !ok {
-			item.fail("unknown built-in %.60q; %s", name, suggest(name, slices.Sorted(maps.Keys(builtin.Groups))))
+			item.unreadable("unknown built-in %.60q; %s", name, suggest(name, slices.Sorted(maps.Keys(builtin.Groups))))
 		}
 		a.addBuiltins(item, specs...)
 	}
@@ -26,7 +26,7 @@ func (a *Agent) readBuiltins(f field) {
 func (a *Agent) readSubagents(f field) {
 	for _, item := range f.listUpTo(maxTools) {
 		if name := item.matching(agentName, "the name of an agent"); name == "" {
-			item.fail("expected the name of an agent")
+			item.lint("expected the name of an agent")
 		} else if !slices.Contains(a.Subagents, name) {
 			a.Subagents = append(a.Subagents, name)
 		}
@@ -49,7 +49,7 @@ func (a *Agent) addBuiltins(f field, specs ...builtin.Spec) {
 		if t, taken := a.Tool(spec.Name); !taken {
 			a.Tools = append(a.Tools, builtinTool(spec))
 		} else if !t.Builtin {
-			f.fail("the name %q belongs to a built-in tool; give yours another", spec.Name)
+			f.lint("the name %q belongs to a built-in tool; give yours another", spec.Name)
 		}
 	}
 }

@@ -15,14 +15,14 @@ func (a *Agent) readConnections(f field) {
 	a.Connections = map[string]HTTP{}
 	for id, item := range f.entries() {
 		if !identifier.MatchString(id) {
-			item.fail("the name is not allowed; use %s", identifierHint)
+			item.lint("the name is not allowed; use %s", identifierHint)
 		}
 		a.Connections[id] = *readHTTP(item, false)
 		if strings.ContainsAny(a.Connections[id].URL, "?#") {
-			item.fail("url: a base URL takes no query or fragment; name a credential with bearer_secret")
+			item.lint("url: a base URL takes no query or fragment; name a credential with bearer_secret")
 		}
 	}
 	if len(a.Connections) > maxConnections {
-		f.fail("%d entries are over the limit of %d", len(a.Connections), maxConnections)
+		f.lint("%d entries are over the limit of %d", len(a.Connections), maxConnections)
 	}
 }

@@ -23,21 +23,32 @@ type field struct {
 	problems *problems
 }
 
-// fail records a problem with the field.
-func (f field) fail(format string, args ...any) {
+// lint records that the field breaks a rule of push; see [problems.lint].
+func (f field) lint(format string, args ...any) {
+	f.problems.lint(f.line, f.describe(format, args...))
+}
+
+// unreadable records that the field has no meaning; see [problems.unreadable].
+func (f field) unreadable(format string, args ...any) {
+	f.problems.unreadable(f.line, f.describe(format, args...))
+}
+
+func (f field) describe(format string, args ...any) string {
 	text := fmt.Sprintf(format, args...)
 	if f.path != "" {
 		text = f.path + ": " + text
 	}
-	f.problems.add(f.line, text)
+	return text
 }
+
+func (f field) pushing() bool { return f.problems.mode == pushing }
 
 // is reports whether the field is of that kind. It does not quote the value,
 // which may be a secret in the wrong place.
 func (f field) is(kind yaml.Kind, want string) bool {
 	if f.node.Kind != kind {
 		got := map[yaml.Kind]string{yaml.MappingNode: "a mapping", yaml.SequenceNode: "a list", yaml.ScalarNode: "a single value"}
-		f.fail("expected %s, got %s", want, got[f.node.Kind])
+		f.unreadable("expected %s, got %s", want, got[f.node.Kind])
 	}
 	return f.node.Kind == kind
 }
@@ -79,7 +90,7 @@ func (f field) mapping(readers keys, required ...string) {
 	for key, value := range f.entries() {
 		read, ok := readers[key]
 		if !ok {
-			value.fail("unknown key; %s", suggest(key, known))
+			value.unreadable("unknown key; %s", suggest(key, known))
 			meant, _ := nearMiss(key, known)
 			required = slices.DeleteFunc(required, func(name string) bool { return name == meant })
 		} else if !isNull(value.node) {
@@ -92,7 +103,7 @@ func (f field) mapping(readers keys, required ...string) {
 func (f field) require(keys ...string) {
 	for _, key := range keys {
 		if value, ok := f.get(key); !ok || value.node.Kind == yaml.ScalarNode && value.node.Value == "" {
-			f.fail("%s is required", key)
+			f.lint("%s is required", key)
 		}
 	}
 }
@@ -110,8 +121,8 @@ func (f field) list() []field {
 
 func (f field) listUpTo(most int) []field {
 	items := f.list()
-	if len(items) > most {
-		f.fail("%d entries are over the limit of %d", len(items), most)
+	if f.pushing() && len(items) > most {
+		f.lint("%d entries are over the limit of %d", len(items), most)
 		return nil
 	}
 	return items
@@ -119,7 +130,7 @@ func (f field) listUpTo(most int) []field {
 
 func (f field) text() string {
 	if f.is(yaml.ScalarNode, "text") && !strings.HasPrefix(f.node.Tag, "!!") {
-		f.fail("the tag %.60s is not supported; quote text that starts with !", f.node.Tag)
+		f.unreadable("the tag %.60s is not supported; quote text that starts with !", f.node.Tag)
 	}
 	return f.node.Value
 }
@@ -128,7 +139,7 @@ func (f field) text() string {
 func (f field) matching(pattern *regexp.Regexp, want string) string {
 	text := f.text()
 	if text != "" && !pattern.MatchString(text) {
-		f.fail("%.80q is not allowed; use %s", text, want)
+		f.lint("%.80q is not allowed; use %s", text, want)
 	}
 	return text
 }
@@ -143,7 +154,7 @@ func (f field) bool() bool {
 		return true
 	case "false", "no", "off":
 	default:
-		f.fail("expected true or false")
+		f.unreadable("expected true or false")
 	}
 	return false
 }
@@ -158,7 +169,7 @@ func (f field) digits() string {
 		text = strings.Replace(text, ".", "0.", 1)
 	}
 	if !jsonNumber.MatchString(text) {
-		f.fail("expected a plain decimal number, such as 17 or 0.5")
+		f.unreadable("expected a plain decimal number, such as 17 or 0.5")
 		return ""
 	}
 	return text
@@ -167,8 +178,13 @@ func (f field) digits() string {
 func (f field) count(most int) int {
 	digits := f.digits()
 	n, err := strconv.Atoi(digits)
-	if digits != "" && (err != nil || n < 1 || n > most) {
-		f.fail("expected a whole number from 1 to %d", most)
+	const want = "expected a whole number from 1 to %d"
+	switch {
+	case digits == "":
+	case err != nil:
+		f.unreadable(want, most)
+	case n < 1 || n > most:
+		f.lint(want, most)
 	}
 	return n
 }
@@ -176,8 +192,13 @@ func (f field) count(most int) int {
 func (f field) dollars() float64 {
 	digits := f.digits()
 	amount, err := strconv.ParseFloat(digits, 64)
-	if digits != "" && (err != nil || amount < 0) {
-		f.fail("expected an amount of 0 or more")
+	const want = "expected an amount of 0 or more"
+	switch {
+	case digits == "":
+	case err != nil:
+		f.unreadable(want)
+	case amount < 0:
+		f.lint(want)
 	}
 	return amount
 }
@@ -190,7 +211,7 @@ var leadingDays = regexp.MustCompile(`^(\d{1,5}(?:\.\d+)?)d(\d.*)?$`)
 func (f field) duration(most time.Duration) time.Duration {
 	text := strings.ReplaceAll(f.node.Value, " ", "")
 	if jsonNumber.MatchString(text) {
-		f.fail("%.20s has no unit; write %.20[1]ss for seconds, or use m, h or d", text)
+		f.unreadable("%.20s has no unit; write %.20[1]ss for seconds, or use m, h or d", text)
 		return 0
 	}
 	days := 0.0
@@ -202,13 +223,13 @@ func (f field) duration(most time.Duration) time.Duration {
 	d := time.Duration(days*float64(day)) + rest
 	switch {
 	case err != nil:
-		f.fail("expected a duration, such as 30s, 72h or 90d")
+		f.unreadable("expected a duration, such as 30s, 72h or 90d")
 	case d > most && most >= day:
-		f.fail("over the limit of %dd", most/day)
+		f.lint("over the limit of %dd", most/day)
 	case d > most:
-		f.fail("over the limit of %dm", most/time.Minute)
+		f.lint("over the limit of %dm", most/time.Minute)
 	case d <= 0:
-		f.fail("must be more than zero")
+		f.lint("must be more than zero")
 	}
 	return d
 }
@@ -220,14 +241,14 @@ func (f field) url() string {
 	switch {
 	case text == "":
 	case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || strings.Contains(text, " "):
-		f.fail("expected a URL such as https://example.com/path")
+		f.lint("expected a URL such as https://example.com/path")
 	case u.User != nil:
-		f.fail("a URL must not hold a user name or password; name a secret instead")
+		f.lint("a URL must not hold a user name or password; name a secret instead")
 	case strings.ContainsAny(u.Path, "{}"):
-		f.fail("a URL takes no placeholders; a tool's arguments are sent in the body")
+		f.lint("a URL takes no placeholders; a tool's arguments are sent in the body")
 	case u.Port() != "":
 		if port, err := strconv.ParseUint(u.Port(), 10, 16); err != nil || port == 0 {
-			f.fail("the port must be from 1 to 65535")
+			f.lint("the port must be from 1 to 65535")
 		}
 	}
 	return text
@@ -246,9 +267,9 @@ func (f field) secret() string {
 	switch {
 	case name == "":
 	case keyPrefix.MatchString(name) || slices.ContainsFunc(randomRun.FindAllString(name, -1), innerDigit.MatchString):
-		f.fail("this looks like a key; give the name of the secret that holds it, such as MODEL_KEY")
+		f.lint("this looks like a key; give the name of the secret that holds it, such as MODEL_KEY")
 	case !secretName.MatchString(name):
-		f.fail("expected the name of a secret, such as MODEL_KEY: up to 128 letters, digits and _ . / -, with no $")
+		f.lint("expected the name of a secret, such as MODEL_KEY: up to 128 letters, digits and _ . / -, with no $")
 	}
 	return name
 }

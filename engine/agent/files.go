@@ -58,6 +58,9 @@ func ReadDir(dir string) (Files, error) {
 		}
 	}
 	if err == nil {
+		err = r.files.lint()
+	}
+	if err == nil {
 		r.files, err = r.files.canonical()
 	}
 	if err != nil {
@@ -104,34 +107,51 @@ func checkSize(count, size int) error {
 }
 
 // canonical returns the files that count, with one spelling for each path and
-// text. Applied to its own result, it changes nothing.
+// text. Applied to its own result, it changes nothing. It is also how a stored
+// generation is read, so a rule belongs in lint.
 func (files Files) canonical() (Files, error) {
-	size := 0
-	for _, data := range files {
-		size += len(data)
-	}
-	if err := checkSize(len(files), size); err != nil {
-		return nil, err
-	}
 	paths := slices.Sorted(maps.Keys(files))
 	name, err := findDefinition(slices.Clone(paths))
 	if err != nil {
 		return nil, err
 	}
-	text, err := definitionText(files[name])
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
+	out := Files{definitionFile: normalize(files[name])}
+	for _, path := range paths {
+		if canonical, ok := memberPath(path); ok {
+			out[canonical] = normalize(withoutBinary(path, files[path]))
+		}
 	}
-	out := Files{definitionFile: text}
+	return out, nil
+}
+
+// lint returns the first rule of push that the folder breaks, by its size, its
+// paths or the encoding of a file.
+func (files Files) lint() error {
+	size := 0
+	for _, data := range files {
+		size += len(data)
+	}
+	if err := checkSize(len(files), size); err != nil {
+		return err
+	}
+	paths := slices.Sorted(maps.Keys(files))
+	name, err := findDefinition(slices.Clone(paths))
+	if err != nil {
+		return err
+	}
+	if err := checkDefinition(files[name]); err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	members := Files{}
 	for _, path := range paths {
 		if err := checkPath(path); err != nil {
-			return nil, err
+			return err
 		}
-		if err := out.adopt(path, files[path]); err != nil {
-			return nil, fmt.Errorf("%s: %w", path, err)
+		if err := members.addChecked(path, files[path]); err != nil {
+			return fmt.Errorf("%s: %w", path, err)
 		}
 	}
-	return out, cmp.Or(out.checkEntryFiles(), checkPackagePaths(paths))
+	return cmp.Or(members.checkEntryFiles(), checkPackagePaths(paths))
 }
 
 func checkPath(path string) error {
@@ -144,37 +164,44 @@ func checkPath(path string) error {
 	return nil
 }
 
-func definitionText(data []byte) ([]byte, error) {
-	text, err := normalize(data)
-	if i := bytes.IndexFunc(text, func(r rune) bool { return unicode.IsControl(r) && r != '\t' && r != '\n' }); i >= 0 {
-		return nil, fmt.Errorf("line %d has a control character", lineAt(text, i))
+func checkDefinition(data []byte) error {
+	if err := checkText(data); err != nil {
+		return err
 	}
-	return text, err
+	text := normalize(data)
+	if i := bytes.IndexFunc(text, func(r rune) bool { return unicode.IsControl(r) && r != '\t' && r != '\n' }); i >= 0 {
+		return fmt.Errorf("line %d has a control character", lineAt(text, i))
+	}
+	return nil
 }
 
-// normalize removes what editors differ in: a byte order mark and line ends.
-func normalize(data []byte) ([]byte, error) {
+// checkText refuses a file that is too large, or is not text in UTF-8.
+func checkText(data []byte) error {
 	if len(data) > maxFileSize {
-		return nil, fmt.Errorf("over the limit of %d MiB", maxFileSize>>20)
+		return fmt.Errorf("over the limit of %d MiB", maxFileSize>>20)
 	}
 	if bytes.HasPrefix(data, []byte("\xff\xfe")) || bytes.HasPrefix(data, []byte("\xfe\xff")) ||
 		bytes.IndexByte(data[:min(len(data), 2)], 0) >= 0 {
-		return nil, errors.New("saved as UTF-16 or UTF-32; save it as UTF-8")
+		return errors.New("saved as UTF-16 or UTF-32; save it as UTF-8")
 	}
-	data = bytes.TrimLeft(data, "\ufeff")
-	data = bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))
-	data = bytes.ReplaceAll(data, []byte("\r"), []byte("\n"))
 	number := 0
-	for line := range bytes.Lines(data) {
+	for line := range bytes.Lines(normalize(data)) {
 		number++
 		if !utf8.Valid(line) {
-			return nil, fmt.Errorf("line %d is not valid UTF-8; save the file as UTF-8", number)
+			return fmt.Errorf("line %d is not valid UTF-8; save the file as UTF-8", number)
 		}
 		if bytes.IndexByte(line, 0) >= 0 {
-			return nil, fmt.Errorf("line %d has a control character", number)
+			return fmt.Errorf("line %d has a control character", number)
 		}
 	}
-	return data, nil
+	return nil
+}
+
+// normalize removes what editors differ in: a byte order mark and line ends.
+func normalize(data []byte) []byte {
+	data = bytes.TrimLeft(data, "\ufeff")
+	data = bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))
+	return bytes.ReplaceAll(data, []byte("\r"), []byte("\n"))
 }
 
 func lineAt(text []byte, offset int) int { return 1 + bytes.Count(text[:offset], []byte("\n")) }

@@ -40,9 +40,9 @@ func checkKeywords(f field, strict bool) {
 		case slices.Contains(keywords, key), strings.HasPrefix(key, "x-"):
 		default:
 			if near, ok := nearMiss(key, keywords); ok {
-				value.fail("not a JSON Schema keyword; did you mean %q?", near)
+				value.lint("not a JSON Schema keyword; did you mean %q?", near)
 			} else if strict {
-				value.fail("not a JSON Schema keyword; name an argument as in {properties: {amount: {maximum: 100}}}")
+				value.lint("not a JSON Schema keyword; name an argument as in {properties: {amount: {maximum: 100}}}")
 			}
 		}
 	}
@@ -50,9 +50,9 @@ func checkKeywords(f field, strict bool) {
 
 // compile compiles the schema that the field stands for.
 func (f field) compile(text []byte) *schema.Schema {
-	compiled, err := schema.Compile(text)
+	compiled, err := f.problems.mode.compile(text)
 	if err != nil {
-		f.fail("not a valid JSON Schema: %v", err)
+		f.unreadable("not a valid JSON Schema: %v", err)
 	}
 	return compiled
 }

@@ -10,7 +10,9 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/tarry-run/tarry/engine/internal/schema"
 	"github.com/tarry-run/tarry/engine/model"
+	"github.com/tarry-run/tarry/internal/js/pack"
 )
 
 // Defaults, for the keys that agent.yaml leaves out.
@@ -41,17 +43,54 @@ const (
 
 var agentName = regexp.MustCompile(`^\w[\w.:-]{0,127}$`)
 
+// mode says why an agent's files are being read.
+type mode int
+
+const (
+	// pushing holds new files to every rule and limit.
+	pushing mode = iota
+	// opening reads a stored generation, which met the rules of its own release.
+	opening
+)
+
+// compile compiles a schema, within the limits of a push if this is one.
+func (m mode) compile(text []byte) (*schema.Schema, error) {
+	if m == opening {
+		return schema.CompileStored(text)
+	}
+	return schema.Compile(text)
+}
+
 // Load checks an agent's files and returns its definition. The error lists
 // every problem found, one a line, as "NAME/agent.yaml:LINE: FIELD: CAUSE".
 func Load(name string, files Files) (*Agent, error) {
 	if !agentName.MatchString(name) {
 		return nil, fmt.Errorf("agent %.140q: a name is 1 to 128 letters, digits and _ . : -, and starts with a letter, digit or _", name)
 	}
+	if err := files.lint(); err != nil {
+		return nil, fmt.Errorf("agent %s: %w", name, err)
+	}
+	return readAgent(name, files, pushing)
+}
+
+// Open returns the definition of a stored generation, equipped with what its
+// packages exported. It applies none of the rules and limits of [Load], which may
+// have changed since the push, and fails only on text that it cannot give a
+// meaning. Its work is unbounded, so give it only files that Load once accepted.
+func Open(name string, files Files, health map[string]pack.Health) (*Agent, error) {
+	a, err := readAgent(name, files, opening)
+	if err != nil {
+		return nil, err
+	}
+	return a.equip(health, opening)
+}
+
+func readAgent(name string, files Files, m mode) (*Agent, error) {
 	files, err := files.canonical()
 	if err != nil {
 		return nil, fmt.Errorf("agent %s: %w", name, err)
 	}
-	skills, err := readSkills(name, files)
+	skills, err := readSkills(name, files, m)
 	if err != nil {
 		return nil, err
 	}
@@ -68,7 +107,7 @@ func Load(name string, files Files) (*Agent, error) {
 			Tokens: defaultTokens, Depth: defaultDepth, Children: defaultChildren,
 		},
 	}
-	var found problems
+	found := problems{mode: m}
 	if root := parse(text, &found); root != nil {
 		a.read(field{node: root, line: root.Line, problems: &found})
 	}
@@ -104,7 +143,7 @@ func (a *Agent) read(f field) {
 	}
 	a.addImplied(f)
 	if limits, _ := f.get("limits"); a.Limits.CostUSD > 0 && a.Model.Price == nil {
-		limits.fail("cost_usd needs model.price")
+		limits.lint("cost_usd needs model.price")
 	}
 	if policy, ok := f.get("policy"); ok {
 		a.Policy.read(policy, a.Tools)
@@ -128,7 +167,7 @@ func (l *Limits) read(f field) {
 		"children":   func(f field) { l.Children = f.count(maxChildren) },
 		"cost_usd": func(f field) {
 			if l.CostUSD = f.dollars(); l.CostUSD == 0 {
-				f.fail("must be more than zero")
+				f.lint("must be more than zero")
 			}
 		},
 		"pending_approvals": func(f field) { l.PendingApprovals = f.count(maxLimit) },
@@ -170,7 +209,7 @@ func readProvider(f field) string {
 	builtIn := []string{"anthropic", "bedrock", "openai", "openai-compatible", "scripted"}
 	name := f.matching(identifier, identifierHint)
 	if near, ok := nearMiss(name, builtIn); ok && !slices.Contains(builtIn, name) {
-		f.fail("unknown provider %q; did you mean %q?", name, near)
+		f.lint("unknown provider %q; did you mean %q?", name, near)
 	}
 	return name
 }

@@ -12,7 +12,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tarry-run/tarry/engine/internal/schema"
 	"github.com/tarry-run/tarry/internal/js/pack"
 )
 
@@ -56,7 +55,7 @@ func (a *Agent) readPackages(f field) {
 		grants = append(grants, "connection:"+id)
 	}
 	if len(a.Packages) == 0 {
-		f.fail("the agent's folder has no packages/NAME/package.js")
+		f.lint("the agent's folder has no packages/NAME/package.js")
 		return
 	}
 	readers := keys{}
@@ -68,7 +67,7 @@ func (a *Agent) readPackages(f field) {
 				"grants": func(f field) {
 					for _, item := range f.list() {
 						if p.Grants = append(p.Grants, item.text()); !slices.Contains(grants, item.text()) {
-							item.fail("unknown grant %.60q; %s", item.text(), suggest(item.text(), grants))
+							item.unreadable("unknown grant %.60q; %s", item.text(), suggest(item.text(), grants))
 						}
 					}
 					slices.Sort(p.Grants)
@@ -82,18 +81,25 @@ func (a *Agent) readPackages(f field) {
 
 // Equip returns the agent with the tools and hooks that its packages export.
 func (a *Agent) Equip(health map[string]pack.Health) (*Agent, error) {
+	return a.equip(health, pushing)
+}
+
+func (a *Agent) equip(health map[string]pack.Health, m mode) (*Agent, error) {
 	equipped := *a
-	equipped.Tools, equipped.Hooks = slices.Clip(a.Tools), map[string][]pack.Package{}
+	equipped.Tools, equipped.Hooks = slices.Clone(a.Tools), map[string][]pack.Package{}
 	for i, p := range a.Packages {
 		for _, event := range health[p.ID].Hooks {
 			equipped.Hooks[event] = append(equipped.Hooks[event], p)
 		}
 		for _, t := range health[p.ID].Tools {
+			if m == opening { // the package had the name before a release gave it to a built-in
+				equipped.Tools = slices.DeleteFunc(equipped.Tools, func(other Tool) bool { return other.Builtin && other.Name == t.Name })
+			}
 			// The isolate's deadline comes first, and has the better message.
 			err := equipped.add(Tool{
 				Name: t.Name, Description: t.Description, InputSchema: t.InputSchema,
 				Package: &a.Packages[i], Idempotent: t.Idempotent, Timeout: p.Timeout + 5*time.Second,
-			})
+			}, m)
 			if err != nil {
 				return nil, fmt.Errorf("%s/packages/%s/package.js: %w", a.Name, p.ID, err)
 			}
@@ -103,12 +109,12 @@ func (a *Agent) Equip(health map[string]pack.Health) (*Agent, error) {
 }
 
 // add appends a tool that agent.yaml does not declare.
-func (a *Agent) add(t Tool) (err error) {
+func (a *Agent) add(t Tool, m mode) (err error) {
 	if _, taken := a.Tool(t.Name); taken {
 		return fmt.Errorf("the agent already has a tool named %s", t.Name)
 	}
 	if t.InputSchema, err = objectSchema(t.InputSchema); err == nil {
-		t.schema, err = schema.Compile(t.InputSchema)
+		t.schema, err = m.compile(t.InputSchema)
 	}
 	if err != nil {
 		return fmt.Errorf("the input schema of %s: %w", t.Name, err)

@@ -42,7 +42,7 @@ func (p *permission) read(f field, input *schema.Schema) {
 func readResource(f field, input *schema.Schema) string {
 	template := f.text()
 	if strings.ContainsAny(placeholder.ReplaceAllString(template, ""), "{}") {
-		f.fail("a brace is out of place; name an argument as in order/{order}")
+		f.lint("a brace is out of place; name an argument as in order/{order}")
 	}
 	if input == nil {
 		return template // the schema's own problem is reported
@@ -50,9 +50,9 @@ func readResource(f field, input *schema.Schema) string {
 	declared := input.Properties()
 	for _, m := range placeholder.FindAllStringSubmatch(template, -1) {
 		if len(declared) == 0 {
-			f.fail("%.80s is not a property of input_schema, which declares none", m[0])
+			f.lint("%.80s is not a property of input_schema, which declares none", m[0])
 		} else if !slices.Contains(declared, m[1]) {
-			f.fail("%.80s is not a property of input_schema; %s", m[0], suggest(m[1], declared))
+			f.lint("%.80s is not a property of input_schema; %s", m[0], suggest(m[1], declared))
 		}
 	}
 	return template

@@ -105,7 +105,7 @@ func readVerdict(f field) Verdict {
 	word := f.text()
 	verdict, ok := verdicts[word]
 	if !ok {
-		f.fail("unknown value %.60q; %s", word, suggest(word, slices.Sorted(maps.Keys(verdicts))))
+		f.unreadable("unknown value %.60q; %s", word, suggest(word, slices.Sorted(maps.Keys(verdicts))))
 	}
 	return verdict
 }

@@ -14,28 +14,44 @@ import (
 // maxProblems is how many problems one error lists.
 const maxProblems = 20
 
-// problems collects what is wrong with agent.yaml, to report it all at once.
-type problems []problem
+// problems collects what is wrong with a file, to report it all at once. There
+// are two kinds, and a new rule or limit is always a lint.
+type problems struct {
+	mode  mode
+	found []problem
+}
 
 type problem struct {
 	line int
 	text string
 }
 
-func (p *problems) add(line int, text string) {
-	if found := (problem{line, text}); len(*p) <= maxProblems && !slices.Contains(*p, found) {
-		*p = append(*p, found)
+// lint records a broken rule of push. For a stored generation it does nothing, so
+// the caller must go on to read the value as it is written. A limit that saves
+// work may cut the reading short, but only in the mode pushing.
+func (p *problems) lint(line int, text string) {
+	if p.mode == pushing {
+		p.unreadable(line, text)
+	}
+}
+
+// unreadable records text that has no meaning, such as a key that only a later
+// release knows. It stops a stored generation too, since a guess could widen a
+// policy. Never use it for text that an earlier release accepted.
+func (p *problems) unreadable(line int, text string) {
+	if found := (problem{line, text}); len(p.found) <= maxProblems && !slices.Contains(p.found, found) {
+		p.found = append(p.found, found)
 	}
 }
 
 // err returns the problems, one a line, in the order of the file.
 func (p *problems) err(file string) error {
-	slices.SortStableFunc(*p, func(a, b problem) int { return cmp.Compare(a.line, b.line) })
+	slices.SortStableFunc(p.found, func(a, b problem) int { return cmp.Compare(a.line, b.line) })
 	var errs []error
-	for _, found := range (*p)[:min(len(*p), maxProblems)] {
+	for _, found := range p.found[:min(len(p.found), maxProblems)] {
 		errs = append(errs, fmt.Errorf("%s:%d: %s", file, found.line, strings.Map(printable, found.text)))
 	}
-	if len(*p) > maxProblems {
+	if len(p.found) > maxProblems {
 		errs = append(errs, fmt.Errorf("%s: and more", file))
 	}
 	return errors.Join(errs...)

@@ -66,7 +66,7 @@ func (a *Agent) readMCP(f field) {
 			"timeout":       func(f field) { s.Timeout = f.duration(maxToolTimeout) },
 		}, "name", "url")
 		if slices.ContainsFunc(a.MCP, func(other MCPServer) bool { return other.Name == s.Name }) {
-			item.fail("there is already a server named %.80q", s.Name)
+			item.lint("there is already a server named %.80q", s.Name)
 		}
 		a.MCP = append(a.MCP, s)
 	}
@@ -86,7 +86,7 @@ func (a *Agent) WithMCP(tools []MCPTool) (with *Agent, skipped []error) {
 		err := with.add(Tool{
 			Name: mcpName(t), Description: t.Description, InputSchema: t.InputSchema,
 			MCP: &MCPCall{server, t.Name}, ReadOnly: readOnly, Idempotent: readOnly, Timeout: server.Timeout,
-		})
+		}, pushing) // a server's list is new input
 		if err != nil {
 			skipped = append(skipped, fmt.Errorf("MCP server %s: %w", t.Server, err))
 		}

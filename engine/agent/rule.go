@@ -46,6 +46,9 @@ func readRule(f field, verdict Verdict, tools []Tool) rule {
 		"match": func(f field) { named = r.readPattern(f, tools) },
 		"when":  func(field) {}, // read last, as it is checked against the tools matched
 	}, "match")
+	if r.name == nil && !f.pushing() { // a push has been told why
+		f.unreadable("match is required")
+	}
 	// An empty when is read too, and refused: ignoring it would widen the rule.
 	for key, value := range f.entries() {
 		if key == "when" {
@@ -66,14 +69,15 @@ func (r *rule) readPattern(f field, tools []Tool) []Tool {
 	}
 	pattern := f.text()
 	name, resource, hasResource := strings.Cut(pattern, ":")
-	switch {
-	case len(pattern) > maxPatternLength:
-		f.fail("over the limit of %d bytes", maxPatternLength)
+	if f.pushing() && len(pattern) > maxPatternLength {
+		f.lint("over the limit of %d bytes", maxPatternLength)
 		return nil
-	case isNull(f.node) || !namePattern.MatchString(name) || strings.ContainsAny(resource, "[]{}"):
-		f.fail("%.80q is not TOOL, TYPE or TYPE:RESOURCE; the wildcards are * and ?", pattern)
+	}
+	if f.pushing() && (isNull(f.node) || !namePattern.MatchString(name) || strings.ContainsAny(resource, "[]{}")) {
+		f.lint("%.80q is not TOOL, TYPE or TYPE:RESOURCE; the wildcards are * and ?", pattern)
 		return nil
-	case !hasResource:
+	}
+	if !hasResource {
 		resource = "*"
 	}
 	r.name, r.resource = glob(name), glob(resource)
@@ -88,10 +92,10 @@ func (r *rule) readPattern(f field, tools []Tool) []Tool {
 	}
 	if len(named) == 0 {
 		if near, ok := nearMiss(name, names); ok {
-			f.fail("%q matches no tool or permission type; did you mean %q?", name, near)
+			f.lint("%q matches no tool or permission type; did you mean %q?", name, near)
 		}
 	} else if !slices.ContainsFunc(named, func(t Tool) bool { return mayFit(t.permission.resource, resource) }) {
-		f.fail("%.80q can never match: the permission.resource of %s is %.80q", pattern, named[0].Name, named[0].permission.resource)
+		f.lint("%.80q can never match: the permission.resource of %s is %.80q", pattern, named[0].Name, named[0].permission.resource)
 	}
 	return named
 }
@@ -129,7 +133,7 @@ func (r *rule) readWhen(f field, named []Tool) {
 	}
 	for _, name := range r.when.Properties() {
 		if near, ok := nearMiss(name, declared); ok && !slices.Contains(declared, name) {
-			f.fail("no tool that the rule matches has the argument %q; did you mean %q?", name, near)
+			f.lint("no tool that the rule matches has the argument %q; did you mean %q?", name, near)
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/tarry-run/tarry/engine/internal/schema"
 	"github.com/tarry-run/tarry/engine/internal/scripted"
 )
 
@@ -19,7 +20,7 @@ func readScript(f field) json.RawMessage {
 	}
 	data, err := json.Marshal(script)
 	if err != nil {
-		f.fail("%v", err)
+		f.unreadable("%v", err)
 	}
 	return data
 }
@@ -33,11 +34,7 @@ func readScene(f field) scripted.Scene {
 	if ok {
 		scene.When = when.text()
 	}
-	pattern, err := scene.Pattern()
-	if err != nil {
-		when.fail("%.200v", err)
-	}
-	r := sceneReader{pattern}
+	r := sceneReader{compileWhen(when, scene)}
 	f.mapping(keys{
 		"when":  func(field) {}, // read first, for its groups
 		"say":   func(f field) { scene.Steps = []scripted.Step{{Say: r.text(f)}} },
@@ -46,9 +43,22 @@ func readScene(f field) scripted.Scene {
 	_, hasSay := f.get("say")
 	_, hasSteps := f.get("steps")
 	if f.node.Kind == yaml.MappingNode && (len(scene.Steps) == 0 || hasSay && hasSteps) {
-		f.fail("a scene needs either say or steps")
+		f.lint("a scene needs either say or steps")
 	}
 	return scene
+}
+
+// compileWhen returns a scene's pattern, or nil after a problem with it.
+func compileWhen(f field, scene scripted.Scene) *regexp.Regexp {
+	if err := schema.CheckPattern(scene.When); err != nil && f.pushing() {
+		f.lint("%.200v", err) // quotes the pattern as its author wrote it
+		return nil
+	}
+	pattern, err := scene.Pattern()
+	if err != nil {
+		f.unreadable("%.200v", err)
+	}
+	return pattern
 }
 
 func (r sceneReader) steps(f field) []scripted.Step {
@@ -59,11 +69,11 @@ func (r sceneReader) steps(f field) []scripted.Step {
 		switch {
 		case len(step.Calls) > 0 || item.node.Kind != yaml.MappingNode:
 		case step.Say == "":
-			item.fail("a step needs say, call or calls")
+			item.lint("a step needs say, call or calls")
 		case step.OnError != "" || step.IgnoreErrors:
-			item.fail("on_error and ignore_errors belong on the step that makes the call")
+			item.lint("on_error and ignore_errors belong on the step that makes the call")
 		case i < len(items)-1 || step.Repeat > 1:
-			item.fail("a step with no call ends the turn, so nothing can follow it")
+			item.lint("a step with no call ends the turn, so nothing can follow it")
 		}
 		steps = append(steps, step)
 	}
@@ -87,7 +97,7 @@ func (r sceneReader) step(f field) scripted.Step {
 		"repeat":        func(f field) { s.Repeat = f.count(maxLimit) },
 	})
 	if s.OnError != "" && s.IgnoreErrors {
-		f.fail("on_error is never said with ignore_errors; keep one")
+		f.lint("on_error is never said with ignore_errors; keep one")
 	}
 	return s
 }
@@ -115,6 +125,6 @@ func (r sceneReader) check(f field, text string) {
 		return
 	}
 	if err := scripted.CheckText(text, r.pattern); err != nil {
-		f.fail("%.200v", err)
+		f.lint("%.200v", err)
 	}
 }

@@ -33,9 +33,9 @@ type Skill struct {
 }
 
 // readSkills returns the skills in an agent's canonical files, sorted by name.
-func readSkills(agent string, files Files) ([]Skill, error) {
+func readSkills(agent string, files Files, m mode) ([]Skill, error) {
 	members := files.members(skillFolders)
-	if len(members) > maxSkills {
+	if m == pushing && len(members) > maxSkills {
 		return nil, fmt.Errorf("agent %s: %d skills are over the limit of %d", agent, len(members), maxSkills)
 	}
 	var skills []Skill
@@ -46,7 +46,7 @@ func readSkills(agent string, files Files) ([]Skill, error) {
 		for file, data := range members[folder] {
 			skill.Files[file] = string(data)
 		}
-		var found problems
+		found := problems{mode: m}
 		if front, ok := readFrontMatter(members[folder][skillFile], &found); ok {
 			skill.Name = front.name(folder, folders)
 			skill.Description = front.description()
@@ -69,11 +69,11 @@ func (f frontMatter) name(folder string, taken map[string]string) string {
 	name := cmp.Or(slug(text), slug(folder))
 	switch {
 	case name == "":
-		f.problems.add(line, "name is required, as the folder's name has no letter or digit")
+		f.problems.lint(line, "name is required, as the folder's name has no letter or digit")
 	case utf8.RuneCountInString(name) > maxSkillName:
-		f.problems.add(line, fmt.Sprintf("name: over the limit of %d characters", maxSkillName))
+		f.problems.lint(line, fmt.Sprintf("name: over the limit of %d characters", maxSkillName))
 	case taken[name] != "":
-		f.problems.add(line, fmt.Sprintf("name: the skill in skills/%s is already named %q", taken[name], name))
+		f.problems.lint(line, fmt.Sprintf("name: the skill in skills/%s is already named %q", taken[name], name))
 	}
 	return name
 }
@@ -82,9 +82,9 @@ func (f frontMatter) description() string {
 	text, line, ok := f.text("description")
 	switch length := utf8.RuneCountInString(text); {
 	case ok && length == 0:
-		f.problems.add(line, "description is required; say what the skill does and when to use it")
+		f.problems.lint(line, "description is required; say what the skill does and when to use it")
 	case length > maxSkillDescription:
-		f.problems.add(line, fmt.Sprintf("description: %d characters are over the limit of %d", length, maxSkillDescription))
+		f.problems.lint(line, fmt.Sprintf("description: %d characters are over the limit of %d", length, maxSkillDescription))
 	}
 	return text
 }
@@ -98,8 +98,10 @@ func slug(text string) string {
 // isStraySkill reports whether a file directly in skills/ was meant as a skill,
 // and is not a README or the like.
 func isStraySkill(name string, data []byte) bool {
-	text, _ := normalize(data)
-	front, _ := readFrontMatter(text, new(problems))
+	var front frontMatter
+	if checkText(data) == nil {
+		front, _ = readFrontMatter(normalize(data), new(problems))
+	}
 	described := slices.ContainsFunc(front.entries, func(e frontEntry) bool { return strings.EqualFold(e.key, "description") })
 	return strings.EqualFold(name, skillFile) || isMarkdown(name) && described && !strings.EqualFold(name, "README.md")
 }

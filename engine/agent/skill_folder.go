@@ -71,33 +71,42 @@ func withoutBinary(name string, data []byte) []byte {
 	return data
 }
 
-// adopt adds a file in its canonical form, if it belongs to a member.
-func (files Files) adopt(name string, data []byte) error {
-	parts := strings.Split(name, "/")
-	c, ok := collectionNamed(parts[0])
-	if !ok || len(parts) == 1 || slices.ContainsFunc(parts, litter.MatchString) {
-		return nil
+// splitMember splits a path into its collection and the parts within that. It
+// reports false for litter, and for a path that is in no collection.
+func splitMember(name string) (c collection, parts []string, ok bool) {
+	parts = strings.Split(name, "/")
+	c, ok = collectionNamed(parts[0])
+	return c, parts[1:], ok && !slices.ContainsFunc(parts, litter.MatchString)
+}
+
+// memberPath returns the canonical path of a file, if it belongs to a member.
+func memberPath(name string) (string, bool) {
+	c, parts, ok := splitMember(name)
+	if !ok || len(parts) < 2 {
+		return "", false
 	}
-	if len(parts) == 2 {
-		if c == skillFolders && isStraySkill(parts[1], data) {
-			return errors.New("a skill needs a folder of its own; move this file to skills/NAME/" + skillFile)
-		}
-		return nil
-	}
-	file := path.Join(parts[2:]...)
-	if !c.takes(file) {
-		return nil
-	}
+	file := path.Join(parts[1:]...)
 	if strings.EqualFold(file, c.entry) {
 		file = c.entry
 	}
-	canonical := path.Join(c.name, parts[1], file)
+	return path.Join(c.name, parts[0], file), c.takes(file)
+}
+
+// addChecked adds a member's file under its canonical path, and returns the rule
+// of push that the file breaks, if any.
+func (files Files) addChecked(name string, data []byte) error {
+	if c, parts, ok := splitMember(name); ok && c == skillFolders && len(parts) == 1 && isStraySkill(parts[0], data) {
+		return errors.New("a skill needs a folder of its own; move this file to skills/NAME/" + skillFile)
+	}
+	canonical, ok := memberPath(name)
+	if !ok {
+		return nil
+	}
 	if _, taken := files[canonical]; taken {
 		return errors.New("another file has this path in another letter case; keep one")
 	}
-	text, err := normalize(withoutBinary(name, data))
-	files[canonical] = text
-	return err
+	files[canonical] = data
+	return checkText(withoutBinary(name, data))
 }
 
 // members returns the files of each member, by its folder and their path in it.

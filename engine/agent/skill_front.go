@@ -37,16 +37,19 @@ type frontEntry struct {
 }
 
 func readFrontMatter(file []byte, p *problems) (frontMatter, bool) {
-	head := file[:min(len(file), maxFrontMatter)]
+	head := file
+	if p.mode == pushing {
+		head = file[:min(len(file), maxFrontMatter)]
+	}
 	start := len(frontOpening.Find(head))
 	if start == 0 {
-		p.add(1, `the file must start with front matter: a line "---", then name and description, then "---" again`)
+		p.unreadable(1, `the file must start with front matter: a line "---", then name and description, then "---" again`)
 		return frontMatter{}, false
 	}
 	f := frontMatter{line: lineAt(head, start-1), problems: p}
 	end := frontClosing.FindIndex(head[start:])
 	if end == nil {
-		p.add(f.line, fmt.Sprintf(`the front matter is not closed by a line "---" in the first %d KiB`, maxFrontMatter>>10))
+		p.unreadable(f.line, fmt.Sprintf(`the front matter is not closed by a line "---" in the first %d KiB`, maxFrontMatter>>10))
 		return f, false
 	}
 	text := string(head[start : start+end[0]])
@@ -63,7 +66,7 @@ func readFrontMatter(file []byte, p *problems) (frontMatter, bool) {
 		return f, true
 	}
 	if stray > 0 {
-		p.add(stray, `expected "key: value"; indent a line that continues a value, and close the front matter with "---"`)
+		p.unreadable(stray, `expected "key: value"; indent a line that continues a value, and close the front matter with "---"`)
 		return f, false
 	}
 	// One entry that is not YAML must not change how the others are read.
@@ -114,14 +117,14 @@ func (f frontMatter) text(key string) (text string, line int, ok bool) {
 	if len(given) == 0 {
 		for _, e := range f.entries {
 			if _, near := nearMiss(e.key, []string{key}); near || key == "description" && strings.EqualFold(e.key, "desc") {
-				f.problems.add(e.line, fmt.Sprintf("%s: unknown key; did you mean %q?", e.key, key))
+				f.problems.lint(e.line, fmt.Sprintf("%s: unknown key; did you mean %q?", e.key, key))
 				return "", e.line, false
 			}
 		}
 		return "", f.line, true
 	}
 	if len(given) > 1 {
-		f.problems.add(given[1].line, fmt.Sprintf("the key %q was already given on line %d", key, given[0].line))
+		f.problems.lint(given[1].line, fmt.Sprintf("the key %q was already given on line %d", key, given[0].line))
 	}
 	words := strings.FieldsFunc(given[0].text(), func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) })
 	return strings.Join(words, " "), given[0].line, len(given) == 1

@@ -24,7 +24,7 @@ func (a *Agent) readTools(f field) {
 	for _, item := range f.listUpTo(maxTools) {
 		t := readTool(item)
 		if _, taken := a.Tool(t.Name); taken && t.Name != "" {
-			item.fail("there is already a tool named %.80q", t.Name)
+			item.lint("there is already a tool named %.80q", t.Name)
 		}
 		a.Tools = append(a.Tools, t)
 	}
@@ -50,7 +50,7 @@ func readTool(f field) Tool {
 	}, "name")
 	ways := slices.DeleteFunc([]bool{t.HTTP != nil, t.Lambda != nil, t.Go, t.Client}, func(set bool) bool { return !set })
 	if f.node.Kind == yaml.MappingNode && len(ways) != 1 {
-		f.fail("say how the tool runs, with exactly one of http: {url: URL}, lambda: {function: ARN}, client: true and go: true")
+		f.unreadable("say how the tool runs, with exactly one of http: {url: URL}, lambda: {function: ARN}, client: true and go: true")
 	}
 	t.Idempotent = t.Idempotent || t.ReadOnly
 	if _, ok := f.get("input_schema"); !ok {
@@ -75,7 +75,7 @@ func (t *Tool) readSchema(f field) {
 			{Kind: yaml.ScalarNode, Tag: "!!str", Value: "object"},
 		}, f.node.Content...)
 	} else if kind.node.Value != "object" {
-		kind.fail("must be object, since a tool's arguments are named")
+		kind.unreadable("must be object, since a tool's arguments are named")
 		return
 	}
 	checkKeywords(f, false)

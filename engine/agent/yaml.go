@@ -32,16 +32,16 @@ func parse(text []byte, p *problems) *yaml.Node {
 		err := dec.Decode(&document)
 		switch {
 		case errors.Is(err, io.EOF) && root == nil:
-			p.add(1, "the file is empty; it needs at least model: {provider: scripted}")
+			p.unreadable(1, "the file is empty; it needs at least model: {provider: scripted}")
 			return nil
 		case errors.Is(err, io.EOF):
 			return expand(root, p)
 		case err != nil:
-			p.add(explainSyntax(text, err))
+			p.unreadable(explainSyntax(text, err))
 			return nil
 		case isNull(document.Content[0]):
 		case root != nil:
-			p.add(document.Line, "a second YAML document starts here; a file defines one agent")
+			p.unreadable(document.Line, "a second YAML document starts here; a file defines one agent")
 			return nil
 		default:
 			root = document.Content[0]
@@ -75,12 +75,13 @@ func explainSyntax(text []byte, err error) (line int, cause string) {
 
 type expander struct {
 	problems     *problems
+	ancestors    map[*yaml.Node]bool // of the node being copied
 	values, size int
 	stopped      bool
 }
 
 func expand(root *yaml.Node, p *problems) *yaml.Node {
-	e := expander{problems: p}
+	e := expander{problems: p, ancestors: map[*yaml.Node]bool{}}
 	if root = e.copy(root, 0); e.stopped {
 		return nil
 	}
@@ -94,25 +95,43 @@ func (e *expander) copy(n *yaml.Node, depth int) *yaml.Node {
 	}
 	e.values++
 	e.size += len(n.Value)
-	switch {
-	case e.stopped:
-	case depth > maxNesting:
-		e.problems.add(line, fmt.Sprintf("nested more than %d levels deep, or an alias contains itself", maxNesting))
-	case e.values > maxValues || e.size > maxExpandedSize:
-		e.problems.add(line, fmt.Sprintf("with its aliases expanded, the file is over %d values or %d MiB", maxValues, maxExpandedSize>>20))
-	default:
-		out := *n
-		out.Content = nil
-		for _, child := range n.Content {
-			out.Content = append(out.Content, e.copy(child, depth+1))
-		}
-		if out.Kind == yaml.MappingNode && !e.stopped {
-			out.Content = e.pairs(out.Content)
-		}
-		return &out
+	if !e.stopped {
+		e.stopped = !e.admit(n, line, depth)
 	}
-	e.stopped = true
-	return nil
+	if e.stopped {
+		return nil
+	}
+	e.ancestors[n] = true
+	defer delete(e.ancestors, n)
+	out := *n
+	out.Content = nil
+	for _, child := range n.Content {
+		out.Content = append(out.Content, e.copy(child, depth+1))
+	}
+	if out.Kind == yaml.MappingNode && !e.stopped {
+		out.Content = e.pairs(out.Content)
+	}
+	return &out
+}
+
+// admit reports whether n may be copied, and records why if not.
+func (e *expander) admit(n *yaml.Node, line, depth int) bool {
+	tooDeep := func() string {
+		return fmt.Sprintf("nested more than %d levels deep, or an alias contains itself", maxNesting)
+	}
+	switch {
+	case e.ancestors[n]:
+		e.problems.unreadable(line, tooDeep())
+	case e.problems.mode == opening:
+		return true
+	case depth > maxNesting:
+		e.problems.lint(line, tooDeep())
+	case e.values > maxValues || e.size > maxExpandedSize:
+		e.problems.lint(line, fmt.Sprintf("with its aliases expanded, the file is over %d values or %d MiB", maxValues, maxExpandedSize>>20))
+	default:
+		return true
+	}
+	return false
 }
 
 // pairs checks a mapping's keys, and applies its merge keys (<<).
@@ -123,9 +142,9 @@ func (e *expander) pairs(content []*yaml.Node) []*yaml.Node {
 		key, value := pair[0], pair[1]
 		switch {
 		case key.Kind != yaml.ScalarNode:
-			e.problems.add(key.Line, `a key must be text; put a {{placeholder}} in quotes`)
+			e.problems.unreadable(key.Line, `a key must be text; put a {{placeholder}} in quotes`)
 		case lines[key.Value] > 0:
-			e.problems.add(key.Line, fmt.Sprintf("the key %.60q was already given on line %d", key.Value, lines[key.Value]))
+			e.problems.lint(key.Line, fmt.Sprintf("the key %.60q was already given on line %d", key.Value, lines[key.Value]))
 		case key.Tag == "!!merge" && value.Kind == yaml.SequenceNode:
 			merged = append(merged, value.Content...)
 		case key.Tag == "!!merge":
@@ -137,7 +156,7 @@ func (e *expander) pairs(content []*yaml.Node) []*yaml.Node {
 	}
 	for _, source := range merged {
 		if source.Kind != yaml.MappingNode {
-			e.problems.add(source.Line, "<< needs a mapping")
+			e.problems.unreadable(source.Line, "<< needs a mapping")
 			continue
 		}
 		for pair := range slices.Chunk(source.Content, 2) {

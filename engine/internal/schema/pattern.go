@@ -18,22 +18,22 @@ var errPatterns = fmt.Errorf("with their repeats written out, the patterns are o
 type patterns struct {
 	// compiled is nil once the schema is. What comes then is a value with the
 	// format "regex", and counts alone.
-	compiled map[string]*regexp.Regexp
-	size     int
+	compiled    map[string]*regexp.Regexp
+	size, limit int
 }
 
 // CheckPattern refuses a regular expression that is malformed, or too large to compile.
-func CheckPattern(text string) error { return new(patterns).admit(text) }
+func CheckPattern(text string) error { return (&patterns{limit: maxPatterns}).admit(text) }
 
 func (p *patterns) admit(text string) error {
-	if p.size <= maxPatterns {
+	if p.size <= p.limit {
 		tree, err := syntax.Parse(text, syntax.Perl)
 		if err != nil {
 			return err
 		}
 		p.size += writtenOut(tree)
 	}
-	if p.size > maxPatterns {
+	if p.size > p.limit {
 		return errPatterns
 	}
 	return nil

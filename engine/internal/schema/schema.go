@@ -3,8 +3,10 @@
 package schema
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -43,16 +45,30 @@ func Compile(text []byte) (*Schema, error) {
 	if err != nil {
 		return nil, err
 	}
+	return compile(document, maxPatterns)
+}
+
+// CompileStored is Compile with no limits, for a schema that Compile accepted
+// before it was stored, when the limits may have been wider.
+func CompileStored(text []byte) (*Schema, error) {
+	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(text))
+	if err != nil {
+		return nil, err
+	}
+	return compile(document, math.MaxInt)
+}
+
+func compile(document any, patternLimit int) (*Schema, error) {
 	compiler := jsonschema.NewCompiler()
 	compiler.DefaultDraft(jsonschema.Draft2020)
 	compiler.UseLoader(jsonschema.SchemeURLLoader{})
-	patterns := patterns{compiled: map[string]*regexp.Regexp{}}
+	patterns := patterns{compiled: map[string]*regexp.Regexp{}, limit: patternLimit}
 	compiler.UseRegexpEngine(patterns.compile)
 	if err := compiler.AddResource(location, document); err != nil {
 		return nil, err
 	}
 	root, err := compiler.Compile(location)
-	if patterns.size > maxPatterns {
+	if patterns.size > patternLimit {
 		return nil, errPatterns
 	}
 	if invalid, ok := errors.AsType[*jsonschema.SchemaValidationError](err); ok {

@@ -12,7 +12,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tarry-run/tarry/engine/internal/schema"
 	"github.com/tarry-run/tarry/engine/model"
 )
 
@@ -26,11 +25,9 @@ type Scene struct {
 	Steps []Step `json:"steps"`
 }
 
-// Pattern compiles When, which ignores letter case.
+// Pattern compiles When, which ignores letter case. Its size was checked when
+// the agent was pushed.
 func (s Scene) Pattern() (*regexp.Regexp, error) {
-	if err := schema.CheckPattern(s.When); err != nil {
-		return nil, err // quotes the pattern as its author wrote it
-	}
 	return regexp.Compile("(?i)" + s.When)
 }
 
