@@ -33,8 +33,8 @@ func (a *Agent) readSubagents(f field) {
 	}
 }
 
-// addImplied adds the built-in tools that the rest of the agent calls for.
-func (a *Agent) addImplied(f field) {
+// addImpliedBuiltins adds the built-in tools that the rest of the agent calls for.
+func (a *Agent) addImpliedBuiltins(f field) {
 	if len(a.Subagents) > 0 {
 		a.addBuiltins(f, builtin.Agents(a.Subagents)...)
 	}

@@ -17,7 +17,7 @@ func (a *Agent) readConnections(f field) {
 		if !identifier.MatchString(id) {
 			item.lint("the name is not allowed; use %s", identifierHint)
 		}
-		a.Connections[id] = *readHTTP(item, false)
+		a.Connections[id] = *readHTTP(item)
 		if strings.ContainsAny(a.Connections[id].URL, "?#") {
 			item.lint("url: a base URL takes no query or fragment; name a credential with bearer_secret")
 		}

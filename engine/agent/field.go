@@ -91,7 +91,7 @@ func (f field) mapping(readers keys, required ...string) {
 		read, ok := readers[key]
 		if !ok {
 			value.unreadable("unknown key; %s", suggest(key, known))
-			meant, _ := nearMiss(key, known)
+			meant, _ := closestSpelling(key, known)
 			required = slices.DeleteFunc(required, func(name string) bool { return name == meant })
 		} else if !isNull(value.node) {
 			read(value)

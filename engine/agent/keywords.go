@@ -11,37 +11,45 @@ import (
 
 // The keywords of JSON Schema, by what they hold.
 var (
-	holdSchemas = strings.Fields(`additionalItems additionalProperties allOf anyOf contains contentSchema
+	schemaKeywords = strings.Fields(`additionalItems additionalProperties allOf anyOf contains contentSchema
 		else if items not oneOf prefixItems propertyNames then unevaluatedItems unevaluatedProperties`)
-	holdNamedSchemas = strings.Fields(`$defs definitions dependencies dependentSchemas patternProperties properties`)
-	keywords         = slices.Concat(holdSchemas, holdNamedSchemas, strings.Fields(`$anchor $comment
+	schemaMapKeywords = strings.Fields(`$defs definitions dependencies dependentSchemas patternProperties properties`)
+	keywords          = slices.Concat(schemaKeywords, schemaMapKeywords, strings.Fields(`$anchor $comment
 		$dynamicAnchor $dynamicRef $id $ref $schema const contentEncoding contentMediaType default
 		dependentRequired deprecated description enum example examples exclusiveMaximum exclusiveMinimum
 		format id maxContains maximum maxItems maxLength maxProperties minContains minimum minItems minLength
 		minProperties multipleOf pattern readOnly required title type uniqueItems writeOnly`))
 )
 
+// unknownKeywords says what becomes of a keyword that is close to no real one.
+type unknownKeywords int
+
+const (
+	allowUnknown unknownKeywords = iota
+	refuseUnknown
+)
+
 // checkKeywords finds misspelt keywords, which JSON Schema ignores: the schema
-// would check less than it seems to. When strict, any unknown one is refused.
-func checkKeywords(f field, strict bool) {
+// would check less than it seems to.
+func checkKeywords(f field, unknown unknownKeywords) {
 	if f.node.Kind == yaml.SequenceNode {
 		for _, item := range f.list() {
-			checkKeywords(item, strict)
+			checkKeywords(item, unknown)
 		}
 	}
 	for key, value := range f.entries() {
 		switch {
-		case slices.Contains(holdSchemas, key):
-			checkKeywords(value, strict)
-		case slices.Contains(holdNamedSchemas, key):
+		case slices.Contains(schemaKeywords, key):
+			checkKeywords(value, unknown)
+		case slices.Contains(schemaMapKeywords, key):
 			for _, named := range value.entries() {
-				checkKeywords(named, strict)
+				checkKeywords(named, unknown)
 			}
 		case slices.Contains(keywords, key), strings.HasPrefix(key, "x-"):
 		default:
-			if near, ok := nearMiss(key, keywords); ok {
+			if near, ok := closestSpelling(key, keywords); ok {
 				value.lint("not a JSON Schema keyword; did you mean %q?", near)
-			} else if strict {
+			} else if unknown == refuseUnknown {
 				value.lint("not a JSON Schema keyword; name an argument as in {properties: {amount: {maximum: 100}}}")
 			}
 		}

@@ -127,7 +127,7 @@ func (a *Agent) read(f field) {
 		"loop_guard":    func(f field) { a.LoopGuard = f.bool() },
 		"retention":     func(f field) { a.Retention = f.duration(maxRetention) },
 		"mcp":           a.readMCP,
-		"webhook":       func(f field) { a.Webhook = readHTTP(f, true) },
+		"webhook":       func(f field) { a.Webhook = readSignedHTTP(f) },
 		"subagents":     a.readSubagents,
 		"connections":   a.readConnections,
 		"output_schema": a.readOutputSchema,
@@ -141,7 +141,7 @@ func (a *Agent) read(f field) {
 	if packages, ok := f.get("packages"); ok {
 		a.readPackages(packages)
 	}
-	a.addImplied(f)
+	a.addImpliedBuiltins(f)
 	if limits, _ := f.get("limits"); a.Limits.CostUSD > 0 && a.Model.Price == nil {
 		limits.lint("cost_usd needs model.price")
 	}
@@ -152,7 +152,7 @@ func (a *Agent) read(f field) {
 
 func (a *Agent) readOutputSchema(f field) {
 	if f.is(yaml.MappingNode, "a JSON Schema") {
-		checkKeywords(f, false)
+		checkKeywords(f, allowUnknown)
 		a.OutputSchema = f.json()
 		f.compile(a.OutputSchema)
 	}
@@ -208,7 +208,7 @@ func readModel(f field) model.Config {
 func readProvider(f field) string {
 	builtIn := []string{"anthropic", "bedrock", "openai", "openai-compatible", "scripted"}
 	name := f.matching(identifier, identifierHint)
-	if near, ok := nearMiss(name, builtIn); ok && !slices.Contains(builtIn, name) {
+	if near, ok := closestSpelling(name, builtIn); ok && !slices.Contains(builtIn, name) {
 		f.lint("unknown provider %q; did you mean %q?", name, near)
 	}
 	return name

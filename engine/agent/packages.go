@@ -38,7 +38,7 @@ var scriptPath = regexp.MustCompile(`(?i)^packages/([^/]+/)?[^/]+\.[cm]?[jt]s$`)
 func checkPackagePaths(paths []string) error {
 	for _, name := range paths {
 		found := scriptPath.FindStringSubmatch(name)
-		if found == nil || strings.HasSuffix(name, ".d.ts") || slices.ContainsFunc(strings.Split(name, "/"), litter.MatchString) {
+		if found == nil || strings.HasSuffix(name, ".d.ts") || slices.ContainsFunc(strings.Split(name, "/"), ignoredName.MatchString) {
 			continue
 		}
 		entry := path.Join(path.Dir(name), packageFolders.entry)
@@ -96,7 +96,7 @@ func (a *Agent) equip(health map[string]pack.Health, m mode) (*Agent, error) {
 				equipped.Tools = slices.DeleteFunc(equipped.Tools, func(other Tool) bool { return other.Builtin && other.Name == t.Name })
 			}
 			// The isolate's deadline comes first, and has the better message.
-			err := equipped.add(Tool{
+			err := equipped.addTool(Tool{
 				Name: t.Name, Description: t.Description, InputSchema: t.InputSchema,
 				Package: &a.Packages[i], Idempotent: t.Idempotent, Timeout: p.Timeout + 5*time.Second,
 			}, m)
@@ -108,8 +108,8 @@ func (a *Agent) equip(health map[string]pack.Health, m mode) (*Agent, error) {
 	return &equipped, nil
 }
 
-// add appends a tool that agent.yaml does not declare.
-func (a *Agent) add(t Tool, m mode) (err error) {
+// addTool appends a tool that agent.yaml does not declare.
+func (a *Agent) addTool(t Tool, m mode) (err error) {
 	if _, taken := a.Tool(t.Name); taken {
 		return fmt.Errorf("the agent already has a tool named %s", t.Name)
 	}

@@ -63,8 +63,8 @@ func readResource(f field, input *schema.Schema) string {
 // matched against it. The error is written for the model.
 func (t *Tool) Request(input string) (Request, error) {
 	input, object, err := parseInput(input)
-	resource := placeholder.ReplaceAllStringFunc(t.permission.resource, func(hole string) string {
-		name := hole[1 : len(hole)-1]
+	resource := placeholder.ReplaceAllStringFunc(t.permission.resource, func(match string) string {
+		name := match[1 : len(match)-1]
 		text, ok := scalar(object[name])
 		if !ok && err == nil {
 			err = fmt.Errorf("%q is required, as a string, number or boolean", name)

@@ -51,7 +51,7 @@ func (a *Agent) Judge(t *Tool, r Request) Verdict {
 func (p *Policy) Match(r Request) Verdict {
 	verdict := Unmatched
 	for _, rule := range p.rules {
-		if rule.verdict > verdict && rule.covers(r) && rule.holds(r.Input) {
+		if rule.verdict > verdict && rule.matchesCall(r) && rule.matchesInput(r.Input) {
 			verdict = rule.verdict
 		}
 	}
@@ -61,15 +61,15 @@ func (p *Policy) Match(r Request) Verdict {
 // Forbids reports whether a rule denies every call to t, whatever its arguments.
 func (p *Policy) Forbids(t *Tool) bool {
 	return slices.ContainsFunc(p.rules, func(r rule) bool {
-		return r.verdict == Deny && r.when == nil && r.resource.String() == anything && r.names(t.Name, t.permission.kind)
+		return r.verdict == Deny && r.when == nil && r.resource.String() == matchAll && r.matchesName(t.Name, t.permission.kind)
 	})
 }
 
-var anything = glob("*").String()
+var matchAll = glob("*").String()
 
-// holds reports whether the arguments meet the rule's when. Arguments that it
+// matchesInput reports whether the arguments meet the rule's when. Arguments that it
 // cannot check, or read as the tool might, count against the call.
-func (r rule) holds(input string) bool {
+func (r rule) matchesInput(input string) bool {
 	if r.when == nil {
 		return true
 	}

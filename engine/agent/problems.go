@@ -64,8 +64,8 @@ func printable(r rune) rune {
 	return r
 }
 
-// nearMiss returns the candidate that word is most likely a misspelling of.
-func nearMiss(word string, candidates []string) (string, bool) {
+// closestSpelling returns the candidate that word is most likely a misspelling of.
+func closestSpelling(word string, candidates []string) (string, bool) {
 	const short = 5 // words up to this length are one slip from each other, longer ones two
 	best, least := "", 3
 	for _, candidate := range candidates {
@@ -90,7 +90,7 @@ func sameLetters(a, b string) bool {
 
 // suggest says what could stand in the place of word.
 func suggest(word string, candidates []string) string {
-	if near, ok := nearMiss(word, candidates); ok {
+	if near, ok := closestSpelling(word, candidates); ok {
 		return fmt.Sprintf("did you mean %q?", near)
 	}
 	return "expected one of " + strings.Join(candidates, ", ")

@@ -39,9 +39,9 @@ type MCPCall struct {
 }
 
 var (
-	serverName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9-]{0,31}(_[A-Za-z0-9-]{1,15})?$`)
-	lambdaName = regexp.MustCompile(`^(arn:[a-z-]+:lambda:[a-z0-9-]+:\d{12}:function:)?[\w.-]{1,64}(:[\w$.-]{1,128})?$`)
-	unportable = regexp.MustCompile(`[^\w-]`)
+	serverName    = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9-]{0,31}(_[A-Za-z0-9-]{1,15})?$`)
+	lambdaName    = regexp.MustCompile(`^(arn:[a-z-]+:lambda:[a-z0-9-]+:\d{12}:function:)?[\w.-]{1,64}(:[\w$.-]{1,128})?$`)
+	notInToolName = regexp.MustCompile(`[^\w-]`)
 )
 
 func (a *Agent) readMCP(f field) {
@@ -83,7 +83,7 @@ func (a *Agent) WithMCP(tools []MCPTool) (with *Agent, skipped []error) {
 		}
 		server := &a.MCP[i]
 		readOnly := slices.Contains(server.ReadOnly, t.Name)
-		err := with.add(Tool{
+		err := with.addTool(Tool{
 			Name: mcpName(t), Description: t.Description, InputSchema: t.InputSchema,
 			MCP: &MCPCall{server, t.Name}, ReadOnly: readOnly, Idempotent: readOnly, Timeout: server.Timeout,
 		}, pushing) // a server's list is new input
@@ -98,11 +98,11 @@ func (a *Agent) WithMCP(tools []MCPTool) (with *Agent, skipped []error) {
 // changed ends in a digest, so that it is not also another tool's.
 func mcpName(t MCPTool) string {
 	name := t.Server + "__" + t.Name
-	if len(name) <= 64 && !unportable.MatchString(name) {
+	if len(name) <= 64 && !notInToolName.MatchString(name) {
 		return name
 	}
 	sum := sha256.Sum256([]byte(name))
-	return fmt.Sprintf("%.57s_%x", unportable.ReplaceAllString(name, "_"), sum[:3])
+	return fmt.Sprintf("%.57s_%x", notInToolName.ReplaceAllString(name, "_"), sum[:3])
 }
 
 // Lambda says which function a lambda tool is.
@@ -116,16 +116,25 @@ func readLambda(f field) *Lambda {
 	return &l
 }
 
-// readHTTP reads an address. Only one that is posted to can be signed.
-func readHTTP(f field, signed bool) *HTTP {
+// readHTTP reads the address of a connection, which cannot be signed.
+func readHTTP(f field) *HTTP {
 	var h HTTP
-	readers := keys{
+	f.mapping(h.keys(), "url")
+	return &h
+}
+
+// readSignedHTTP reads an address that is posted to, and so may be signed.
+func readSignedHTTP(f field) *HTTP {
+	var h HTTP
+	readers := h.keys()
+	readers["signing_secret"] = func(f field) { h.SigningSecret = f.secret() }
+	f.mapping(readers, "url")
+	return &h
+}
+
+func (h *HTTP) keys() keys {
+	return keys{
 		"url":           func(f field) { h.URL = f.url() },
 		"bearer_secret": func(f field) { h.BearerSecret = f.secret() },
 	}
-	if signed {
-		readers["signing_secret"] = func(f field) { h.SigningSecret = f.secret() }
-	}
-	f.mapping(readers, "url")
-	return &h
 }

@@ -20,11 +20,11 @@ type rule struct {
 	when           *schema.Schema
 }
 
-func (r rule) covers(req Request) bool {
-	return r.names(req.Tool, req.Type) && r.resource.MatchString(req.Resource)
+func (r rule) matchesCall(req Request) bool {
+	return r.matchesName(req.Tool, req.Type) && r.resource.MatchString(req.Resource)
 }
 
-func (r rule) names(tool, permissionType string) bool {
+func (r rule) matchesName(tool, permissionType string) bool {
 	return r.name.MatchString(tool) || r.name.MatchString(permissionType)
 }
 
@@ -86,23 +86,23 @@ func (r *rule) readPattern(f field, tools []Tool) []Tool {
 	var names []string
 	for _, t := range tools {
 		names = append(names, t.Name, t.permission.kind)
-		if r.names(t.Name, t.permission.kind) {
+		if r.matchesName(t.Name, t.permission.kind) {
 			named = append(named, t)
 		}
 	}
 	if len(named) == 0 {
-		if near, ok := nearMiss(name, names); ok {
+		if near, ok := closestSpelling(name, names); ok {
 			f.lint("%q matches no tool or permission type; did you mean %q?", name, near)
 		}
-	} else if !slices.ContainsFunc(named, func(t Tool) bool { return mayFit(t.permission.resource, resource) }) {
+	} else if !slices.ContainsFunc(named, func(t Tool) bool { return canMatch(t.permission.resource, resource) }) {
 		f.lint("%.80q can never match: the permission.resource of %s is %.80q", pattern, named[0].Name, named[0].permission.resource)
 	}
 	return named
 }
 
-// mayFit reports whether a resource made from template could match pattern,
+// canMatch reports whether a resource made from template could match pattern,
 // judging by the fixed text that each starts with.
-func mayFit(template, pattern string) bool {
+func canMatch(template, pattern string) bool {
 	fixed, _, varies := strings.Cut(template, "{")
 	if !varies {
 		return glob(pattern).MatchString(template)
@@ -118,7 +118,7 @@ func (r *rule) readWhen(f field, named []Tool) {
 	if !f.is(yaml.MappingNode, "a JSON Schema") {
 		return
 	}
-	checkKeywords(f, true)
+	checkKeywords(f, refuseUnknown)
 	if r.when = f.compile(f.json()); r.when == nil {
 		return
 	}
@@ -132,7 +132,7 @@ func (r *rule) readWhen(f field, named []Tool) {
 		}
 	}
 	for _, name := range r.when.Properties() {
-		if near, ok := nearMiss(name, declared); ok && !slices.Contains(declared, name) {
+		if near, ok := closestSpelling(name, declared); ok && !slices.Contains(declared, name) {
 			f.lint("no tool that the rule matches has the argument %q; did you mean %q?", name, near)
 		}
 	}

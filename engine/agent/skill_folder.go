@@ -37,12 +37,12 @@ func collectionNamed(name string) (collection, bool) {
 	return collection{}, false
 }
 
-// takes reports whether a file counts, by its path within a member.
-func (c collection) takes(file string) bool { return c.assets || strings.EqualFold(file, c.entry) }
+// includes reports whether a file counts, by its path within a member.
+func (c collection) includes(file string) bool { return c.assets || strings.EqualFold(file, c.entry) }
 
-// litter matches the names that editors, version control and operating systems
+// ignoredName matches the names that editors, version control and operating systems
 // leave behind. Skipping every hidden file also keeps a .env from the model.
-var litter = regexp.MustCompile(`(?i)^(\.|~\$)|(~|\.(sw[op]|bak|orig|rej|tmp|pyc)|:Zone\.Identifier)$|` +
+var ignoredName = regexp.MustCompile(`(?i)^(\.|~\$)|(~|\.(sw[op]|bak|orig|rej|tmp|pyc)|:Zone\.Identifier)$|` +
 	`^(#.*#|Icon\r|Thumbs\.db|desktop\.ini|__MACOSX|__pycache__|node_modules)$`)
 
 // leftOut stands in for a file that is not text, so that a model which follows
@@ -72,11 +72,11 @@ func withoutBinary(name string, data []byte) []byte {
 }
 
 // splitMember splits a path into its collection and the parts within that. It
-// reports false for litter, and for a path that is in no collection.
+// reports false for an ignored name, and for a path that is in no collection.
 func splitMember(name string) (c collection, parts []string, ok bool) {
 	parts = strings.Split(name, "/")
 	c, ok = collectionNamed(parts[0])
-	return c, parts[1:], ok && !slices.ContainsFunc(parts, litter.MatchString)
+	return c, parts[1:], ok && !slices.ContainsFunc(parts, ignoredName.MatchString)
 }
 
 // memberPath returns the canonical path of a file, if it belongs to a member.
@@ -89,7 +89,7 @@ func memberPath(name string) (string, bool) {
 	if strings.EqualFold(file, c.entry) {
 		file = c.entry
 	}
-	return path.Join(c.name, parts[0], file), c.takes(file)
+	return path.Join(c.name, parts[0], file), c.includes(file)
 }
 
 // addChecked adds a member's file under its canonical path, and returns the rule
@@ -136,7 +136,7 @@ func (files Files) checkEntryFiles() error {
 		for _, file := range slices.Sorted(maps.Keys(members[folder])) {
 			if strings.EqualFold(path.Base(file), skillFile) {
 				hint = "move its folder " + path.Dir(file) + " directly into skills/"
-			} else if _, near := nearMiss(file, []string{skillFile, skillFile + ".txt"}); near {
+			} else if _, near := closestSpelling(file, []string{skillFile, skillFile + ".txt"}); near {
 				hint = "rename " + file
 			}
 		}
@@ -178,7 +178,7 @@ func (r *folderReader) collection(dir, name string) error {
 	}
 	c, _ := collectionNamed(name)
 	for _, entry := range entries {
-		if litter.MatchString(entry.Name()) {
+		if ignoredName.MatchString(entry.Name()) {
 			continue
 		}
 		onDisk, key := filepath.Join(dir, entry.Name()), name+"/"+entry.Name()
@@ -211,7 +211,7 @@ func (r *folderReader) member(c collection, dir, key string) error {
 			return fmt.Errorf("%s: %w", key, err)
 		case name == ".":
 			return nil
-		case litter.MatchString(entry.Name()) || !c.takes(name):
+		case ignoredName.MatchString(entry.Name()) || !c.includes(name):
 			if entry.IsDir() {
 				return fs.SkipDir
 			}

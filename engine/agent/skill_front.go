@@ -116,7 +116,7 @@ func (f frontMatter) text(key string) (text string, line int, ok bool) {
 	given := slices.DeleteFunc(slices.Clone(f.entries), func(e frontEntry) bool { return !strings.EqualFold(e.key, key) })
 	if len(given) == 0 {
 		for _, e := range f.entries {
-			if _, near := nearMiss(e.key, []string{key}); near || key == "description" && strings.EqualFold(e.key, "desc") {
+			if _, near := closestSpelling(e.key, []string{key}); near || key == "description" && strings.EqualFold(e.key, "desc") {
 				f.problems.lint(e.line, fmt.Sprintf("%s: unknown key; did you mean %q?", e.key, key))
 				return "", e.line, false
 			}

@@ -38,7 +38,7 @@ func readTool(f field) Tool {
 		},
 		"description":    func(f field) { t.Description = f.text() },
 		"input_schema":   t.readSchema,
-		"http":           func(f field) { t.HTTP = readHTTP(f, true) },
+		"http":           func(f field) { t.HTTP = readSignedHTTP(f) },
 		"lambda":         func(f field) { t.Lambda = readLambda(f) },
 		"go":             func(f field) { t.Go = f.bool() },
 		"client":         func(f field) { t.Client = f.bool() },
@@ -78,7 +78,7 @@ func (t *Tool) readSchema(f field) {
 		kind.unreadable("must be object, since a tool's arguments are named")
 		return
 	}
-	checkKeywords(f, false)
+	checkKeywords(f, allowUnknown)
 	t.InputSchema = f.json()
 	t.schema = f.compile(t.InputSchema)
 }

@@ -49,11 +49,11 @@ func (s State) Reconcile(in Input) (*Change, error) {
 		}
 		blocks[b.Type] = b.render()
 	}
-	c := s.change(in, blocks, s.broken(in))
-	if c.Reset == "" && !s.fresh() && overgrown(slices.Concat(s.Events, c.Events), in.Budget) {
+	c := s.change(in, blocks, s.resetReason(in))
+	if c.Reset == "" && !s.epochUnused() && needsCompacting(slices.Concat(s.Events, c.Events), in.Budget) {
 		c = s.change(in, blocks, RetentionLimit)
 	}
-	if c.Scope != "" && overgrown(c.Events, 0) {
+	if c.Scope != "" && needsCompacting(c.Events, 0) {
 		return nil, fmt.Errorf("%w: %d blocks make %d bytes, and the limits are %d and %d", ErrTooLarge, len(c.Events), size(c.Events), MaxEvents, MaxText)
 	}
 	if c.Scope == "" && len(c.Transcript) == 0 && len(c.Events) == 0 {
@@ -62,15 +62,15 @@ func (s State) Reconcile(in Input) (*Change, error) {
 	return c, nil
 }
 
-// broken returns why in cannot extend the last request, if it cannot.
-func (s State) broken(in Input) Reason {
+// resetReason returns why in cannot extend the last request, if it cannot.
+func (s State) resetReason(in Input) Reason {
 	sent, now := s.TranscriptItemSHA256, in.Transcript
 	switch {
-	case s.fresh():
+	case s.epochUnused():
 		return ""
 	case s.CacheScopeSHA256 != in.Scope:
 		return CacheScopeChanged
-	case len(sent) <= len(now) && s.anchored(now) && slices.EqualFunc(sent, now[:len(sent)], func(sum string, item Item) bool { return sum == item.SHA256 }):
+	case len(sent) <= len(now) && s.hasAllAnchors(now) && slices.EqualFunc(sent, now[:len(sent)], func(sum string, item Item) bool { return sum == item.SHA256 }):
 		return ""
 	}
 	matched := 0
@@ -85,8 +85,8 @@ func (s State) broken(in Input) Reason {
 	return cmp.Or(in.Cause, ExplicitHistoryRewrite)
 }
 
-// anchored reports whether every event still has its message.
-func (s State) anchored(transcript []Item) bool {
+// hasAllAnchors reports whether every event still has its message.
+func (s State) hasAllAnchors(transcript []Item) bool {
 	for _, e := range s.Events {
 		at := slices.IndexFunc(transcript, func(item Item) bool { return item.ID == e.AnchorMessageID })
 		if at >= 0 {
@@ -105,7 +105,7 @@ func (s State) change(in Input, blocks map[string]string, reset Reason) *Change 
 		s = s.Reset(reset)
 	}
 	var anchor string
-	if s.fresh() {
+	if s.epochUnused() {
 		c.Scope = in.Scope
 	} else if n := len(in.Transcript); n > 0 {
 		anchor = in.Transcript[n-1].ID
@@ -135,9 +135,9 @@ func (s State) change(in Input, blocks map[string]string, reset Reason) *Change 
 	return c
 }
 
-// overgrown reports whether events are past a limit, or waste too much of the
+// needsCompacting reports whether events are past a limit, or waste too much of the
 // budget on what has been superseded.
-func overgrown(events []Event, budget int) bool {
+func needsCompacting(events []Event, budget int) bool {
 	total := size(events)
 	if len(events) > MaxEvents || total > MaxText {
 		return true

@@ -73,15 +73,15 @@ func (s *State) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// fresh reports whether no request has been made in this epoch.
-func (s State) fresh() bool {
+// epochUnused reports whether no request has been made in this epoch.
+func (s State) epochUnused() bool {
 	return s.CacheScopeSHA256 == "" && len(s.Events) == 0 && len(s.TranscriptItemSHA256) == 0
 }
 
 // Reset ends the epoch. Resets with no request between them share one new epoch.
 func (s State) Reset(why Reason) State {
 	next := State{SchemaVersion: schemaVersion, StateRevision: s.StateRevision + 1, PrefixEpoch: s.PrefixEpoch, LastResetReason: why}
-	if !s.fresh() || s.LastResetReason == "" {
+	if !s.epochUnused() || s.LastResetReason == "" {
 		next.PrefixEpoch++
 	}
 	return next

@@ -37,7 +37,7 @@ func Parse(text string) (any, error) {
 }
 
 func parseValue(dec *json.Decoder, depth int) (any, error) {
-	token, err := next(dec)
+	token, err := nextToken(dec)
 	if err != nil {
 		return nil, err
 	}
@@ -59,7 +59,7 @@ func parseValue(dec *json.Decoder, depth int) (any, error) {
 func parseObject(dec *json.Decoder, depth int) (any, error) {
 	object := map[string]any{}
 	for dec.More() {
-		token, err := next(dec)
+		token, err := nextToken(dec)
 		if err != nil {
 			return nil, err
 		}
@@ -71,7 +71,7 @@ func parseObject(dec *json.Decoder, depth int) (any, error) {
 			return nil, err
 		}
 	}
-	_, err := next(dec)
+	_, err := nextToken(dec)
 	return object, err
 }
 
@@ -84,11 +84,11 @@ func parseArray(dec *json.Decoder, depth int) (any, error) {
 		}
 		array = append(array, item)
 	}
-	_, err := next(dec)
+	_, err := nextToken(dec)
 	return array, err
 }
 
-func next(dec *json.Decoder) (json.Token, error) {
+func nextToken(dec *json.Decoder) (json.Token, error) {
 	token, err := dec.Token()
 	switch {
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):

@@ -23,15 +23,15 @@ type patterns struct {
 }
 
 // CheckPattern refuses a regular expression that is malformed, or too large to compile.
-func CheckPattern(text string) error { return (&patterns{limit: maxPatterns}).admit(text) }
+func CheckPattern(text string) error { return (&patterns{limit: maxPatterns}).addSize(text) }
 
-func (p *patterns) admit(text string) error {
+func (p *patterns) addSize(text string) error {
 	if p.size <= p.limit {
 		tree, err := syntax.Parse(text, syntax.Perl)
 		if err != nil {
 			return err
 		}
-		p.size += writtenOut(tree)
+		p.size += expandedSize(tree)
 	}
 	if p.size > p.limit {
 		return errPatterns
@@ -46,7 +46,7 @@ func (p *patterns) compile(text string) (jsonschema.Regexp, error) {
 	if re, ok := p.compiled[text]; ok {
 		return re, nil
 	}
-	if err := p.admit(text); err != nil {
+	if err := p.addSize(text); err != nil {
 		return nil, err
 	}
 	re, err := regexp.Compile(text)
@@ -56,13 +56,13 @@ func (p *patterns) compile(text string) (jsonschema.Regexp, error) {
 	return re, err
 }
 
-func writtenOut(re *syntax.Regexp) int {
+func expandedSize(re *syntax.Regexp) int {
 	if re.Op == syntax.OpLiteral {
 		return len(re.Rune)
 	}
 	size := 0
 	for _, sub := range re.Sub {
-		size += writtenOut(sub)
+		size += expandedSize(sub)
 	}
 	return max(size, 1) * max(re.Min, re.Max, 1)
 }

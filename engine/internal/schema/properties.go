@@ -18,7 +18,7 @@ func (s *Schema) Properties() []string { return group(nil).with(s.root).names() 
 // property. A schema would leave its value unchecked, and a decoder such as
 // Go's would then read it as that property.
 func (s *Schema) CheckCase(value any) error {
-	return summarize(group(nil).with(s.root).miscased(value, nil))
+	return summarize(group(nil).with(s.root).caseFaults(value, nil))
 }
 
 // group is every schema that may apply to one value.
@@ -77,7 +77,7 @@ func (g group) item(i int) group {
 	return inner
 }
 
-func (g group) miscased(value any, path []string) []string {
+func (g group) caseFaults(value any, path []string) []string {
 	if len(g) == 0 {
 		return nil
 	}
@@ -85,16 +85,16 @@ func (g group) miscased(value any, path []string) []string {
 	switch value := value.(type) {
 	case []any:
 		for i, item := range value {
-			found = append(found, g.item(i).miscased(item, append(path, strconv.Itoa(i)))...)
+			found = append(found, g.item(i).caseFaults(item, append(path, strconv.Itoa(i)))...)
 		}
 	case map[string]any:
 		names := g.names()
 		for key, item := range value {
 			i := slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, key) })
 			if i >= 0 && !slices.Contains(names, key) {
-				found = append(found, at(path, fmt.Sprintf("the key %q must be spelt %q", key, names[i])))
+				found = append(found, withPath(path, fmt.Sprintf("the key %q must be spelt %q", key, names[i])))
 			}
-			found = append(found, g.property(key).miscased(item, append(path, key))...)
+			found = append(found, g.property(key).caseFaults(item, append(path, key))...)
 		}
 	}
 	return found

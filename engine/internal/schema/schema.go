@@ -127,10 +127,10 @@ func faults(e *jsonschema.ValidationError, printer *message.Printer) []string {
 		return found
 	}
 	text := strings.ReplaceAll(e.ErrorKind.LocalizedString(printer), location, "")
-	return []string{at(e.InstanceLocation, text)}
+	return []string{withPath(e.InstanceLocation, text)}
 }
 
-func at(path []string, text string) string {
+func withPath(path []string, text string) string {
 	if len(path) > 0 {
 		text = strings.Join(path, ".") + ": " + text
 	}

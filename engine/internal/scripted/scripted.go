@@ -60,14 +60,14 @@ func complete(ctx context.Context, req model.Request) (model.Reply, error) {
 	t := currentTurn(req.Messages)
 	step, err := t.choose(req.Model.Script)
 	if err != nil {
-		return model.Reply{}, reject(err)
+		return model.Reply{}, scriptError(err)
 	}
 	message, err := t.play(step, len(req.Messages))
 	if message.Parts == nil && message.Calls == nil {
 		message.Parts = t.said // the scene is over, and the host has asked again
 	}
 	if err != nil {
-		return model.Reply{}, reject(err)
+		return model.Reply{}, scriptError(err)
 	}
 	if step.Delay > 0 {
 		select {
@@ -84,7 +84,7 @@ func complete(ctx context.Context, req model.Request) (model.Reply, error) {
 	return model.Reply{Message: message, Stop: model.Finished, Usage: usage(req, message)}, nil
 }
 
-func reject(err error) error {
+func scriptError(err error) error {
 	return &model.Error{Kind: model.Misconfigured, Message: "model.script: " + err.Error()}
 }
 

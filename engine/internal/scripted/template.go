@@ -72,30 +72,30 @@ func (t *turn) variable(name string) (string, bool) {
 }
 
 // value returns the JSON that a placeholder stands for.
-func (t *turn) value(hole string) (gjson.Result, error) {
-	m := placeholder.FindStringSubmatch(hole)
+func (t *turn) value(match string) (gjson.Result, error) {
+	m := placeholder.FindStringSubmatch(match)
 	name, path, filter := m[1], m[2], m[3]
 	text, ok := t.variable(name)
 	value := gjson.Result{Type: gjson.String, Str: text, Raw: quote(text)}
 	if path != "" {
-		value = field(text, path)
+		value = findField(text, path)
 	}
 	if !ok || !value.Exists() {
-		return value, fmt.Errorf("%s has no value in %.200q", hole, text)
+		return value, fmt.Errorf("%s has no value in %.200q", match, text)
 	}
 	if filter == "" {
 		return value, nil
 	}
-	digits := show(value)
+	digits := asText(value)
 	if number := gjson.Parse(digits); gjson.Valid(digits) && number.Type == gjson.Number {
 		return number, nil
 	}
-	return value, fmt.Errorf("%s: %.200q is not a number", hole, digits)
+	return value, fmt.Errorf("%s: %.200q is not a number", match, digits)
 }
 
-// field looks path up in the JSON of text, which may stand beside a note from
+// findField looks path up in the JSON of text, which may stand beside a note from
 // the engine: it is the last object or list that starts a line and has path.
-func field(text, path string) gjson.Result {
+func findField(text, path string) gjson.Result {
 	var found gjson.Result
 	for _, at := range jsonStart.FindAllStringIndex(text, maxJSONStarts) {
 		var document json.RawMessage
@@ -115,9 +115,9 @@ func field(text, path string) gjson.Result {
 // fill replaces the placeholders in text. What they stand for is not searched
 // again.
 func (t *turn) fill(text string) (string, error) {
-	return replace(placeholder, text, func(hole string) (string, error) {
-		value, err := t.value(hole)
-		return show(value), err
+	return replace(placeholder, text, func(match string) (string, error) {
+		value, err := t.value(match)
+		return asText(value), err
 	})
 }
 
@@ -160,7 +160,7 @@ func replace(pattern *regexp.Regexp, text string, with func(string) (string, err
 	return text, err
 }
 
-func show(value gjson.Result) string {
+func asText(value gjson.Result) string {
 	if value.Type == gjson.String {
 		return value.Str
 	}

@@ -43,7 +43,7 @@ func Parse(text, zone string, now time.Time) (t Timetable, err error) {
 		return t, fmt.Errorf("schedule: %d bytes are over the limit of %d", len(text), maxText)
 	}
 	text = strings.Join(strings.Fields(text), " ")
-	if t.Once = t.moment(text, now); !t.Once.IsZero() {
+	if t.Once = t.parseOnce(text, now); !t.Once.IsZero() {
 		t.Once = t.Once.UTC().Truncate(time.Second)
 		if t.Once.Before(now.Add(-time.Minute)) {
 			return t, fmt.Errorf("schedule: that has passed; it is now %s", now.In(t.zone).Format(time.RFC3339))
@@ -67,8 +67,8 @@ func Parse(text, zone string, now time.Time) (t Timetable, err error) {
 	return t, nil
 }
 
-// moment returns the one time that text names, or zero.
-func (t Timetable) moment(text string, now time.Time) time.Time {
+// parseOnce returns the one time that text names, or zero.
+func (t Timetable) parseOnce(text string, now time.Time) time.Time {
 	if delay, err := time.ParseDuration(strings.ReplaceAll(strings.TrimPrefix(strings.ToLower(text), "in "), " ", "")); err == nil && delay > 0 {
 		return now.Add(delay)
 	}
@@ -91,8 +91,8 @@ func (t Timetable) Next(after time.Time) (next time.Time) {
 	if t.cron == "" {
 		return next
 	}
-	was, will := t.offsets(after)
-	for wall := after.UTC().Add(min(was, will)); ; {
+	earlier, later := t.offsets(after)
+	for wall := after.UTC().Add(min(earlier, later)); ; {
 		tick, err := gronx.NextTickAfter(t.cron, wall.Truncate(time.Minute), false)
 		if err != nil || !tick.After(wall) {
 			return next
@@ -104,7 +104,7 @@ func (t Timetable) Next(after time.Time) (next time.Time) {
 			}
 		}
 		// Around a change, a later reading of the clock can be an earlier instant.
-		if was, will := t.offsets(next); !next.IsZero() && !wall.Add(-max(was, will)).Before(next) {
+		if earlier, later := t.offsets(next); !next.IsZero() && !wall.Add(-max(earlier, later)).Before(next) {
 			return next
 		}
 	}
