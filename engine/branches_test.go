@@ -43,7 +43,7 @@ func TestAForkCopiesNothingAndExtendsItsSource(t *testing.T) {
 				return w.process().Messages(w.Context(), caller, on(branch), p)
 			}))
 		}
-		w.equal([]int{count("main"), count("a"), count("b")}, "[24 26 28]")
+		w.equal([]int{count("main"), count("a"), count("b")}, []int{24, 26, 28})
 		w.equal(must(w.process().Turn(w.Context(), caller, on("b"), "3", 0))(w).Status, "completed")
 	})
 }
@@ -62,7 +62,7 @@ func TestAForkAtAnyEventRepeatsAndTakesOverNothing(t *testing.T) {
 				w.equal(turn.Ended(), true)
 			}
 		}
-		w.equal([]any{w.ran(), len(w.pending()), strings.Count(w.notified(), "turn.")}, []any{"email email", 2, head + 1})
+		w.equal([]any{w.ran(), len(w.pending()), strings.Count(w.notified(), "turn.")}, []any{"email email", 2, int(head) + 1})
 
 		// What the source may yet do is not done again unasked.
 		w.equal(w.sayOn(fmt.Sprint("at", head), "again", spawn(refund17)+"&"+refund17).Status, "waiting")
@@ -101,7 +101,7 @@ func TestAMergeFreezesAnIdleBranchAndHandsOnItsOutcome(t *testing.T) {
 		branches := all(w, 1, func(p engine.Page) (engine.List[engine.Branch], error) {
 			return w.process().Branches(w.Context(), caller, "s", p)
 		})
-		w.equal([]string{branches[0].Name, branches[1].Status}, "[main merged]")
+		w.equal([]string{branches[0].Name, branches[1].Status}, []string{"main", "merged"})
 	})
 }
 
@@ -113,7 +113,7 @@ func TestDeleteTakesEveryBranchAndItsChildren(t *testing.T) {
 		w.check(w.process().DeleteSession(w.Context(), caller, "s"))
 		w.work()
 		w.later(time.Hour)
-		w.equal([]any{w.store.Journals(), w.store.Spaces()}, "[[] [agents generations]]")
+		w.equal([]any{w.store.Journals(), w.store.Spaces()}, []any{[]string{}, []string{"agents", "generations"}})
 	})
 }
 
@@ -127,6 +127,6 @@ func TestAForkThatClosesLastListsNoApprovalOfItsDeletedSession(t *testing.T) {
 		w.contains(fork.Body, `/a"`)
 		w.work()
 		w.later(time.Minute)
-		w.equal(must(w.process().Approvals(w.Context(), caller, engine.ApprovalFilter{}, engine.Page{}))(w).Data, "[]")
+		w.equal(must(w.process().Approvals(w.Context(), caller, engine.ApprovalFilter{}, engine.Page{}))(w).Data, []engine.Approval{})
 	})
 }

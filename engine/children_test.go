@@ -44,9 +44,9 @@ func (w *world) children(session string) []engine.Session {
 func TestAnApprovalFourLevelsDownIsAnsweredAtTheRootDaysLater(t *testing.T) {
 	family(t, "", func(w *world) {
 		turn := w.say("1", spawn(spawn(spawn(spawn(refund17)))))
-		w.equal([]any{turn.Status, turn.WaitingOn[0].Kind, turn.WaitingOn[1].Kind}, "[waiting approval child]")
+		w.equal([]any{turn.Status, turn.WaitingOn[0].Kind, turn.WaitingOn[1].Kind}, []any{"waiting", "approval", "child"})
 		asked := w.pending()[0]
-		w.equal([]any{asked.RootSessionID, len(asked.Path), asked.SessionID == "s"}, "[s 5 false]")
+		w.equal([]any{asked.RootSessionID, len(asked.Path), asked.SessionID == "s"}, []any{"s", 5, false})
 
 		w.later(71 * time.Hour)
 		must(w.decide(asked.ID, "approve"))(w)
@@ -57,7 +57,7 @@ func TestAnApprovalFourLevelsDownIsAnsweredAtTheRootDaysLater(t *testing.T) {
 		w.equal(turn.Usage.OutputTokens, 100)
 		w.equal([]string{w.ran(), w.calls[0].Session, w.calls[0].Approval}, []string{"refund", asked.SessionID, asked.ID})
 		w.equal(w.notified(), "approval.requested approval.resolved turn.completed")
-		w.equal(strings.Contains(fmt.Sprint(w.store.Spaces()), "pending"), false)
+		w.equal(strings.Contains(strings.Join(w.store.Spaces(), " "), "pending"), false)
 	})
 }
 
@@ -102,7 +102,7 @@ func TestCancelReachesTheWholeTreeAndIsNotOvertaken(t *testing.T) {
 		_, err := w.decide(id, "approve")
 		w.refused(err, "already_decided")
 		w.work()
-		w.equal([]any{w.turn("1").Status, w.turn("1").Usage.OutputTokens, w.ran(), len(w.pending())}, "[cancelled 30  0]")
+		w.equal([]any{w.turn("1").Status, w.turn("1").Usage.OutputTokens, w.ran(), len(w.pending())}, []any{"cancelled", 30, "", 0})
 		w.equal(w.say("2", "hello").Status, "completed")
 	})
 }
@@ -117,7 +117,7 @@ func TestDeleteTakesTheWholeTree(t *testing.T) {
 		w.check(w.process().DeleteSession(w.Context(), caller, "s"))
 		w.work()
 		w.later(time.Hour)
-		w.equal([]any{w.store.Journals(), w.store.Spaces()}, "[[] [agents generations]]")
+		w.equal([]any{w.store.Journals(), w.store.Spaces()}, []any{[]string{}, []string{"agents", "generations"}})
 	})
 }
 
@@ -173,7 +173,7 @@ func offered(req model.Request) string {
 func TestAStrictChildHasOnlyItsListAndNoChildren(t *testing.T) {
 	family(t, "builtins: [skills]", func(w *world) {
 		w.say("1", spawn("email {} & lookup {} &"+spawn("hello"), `"tools":["lookup","spawn_agent","skills_read","made_up"]`))
-		w.equal([]string{offered(w.requests[1]), w.ran()}, "[lookup lookup]")
+		w.equal([]string{offered(w.requests[1]), w.ran()}, []string{"lookup", "lookup"})
 		w.equal(len(w.children(w.children("s")[0].ID)), 0)
 	})
 }
@@ -229,7 +229,7 @@ func TestTwoHundredChildrenFinishTogether(t *testing.T) {
 			go w.work()
 		}
 		time.Sleep(10 * time.Minute)
-		w.equal([]any{w.turn("1").Status, w.turn("1").Usage.OutputTokens}, "[completed 2020]")
+		w.equal([]any{w.turn("1").Status, w.turn("1").Usage.OutputTokens}, []any{"completed", 2020})
 	})
 }
 
@@ -237,7 +237,7 @@ func TestADescendantsQuestionsAreAnsweredAtTheRoot(t *testing.T) {
 	scenario(t, func(w *world) {
 		w.push("shop", "{model: {provider: test}, subagents: [shop], builtins: [ask_user], tools: [{name: locate, client: true, read_only: true}]}")
 		turn := w.say("1", spawn(`ask_user {"question":"Which order?"} & locate {}`))
-		w.equal([]string{turn.WaitingOn[0].Kind, string(turn.WaitingOn[0].Input), turn.WaitingOn[1].Kind}, `[input {"question":"Which order?"} tool_result]`)
+		w.equal([]string{turn.WaitingOn[0].Kind, string(turn.WaitingOn[0].Input), turn.WaitingOn[1].Kind}, []string{"input", `{"question":"Which order?"}`, "tool_result"})
 		supply := func(call, content string) error {
 			return w.process().Supply(w.Context(), caller, "s", engine.ToolResult{CallID: call, Content: json.RawMessage(content)})
 		}
@@ -257,7 +257,7 @@ func TestAnotherChildDoesNotRepeatACallOfUnknownOutcomeUnasked(t *testing.T) {
 		must(w.invoke(w.Context()))(w)
 		w.crashInTool()
 		w.work()
-		w.equal([]any{w.ran(), len(w.pending())}, "[email 1]")
+		w.equal([]any{w.ran(), len(w.pending())}, []any{"email", 1})
 	})
 }
 

@@ -5,12 +5,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"reflect"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/google/go-cmp/cmp"
 
 	"github.com/tarry-run/tarry/engine"
 	"github.com/tarry-run/tarry/engine/ledger"
@@ -48,7 +49,7 @@ func (w *world) shown() string {
 
 func extends(next, last model.Request) bool {
 	n := len(last.Messages)
-	return len(next.Messages) >= n && reflect.DeepEqual(next.Messages[:n], last.Messages) && ledger.Scope(next) == ledger.Scope(last)
+	return len(next.Messages) >= n && cmp.Equal(next.Messages[:n], last.Messages) && ledger.Scope(next) == ledger.Scope(last)
 }
 
 func (w *world) everyRequestExtendsTheLast() {
@@ -91,8 +92,8 @@ func TestContextChangesWhileThePromptOnlyGrows(t *testing.T) {
 				got = append(got, e.BlockType+":"+string(e.Kind))
 			}
 		}
-		w.equal(got, "[cart:snapshot task_snapshot:snapshot cart:removed task_snapshot:removed]")
-		w.equal(w.ledger().Baselines["clock"].Revision, 5)
+		w.equal(got, []string{"cart:snapshot", "task_snapshot:snapshot", "cart:removed", "task_snapshot:removed"})
+		w.equal(w.ledger().Baselines["clock"].Revision, uint64(5))
 		w.equal(strings.Contains(fmt.Sprint(w.messages()), "teapot"), false)
 	})
 }
@@ -167,7 +168,7 @@ func TestASessionGoesOnForEver(t *testing.T) {
 					}
 				}
 				if configured == 8000 {
-					w.equal(len(w.requests), 120+l.PrefixEpoch) // none overflowed
+					w.equal(len(w.requests), 120+int(l.PrefixEpoch)) // none overflowed
 				}
 			})
 		})
@@ -209,7 +210,7 @@ func TestALargeResultIsKeptWholeAndPaged(t *testing.T) {
 			return model.Reply{Message: model.Message{Calls: []model.Call{{Name: "read_result", Input: m[2]}}}}, nil
 		}
 		w.equal(w.say("1", "lookup {}").Output, "read")
-		w.equal([]bool{read == whole, w.messages()[2].Content == whole}, "[true true]")
+		w.equal([]bool{read == whole, w.messages()[2].Content == whole}, []bool{true, true})
 	})
 }
 
@@ -285,7 +286,7 @@ func TestAWindowRecoversFromWhatARollbackCannotReach(t *testing.T) {
 			}
 			return healthy(ctx, req)
 		}
-		w.equal([]string{w.say("1", "a").Status, w.say("2", "b").Status, w.say("3", "c").Status}, "[failed failed completed]")
+		w.equal([]string{w.say("1", "a").Status, w.say("2", "b").Status, w.say("3", "c").Status}, []string{"failed", "failed", "completed"})
 
 		w.failed(w.sayWith("4", "d", blocks(`[{"type":"big","content":%q}]`, strings.Repeat("x", 40_000))), "context_overflow")
 		w.tool = func(context.Context, tool.Call) (tool.Result, error) {

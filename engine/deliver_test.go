@@ -109,7 +109,7 @@ func TestBadInputNamesItsField(t *testing.T) {
 			req.Input = json.RawMessage(input)
 			_, err := w.process().Send(w.Context(), caller, main, req)
 			w.contains(fmt.Sprint(err), want)
-			w.equal(w.store.Journals(), "[]")
+			w.equal(w.store.Journals(), []string{})
 		})
 	}
 }
@@ -140,8 +140,8 @@ func TestADeletedSessionSharesNothingWithItsSuccessor(t *testing.T) {
 		w.work()
 		w.later(time.Hour)
 		w.equal(w.ran(), "")
-		w.equal(w.store.Journals(), "[]")
-		w.equal(w.store.Spaces(), "[agents generations]")
+		w.equal(w.store.Journals(), []string{})
+		w.equal(w.store.Spaces(), []string{"agents", "generations"})
 	})
 }
 

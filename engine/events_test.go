@@ -16,7 +16,7 @@ func TestAQueuedTurnShowsItsTextOnlyWhileItWaitsBehindAnother(t *testing.T) {
 			}
 			return nil
 		})
-		shows := func(want string) {
+		shows := func(want ...string) {
 			w.Helper()
 			var listed, streamed []string
 			for _, e := range w.events(main, "turn.queued") {
@@ -34,13 +34,13 @@ func TestAQueuedTurnShowsItsTextOnlyWhileItWaitsBehindAnother(t *testing.T) {
 			w.equal(streamed, want)
 		}
 		w.send("1", `refund {"order":"17"}`)
-		shows("[1:]")
+		shows("1:")
 		w.work()
 		w.send("2", "my card is 4111")
-		shows("[1: 2:my card is 4111]")
+		shows("1:", "2:my card is 4111")
 		must(w.decide(w.pending()[0].ID, "approve"))(w)
 		w.work()
-		shows("[1: 2:]")
+		shows("1:", "2:")
 	})
 }
 
@@ -54,6 +54,6 @@ func TestAnIdleSessionHasItsLastTurn(t *testing.T) {
 
 		w.send("2", "hello")
 		busy := must(w.process().Session(w.Context(), caller, main))(w)
-		w.equal([]any{busy.Turn.ID, busy.LastTurn == nil}, "[2 true]")
+		w.equal([]any{busy.Turn.ID, busy.LastTurn == nil}, []any{"2", true})
 	})
 }

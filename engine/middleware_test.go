@@ -57,11 +57,11 @@ func TestMiddlewareWrapsATurnOnceAndCannotChangeWhoOrWhatCameOfIt(t *testing.T) 
 		w.work()
 		must(w.decide(w.pending()[0].ID, "approve"))(w)
 		w.work()
-		w.equal(log, `[a>acme b>acme b<completed"####"} a<completed"####"}]`)
-		w.equal([]string{w.calls[0].Tenant, w.turn("1").Output}, "[acme done: refund done]")
+		w.equal(log, []string{"a>acme", "b>acme", `b<completed"####"}`, `a<completed"####"}`})
+		w.equal([]string{w.calls[0].Tenant, w.turn("1").Output}, []string{"acme", "done: refund done"})
 		w.equal(strings.Contains(fmt.Sprint(w.requests, w.messages()), `"4111"`), false)
 		steps := w.events(main, "step.started")
-		w.equal([]any{steps[0].Mode, steps[0].State.Progress, steps[1].Mode}, "[verify 1 execute]")
+		w.equal([]any{steps[0].Mode, steps[0].State.Progress, steps[1].Mode}, []any{turn.Verify, 1.0, turn.Execute})
 	})
 }
 
@@ -81,7 +81,7 @@ func TestARefusalOrAPanicInMiddlewareFailsOnlyItsTurn(t *testing.T) {
 		w.failed(w.say("refused", "hello"), "turn_refused")
 		w.failed(w.say("panics", "hello"), "middleware_failed")
 		w.failed(w.say("emptied", "hello"), "middleware_failed")
-		w.equal([]any{w.say("fine", "hello").Status, len(w.messages())}, "[completed 2]")
+		w.equal([]any{w.say("fine", "hello").Status, len(w.messages())}, []any{"completed", 2})
 	})
 }
 
@@ -90,7 +90,7 @@ func TestTheLoopGuardWarnsThenBlocksAndTheBreakerTrips(t *testing.T) {
 		w.push("shop", strings.Replace(shopYAML, "loop_guard: false", "", 1))
 		w.failed(w.say("1", strings.Repeat("lookup {};", 50)), "circuit_open")
 		w.equal(len(w.calls), 4)
-		w.equal([]string{w.messages()[4].Content, w.messages()[6].Content[:8], w.messages()[10].Content[:8]}, "[lookup done Warning: Not run:]")
+		w.equal([]string{w.messages()[4].Content, w.messages()[6].Content[:8], w.messages()[10].Content[:8]}, []string{"lookup done", "Warning:", "Not run:"})
 		w.contains(w.shown(), "Mode: recover")
 		w.everyRequestExtendsTheLast()
 		w.equal(w.say("2", `lookup {}; lookup {}; email {}; lookup {}`).Output, "done: lookup done")
@@ -120,7 +120,7 @@ func TestTheSessionShowsItsMode(t *testing.T) {
 			must(w.decide(a.ID, "deny"))(w)
 		}
 		w.work()
-		w.equal([]any{mode(), w.turn("1").Status}, "[sleep completed]") // denials are not failures
+		w.equal([]any{mode(), w.turn("1").Status}, []any{turn.Sleep, "completed"}) // denials are not failures
 	})
 }
 
@@ -171,8 +171,8 @@ func TestASteerJoinsAtTheNextStepThroughTheMiddleware(t *testing.T) {
 		w.check(w.sendWhenBusy("3", "instead", "steer"))
 		w.refused(w.sendWhenBusy("4", "never", "reject"), "session_busy")
 		time.Sleep(time.Minute)
-		w.equal(w.roles(), "[1u 1a 1t 3u 1a 2u 2a]")
-		w.equal([]string{w.messages()[3].Content, w.turn("3").Status, w.turn("3").JoinedTurnID}, "[instead  completed 1]")
+		w.equal(w.roles(), []string{"1u", "1a", "1t", "3u", "1a", "2u", "2a"})
+		w.equal([]string{w.messages()[3].Content, w.turn("3").Status, w.turn("3").JoinedTurnID}, []string{"instead ", "completed", "1"})
 		w.everyRequestExtendsTheLast()
 	})
 }
@@ -187,7 +187,7 @@ func TestASteerThatMissesItsTurnIsTheNext(t *testing.T) {
 			return obey(ctx, req)
 		}
 		w.say("1", "hello")
-		w.equal(w.roles(), "[1u 1a 3u 3a 2u 2a]")
+		w.equal(w.roles(), []string{"1u", "1a", "3u", "3a", "2u", "2a"})
 	})
 }
 
@@ -197,7 +197,7 @@ func TestAnInterruptStopsTheTurnAndGoesFirst(t *testing.T) {
 		w.send("2", "later")
 		w.check(w.sendWhenBusy("3", "stop", "interrupt"))
 		time.Sleep(2 * time.Second)
-		w.equal(w.roles(), "[1u 1a 1t 3u 3a 2u 2a]")
+		w.equal(w.roles(), []string{"1u", "1a", "1t", "3u", "3a", "2u", "2a"})
 		w.equal(w.turn("1").Status, "cancelled")
 		w.contains(w.shown(), "The turn was cancelled here")
 	})
@@ -209,7 +209,7 @@ func TestASecondInterruptOvertakesTheFirst(t *testing.T) {
 		w.check(w.sendWhenBusy("2", "stop", "interrupt"))
 		w.check(w.sendWhenBusy("3", "no, this", "interrupt"))
 		w.work()
-		w.equal([]string{w.turn("1").Status, w.turn("2").Status, w.turn("3").Status}, "[cancelled cancelled completed]")
+		w.equal([]string{w.turn("1").Status, w.turn("2").Status, w.turn("3").Status}, []string{"cancelled", "cancelled", "completed"})
 	})
 }
 
@@ -221,6 +221,6 @@ func TestGuardsSeeAReviewersEdit(t *testing.T) {
 		id := w.say("1", refund17).WaitingOn[0].ID
 		must(w.process().Decide(w.Context(), caller, id, engine.Decision{Decision: "approve", Input: []byte(`{"order":"17","amount":999}`)}))(w)
 		w.work()
-		w.equal([]string{w.ran(), w.turn("1").Output}, "[ done: Not run: a guard blocked this call.]")
+		w.equal([]string{w.ran(), w.turn("1").Output}, []string{"", "done: Not run: a guard blocked this call."})
 	})
 }

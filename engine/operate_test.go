@@ -33,7 +33,7 @@ func TestARetryGoesOnAndRepeatsNoCall(t *testing.T) {
 		w.equal(w.retry("1").ID, second.ID)
 
 		third := w.retry(second.ID)
-		w.equal([]any{third.Output, w.ran()}, "[done: charge done email charge]")
+		w.equal([]any{third.Output, w.ran()}, []any{"done: charge done", "email charge"})
 		w.equal(len(w.messages()), 6) // the one input, two calls, their results and the answer
 		_, err := w.process().Retry(w.Context(), caller, main, third.ID)
 		w.refused(err, "turn_not_failed")
@@ -50,7 +50,7 @@ func TestARetrySendsAgainAnInputThatWasRefused(t *testing.T) {
 		w.failed(w.say("1", "email {}"), "model_rejected")
 		w.model = obey
 		w.say("2", "hello")
-		w.equal([]any{w.retry("1").Output, w.ran()}, "[done: email done email]")
+		w.equal([]any{w.retry("1").Output, w.ran()}, []any{"done: email done", "email"})
 	})
 }
 
@@ -147,11 +147,11 @@ func TestMemoryCanBeReadAndErased(t *testing.T) {
 		facts := func(c engine.Caller) []string {
 			return must(w.process().Memory(w.Context(), c, "bot", "shop"))(w).Facts
 		}
-		w.equal(facts(caller), "[likes tea]")
-		w.equal(facts(engine.Caller{Tenant: "other"}), "[]")
+		w.equal(facts(caller), []string{"likes tea"})
+		w.equal(facts(engine.Caller{Tenant: "other"}), []string{})
 		w.refused(w.process().DeleteMemory(w.Context(), engine.Caller{Tenant: "acme", Agents: []string{"other"}}, "bot", "shop"), "forbidden")
 		w.check(w.process().DeleteMemory(w.Context(), caller, "bot", "shop"))
-		w.equal(facts(caller), "[]")
+		w.equal(facts(caller), []string{})
 	})
 }
 

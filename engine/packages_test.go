@@ -112,7 +112,7 @@ func TestEachHookShapesTheStep(t *testing.T) {
 	}, func(w *world) {
 		turn := w.say("1", "typo {} & email {} & charge {}")
 		w.equal(turn.Output, `done: redacted | no mail | Not run: you have no tool named "charge".`)
-		w.equal([]string{w.requests[0].System, offered(w.requests[0]), w.ran()}, "[Sell more. lookup email lookup]")
+		w.equal([]string{w.requests[0].System, offered(w.requests[0]), w.ran()}, []string{"Sell more.", "lookup email", "lookup"})
 		w.contains(w.shown(), "Open till six.")
 		w.everyRequestExtendsTheLast()
 	})
@@ -120,10 +120,10 @@ func TestEachHookShapesTheStep(t *testing.T) {
 
 func TestHooksEndAndProlongATurn(t *testing.T) {
 	packaged(t, goPackage{pack.PostExecute: answering(`{"content":"enough","isError":false,"endsTurn":true}`)}, func(w *world) {
-		w.equal([]any{w.say("1", "lookup {}; lookup {}").Output, len(w.requests)}, "[enough 1]")
+		w.equal([]any{w.say("1", "lookup {}; lookup {}").Output, len(w.requests)}, []any{"enough", 1})
 	})
 	packaged(t, goPackage{pack.StepContinuation: answering(`{"kind":"stop"}`)}, func(w *world) {
-		w.equal([]any{w.say("1", "lookup {}; lookup {}").Status, len(w.requests)}, "[completed 1]")
+		w.equal([]any{w.say("1", "lookup {}; lookup {}").Status, len(w.requests)}, []any{"completed", 1})
 	})
 	packaged(t, goPackage{pack.StepContinuation: answering(`{"kind":"continue"}`)}, func(w *world) {
 		w.failed(w.say("1", "hello"), "step_limit")
@@ -158,25 +158,26 @@ func TestAWindowHookCannotLeaveACallWithoutItsResult(t *testing.T) {
 	packaged(t, last(1), func(w *world) {
 		w.say("1", "hello")
 		w.say("2", "lookup {}")
-		w.equal([]int{len(w.requests[1].Messages), len(w.requests[2].Messages)}, "[2 5]")
+		w.equal([]int{len(w.requests[1].Messages), len(w.requests[2].Messages)}, []int{2, 5})
 		w.contains(w.events(main, "hook.failed")[0].Reason, "not the result of the next call")
 	})
 }
 
 func TestAFailingHookFailsClosedOrKeepsTheOldValue(t *testing.T) {
-	for event, want := range map[string]string{
-		pack.PreStep:          "failed  ",
-		pack.ToolExposure:     `completed  done: Not run: you have no tool`,
-		pack.PreExecute:       "completed  done: Not run: a hook",
-		pack.PostExecute:      "completed email done: The call ran, but its result is withheld",
-		pack.AssemblePrompt:   "completed email done: email done",
-		pack.MessageWindow:    "completed email done: email done",
-		pack.StepContinuation: "completed email done: email done",
+	for event, want := range map[string]struct{ status, ran, output string }{
+		pack.PreStep:          {"failed", "", ""},
+		pack.ToolExposure:     {"completed", "", "done: Not run: you have no tool"},
+		pack.PreExecute:       {"completed", "", "done: Not run: a hook"},
+		pack.PostExecute:      {"completed", "email", "done: The call ran, but its result is withheld"},
+		pack.AssemblePrompt:   {"completed", "email", "done: email done"},
+		pack.MessageWindow:    {"completed", "email", "done: email done"},
+		pack.StepContinuation: {"completed", "email", "done: email done"},
 	} {
 		for _, fail := range []func(capabilities, string) (string, error){throwing, answering("null")} {
 			packaged(t, goPackage{event: fail}, func(w *world) {
 				turn := w.say("1", "email {}")
-				w.contains(fmt.Sprint(turn.Status, " ", w.ran(), " ", turn.Output), want)
+				start := turn.Output[:min(len(turn.Output), len(want.output))]
+				w.equal([]string{turn.Status, w.ran(), start}, []string{want.status, want.ran, want.output})
 				w.equal(w.events(main, "hook.failed")[0].Hook, event)
 			})
 		}

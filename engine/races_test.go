@@ -87,7 +87,7 @@ func TestASteerThatBecomesTheNextTurnHasItsMCPTools(t *testing.T) {
 			return tool.Result{}, nil
 		}
 		w.equal(w.say("1", "docs__search {}").Status, "cancelled")
-		w.equal([]string{w.turn("2").Status, offered(w.requests[1])}, "[completed docs__search]")
+		w.equal([]string{w.turn("2").Status, offered(w.requests[1])}, []string{"completed", "docs__search"})
 	})
 }
 
@@ -101,7 +101,7 @@ func TestAPurgeGetsPastABranchThatWasListedAgainAfterItsErasure(t *testing.T) {
 		w.work()
 		w.check(w.store.Put(w.Context(), row, store.Absent))
 		w.later(time.Hour)
-		w.equal(w.store.Journals(), "[]")
+		w.equal(w.store.Journals(), []string{})
 	})
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/tarry-run/tarry/engine"
 	"github.com/tarry-run/tarry/engine/agent"
 	"github.com/tarry-run/tarry/engine/tool"
+	"github.com/tarry-run/tarry/internal/store"
 )
 
 const slowYAML = `{model: {provider: test}, subagents: [shop], policy: {default: allow}, tools: [{name: export, http: {url: "http://tools.test"}, result_timeout: 1h}]}`
@@ -69,7 +70,7 @@ func TestMCPToolsArePinnedForTheTurn(t *testing.T) {
 		w.listTools = func(context.Context, agent.MCPServer) ([]agent.MCPTool, error) { return listed, failure }
 		w.say("0", "hello")
 		edit := w.requests[0].Tools[0].Name
-		w.equal([]any{edit[:16], len(w.requests[0].Tools)}, "[docs__edit_page_ 2]")
+		w.equal([]any{edit[:16], len(w.requests[0].Tools)}, []any{"docs__edit_page_", 2})
 
 		id := w.say("1", "docs__search {} &"+edit+" {}").WaitingOn[0].ID
 		listed = nil
@@ -104,7 +105,7 @@ func TestAWebhookIsRetriedAndBlocksNothing(t *testing.T) {
 		if n := len(ids); n < 5 || n > 30 || ids[0] != ids[n-1] {
 			w.Fatalf("the tries were %v", ids)
 		}
-		w.equal(must(w.store.Due(w.Context(), time.Now().Add(1000*time.Hour), 9))(w), "[]")
+		w.equal(must(w.store.Due(w.Context(), time.Now().Add(1000*time.Hour), 9))(w), []store.Key{})
 	})
 }
 
@@ -115,7 +116,7 @@ func TestARejectionReachesTheWebhookOfItsSessionsAgent(t *testing.T) {
 		w.webhook = func(_ context.Context, _ agent.HTTP, _ string, body []byte) error {
 			var n engine.Notification
 			err := json.Unmarshal(body, &n)
-			heard = append(heard, fmt.Sprint(n.Turn.ID, " ", n.Agent, " ", string(n.Metadata)))
+			heard = append(heard, n.Turn.ID, n.Agent, string(n.Metadata))
 			return err
 		}
 		fields := engine.SessionFields{Agent: "shop", User: "ann", Metadata: []byte(`{"ticket":4}`)}
@@ -124,6 +125,6 @@ func TestARejectionReachesTheWebhookOfItsSessionsAgent(t *testing.T) {
 			req := engine.TurnRequest{ID: user, SessionFields: engine.SessionFields{User: user}}
 			w.check(w.process().Reject(w.Context(), caller.Tenant, user, main, req, &engine.Error{Code: "invalid_request"}))
 		}
-		w.equal(heard, `[ann shop {"ticket":4}]`)
+		w.equal(heard, []string{"ann", "shop", `{"ticket":4}`})
 	})
 }

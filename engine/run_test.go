@@ -134,7 +134,7 @@ func TestABusyProviderIsAWaitAndNotAnAttempt(t *testing.T) {
 		start := time.Now()
 		turn := w.say("1", "hello")
 		w.equal(time.Since(start), time.Duration(0))
-		w.equal([]string{turn.Status, turn.WaitingOn[0].Kind}, "[waiting model]")
+		w.equal([]string{turn.Status, turn.WaitingOn[0].Kind}, []string{"waiting", "model"})
 		for range 8 {
 			w.later(30 * time.Minute)
 			w.later(30 * time.Minute)
@@ -195,7 +195,7 @@ func TestAWakeThatKeepsDyingFailsItsTurnVisibly(t *testing.T) {
 	scenario(t, func(w *world) {
 		w.send("1", "hello")
 		for returns := range 4 {
-			w.equal(fmt.Sprint(returns, w.turn("1").Status), fmt.Sprint(returns, "queued"))
+			w.equal([]any{returns, w.turn("1").Status}, []any{returns, "queued"})
 			// Receiving without ever acknowledging is what a crash looks like.
 			for len(must(w.queues.Runs.Receive(w.Context(), 1, time.Second, 0))(w)) > 0 {
 				time.Sleep(time.Second)
@@ -215,6 +215,6 @@ func TestAnEditedRepeatDoesNotClearTheOriginalsUnknownOutcome(t *testing.T) {
 		w.work()
 		must(w.process().Decide(w.Context(), caller, w.pending()[0].ID, engine.Decision{Decision: "approve", Input: []byte(`{"to":"b"}`)}))(w)
 		w.work()
-		w.equal([]int{len(w.calls), len(w.pending())}, "[2 1]")
+		w.equal([]int{len(w.calls), len(w.pending())}, []int{2, 1})
 	})
 }

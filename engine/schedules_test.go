@@ -34,11 +34,11 @@ func TestAOneOffFiresOnceEvenIfItsCallIsRepeated(t *testing.T) {
 		created := ann.schedule("k", "create", "in 90m", "")
 		w.contains(created, "2000-01-01T01:30:00Z")
 		w.later(89 * time.Minute)
-		w.equal(ann.fired(), "[]")
+		w.equal(ann.fired(), []string{})
 		w.later(time.Minute)
 		w.equal(ann.schedule("k", "create", "in 90m", ""), created)
 		w.later(2 * time.Hour)
-		w.equal(ann.fired(), "[0101T0130]")
+		w.equal(ann.fired(), []string{"0101T0130"})
 		w.equal(len(w.schedules(caller, "s")), 0)
 	})
 }
@@ -66,7 +66,7 @@ func TestAScheduleFiresOnceWhereverItsWritersDie(t *testing.T) {
 				}
 				sweeps.Wait()
 				w.later(time.Minute)
-				w.equal(ann.fired(), "[0101T0001 0101T0002 0101T0003 0101T0004]")
+				w.equal(ann.fired(), []string{"0101T0001", "0101T0002", "0101T0003", "0101T0004"})
 			})
 		}
 	}
@@ -82,14 +82,14 @@ func TestAScheduledTurnRunsIfItsWakeIsLostAndItsScheduleDeleted(t *testing.T) {
 		w.queues.Runs = runs
 		w.check(ann.engine.DeleteSchedule(w.Context(), caller, "s", "n"))
 		w.later(5 * time.Minute)
-		w.equal(ann.fired(), "[0101T0001]")
+		w.equal(ann.fired(), []string{"0101T0001"})
 	})
 }
 
 func TestADailyScheduleFiresOnceOnBothDaylightSavingDays(t *testing.T) {
-	for eve, want := range map[string]string{
-		"2000-03-25": "[0325T0130 0326T0130 0327T0030]",
-		"2000-10-28": "[1028T0030 1029T0030 1030T0130]",
+	for eve, want := range map[string][]string{
+		"2000-03-25": {"0325T0130", "0326T0130", "0327T0030"},
+		"2000-10-28": {"1028T0030", "1029T0030", "1030T0130"},
 	} {
 		serviced(t, func(w *world, ann user) {
 			time.Sleep(time.Until(must(time.Parse(time.DateOnly, eve))(w)))
@@ -107,7 +107,7 @@ func TestAnOutageAndAPauseEndInNoFlood(t *testing.T) {
 		w.contains(w.say("t1", `schedule {"action":"create","name":"n","prompt":"tick","schedule":"*/10 * * * *"}; schedule_list {}`).Output, `"status":"active"`)
 		w.contains(ann.schedule("k", "create", "@daily", ""), "another schedule")
 		w.later(48 * time.Hour)
-		w.equal(ann.fired(), "[0101T0010 0102T2350 0103T0000]")
+		w.equal(ann.fired(), []string{"0101T0010", "0102T2350", "0103T0000"})
 		ann.schedule("k1", "pause", "", "")
 		w.later(time.Hour)
 		ann.schedule("k2", "resume", "", "")
@@ -117,7 +117,7 @@ func TestAnOutageAndAPauseEndInNoFlood(t *testing.T) {
 			w.contains(ann.schedule("k3", "delete", "", ""), "deleted")
 		}
 		w.later(time.Hour)
-		w.equal(ann.fired()[3:], "[0103T0110]")
+		w.equal(ann.fired()[3:], []string{"0103T0110"})
 	})
 }
 
@@ -131,7 +131,7 @@ func TestAScheduleFollowsItsBranchAndGoesWithItsSession(t *testing.T) {
 		w.later(time.Hour)
 		must(ann.engine.Merge(w.Context(), caller, side.ref, ""))(w)
 		w.later(time.Hour)
-		w.equal([]any{side.fired(), ann.fired()}, "[[0101T0100] [0101T0200]]")
+		w.equal([]any{side.fired(), ann.fired()}, []any{[]string{"0101T0100"}, []string{"0101T0200"}})
 
 		w.equal(len(w.schedules(caller, "")), 1)
 		for _, c := range []engine.Caller{{Tenant: "other"}, {Tenant: "acme", User: "bob"}, {Tenant: "acme", Agents: []string{"x"}}} {

@@ -166,7 +166,7 @@ func TestFilesAreListedBoundedAndPurged(t *testing.T) {
 		w.contains(ann.write("k", "more", "x", ""), "is full")
 		w.contains(ann.serve("k", "workspace.list", `{"prefix":"1/"}`), `"cursor":"1/249"`)
 		rest := ann.serve("k", "workspace.list", `{"prefix":"1/","cursor":"1/249"}`)
-		w.equal(fmt.Sprint(strings.Count(rest, "path"), strings.Contains(rest, "cursor")), "50 false")
+		w.equal([]any{strings.Count(rest, "path"), strings.Contains(rest, "cursor")}, []any{50, false})
 
 		record := must(w.store.Get(w.Context(), store.Key{Space: "sessions/acme", ID: "s"}))(w)
 		files := store.Range{Space: "acme/inc_" + generationID.FindString(string(record.Data)) + "/main", Limit: 1}
@@ -200,8 +200,8 @@ func TestANoticeKeepsItsIDAndGoesOutUnderTheRoot(t *testing.T) {
 		w.queues.Notifications = working
 		w.later(time.Minute)
 		n := w.notices()
-		w.equal([]any{len(n), n[0].SessionID, string(n[0].Metadata), n[0].Title, n[0].Body}, `[3 s {"project":"p"} Late Order 17]`)
-		w.equal([]bool{n[0].ID == n[1].ID, n[1].ID == n[2].ID}, "[false true]")
+		w.equal([]any{len(n), n[0].SessionID, string(n[0].Metadata), n[0].Title, n[0].Body}, []any{3, "s", `{"project":"p"}`, "Late", "Order 17"})
+		w.equal([]bool{n[0].ID == n[1].ID, n[1].ID == n[2].ID}, []bool{false, true})
 	})
 }
 

@@ -93,7 +93,7 @@ func TestTheAuthorityFailsForEachChangedField(t *testing.T) {
 		_, err := engine.Authority{}.Session(w.Context())
 		w.unauthorised("the zero value", err)
 		_, err = json.Marshal(kept)
-		w.equal([]bool{err != nil, kept.ReaderCallable(), engine.Authority{}.ReaderCallable()}, "[true true false]")
+		w.equal([]bool{err != nil, kept.ReaderCallable(), engine.Authority{}.ReaderCallable()}, []bool{true, true, false})
 	})
 }
 
@@ -129,7 +129,7 @@ func TestAFactoryNarrowsTheCeilingAndCannotWidenIt(t *testing.T) {
 			return host, []string{"skills_read", "email", "invented"}, nil
 		}))
 		turn := w.say("1", spawn(`email {} & lookup {} & skills_read {"skill":"custom"}`, `"read_only":true`))
-		w.equal([]string{offered(w.requests[1]), w.ran()}, "[skills_read ]")
+		w.equal([]string{offered(w.requests[1]), w.ran()}, []string{"skills_read", ""})
 		w.contains(w.requests[1].Messages[0].Text(), "- custom: Ours")
 		w.contains(turn.Output, "From the host.")
 	})

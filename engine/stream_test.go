@@ -60,7 +60,10 @@ func TestAStreamResumesAnywhereWithNoGapOrRepeat(t *testing.T) {
 				}
 			}
 			w.equal(text, w.turn("1").Output)
-			w.equal(types, "[session.created turn.queued turn.started step.started turn.queued delta.reset step.deferred step.started step.completed turn.completed]")
+			w.equal(types, []string{
+				"session.created", "turn.queued", "turn.started", "step.started", "turn.queued", "delta.reset",
+				"step.deferred", "step.started", "step.completed", "turn.completed",
+			})
 		})
 	}
 }

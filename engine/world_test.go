@@ -12,6 +12,9 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+
 	"github.com/tarry-run/tarry/engine"
 	"github.com/tarry-run/tarry/engine/agent"
 	"github.com/tarry-run/tarry/engine/model"
@@ -258,10 +261,11 @@ func (w *world) check(err error) {
 	}
 }
 
+// equal compares types as well as values. An empty slice or map equals a nil one.
 func (w *world) equal(got, want any) {
 	w.Helper()
-	if fmt.Sprint(got) != fmt.Sprint(want) {
-		w.Fatalf("got %v, want %v", got, want)
+	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty(), cmpopts.EquateComparable(store.ErrNotFound)); diff != "" {
+		w.Fatalf("(-want +got):\n%.4000s", diff)
 	}
 }
 
