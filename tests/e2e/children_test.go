@@ -229,7 +229,7 @@ func TestReadingASkillLeavesThePrefixStanding(t *testing.T) {
 		w.contains(strings.Join(texts(w.model.shown(model.User)), "\n"), "Use when: a parcel comes back")
 		w.contains(w.model.shown(model.Tool)[0].Text(), "Check the date.")
 		before, after := w.model.requests()[0], w.model.requests()[1]
-		equal(w, "the start of the next request", encode([]any{after.System, after.Tools, after.Messages[:len(before.Messages)]}),
-			encode([]any{before.System, before.Tools, before.Messages}))
+		equal(w, "the start of the next request", []any{after.System, after.Tools, after.Messages[:len(before.Messages)]},
+			[]any{before.System, before.Tools, before.Messages})
 	})
 }

@@ -143,7 +143,7 @@ func TestAnMCPServersChangesWaitForTheNextTurn(t *testing.T) {
 		w.answer(turn)
 
 		requests := w.model.requests()
-		equal(w, "the tools at the turn's end", encode(requests[len(requests)-1].Tools), encode(requests[0].Tools))
+		equal(w, "the tools at the turn's end", requests[len(requests)-1].Tools, requests[0].Tools)
 		results := w.said("s", "tool")
 		for i, want := range []string{"edit: tea", "Its tools may have changed", "no tool named"} {
 			w.contains(results[i], want)

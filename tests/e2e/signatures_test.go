@@ -98,7 +98,7 @@ func TestAWebhookGetsWhatTheQueueDoesSigned(t *testing.T) {
 				return false
 			})
 			w.ok(verifySignature(got))
-			equal(w, "its body", encode(decode[engine.Notification](w, got.body)), encode(want))
+			equal(w, "its body", decode[engine.Notification](w, got.body), want)
 			equal(w, "its bearer", got.header.Get("Authorization"), "Bearer "+bearerKey)
 		}
 	})
