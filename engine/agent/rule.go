@@ -20,11 +20,11 @@ type rule struct {
 	when           *schema.Schema
 }
 
-func (r rule) covers(req Request) bool {
-	return r.names(req.Tool, req.Type) && r.resource.MatchString(req.Resource)
+func (r rule) matchesCall(req Request) bool {
+	return r.matchesName(req.Tool, req.Type) && r.resource.MatchString(req.Resource)
 }
 
-func (r rule) names(tool, permissionType string) bool {
+func (r rule) matchesName(tool, permissionType string) bool {
 	return r.name.MatchString(tool) || r.name.MatchString(permissionType)
 }
 
@@ -46,6 +46,9 @@ func readRule(f field, verdict Verdict, tools []Tool) rule {
 		"match": func(f field) { named = r.readPattern(f, tools) },
 		"when":  func(field) {}, // read last, as it is checked against the tools matched
 	}, "match")
+	if r.name == nil && !f.pushing() { // a push has been told why
+		f.unreadable("match is required")
+	}
 	// An empty when is read too, and refused: ignoring it would widen the rule.
 	for key, value := range f.entries() {
 		if key == "when" {
@@ -66,14 +69,15 @@ func (r *rule) readPattern(f field, tools []Tool) []Tool {
 	}
 	pattern := f.text()
 	name, resource, hasResource := strings.Cut(pattern, ":")
-	switch {
-	case len(pattern) > maxPatternLength:
-		f.fail("over the limit of %d bytes", maxPatternLength)
+	if f.pushing() && len(pattern) > maxPatternLength {
+		f.lint("over the limit of %d bytes", maxPatternLength)
 		return nil
-	case isNull(f.node) || !namePattern.MatchString(name) || strings.ContainsAny(resource, "[]{}"):
-		f.fail("%.80q is not TOOL, TYPE or TYPE:RESOURCE; the wildcards are * and ?", pattern)
+	}
+	if f.pushing() && (isNull(f.node) || !namePattern.MatchString(name) || strings.ContainsAny(resource, "[]{}")) {
+		f.lint("%.80q is not TOOL, TYPE or TYPE:RESOURCE; the wildcards are * and ?", pattern)
 		return nil
-	case !hasResource:
+	}
+	if !hasResource {
 		resource = "*"
 	}
 	r.name, r.resource = glob(name), glob(resource)
@@ -82,23 +86,23 @@ func (r *rule) readPattern(f field, tools []Tool) []Tool {
 	var names []string
 	for _, t := range tools {
 		names = append(names, t.Name, t.permission.kind)
-		if r.names(t.Name, t.permission.kind) {
+		if r.matchesName(t.Name, t.permission.kind) {
 			named = append(named, t)
 		}
 	}
 	if len(named) == 0 {
-		if near, ok := nearMiss(name, names); ok {
-			f.fail("%q matches no tool or permission type; did you mean %q?", name, near)
+		if near, ok := closestSpelling(name, names); ok {
+			f.lint("%q matches no tool or permission type; did you mean %q?", name, near)
 		}
-	} else if !slices.ContainsFunc(named, func(t Tool) bool { return mayFit(t.permission.resource, resource) }) {
-		f.fail("%.80q can never match: the permission.resource of %s is %.80q", pattern, named[0].Name, named[0].permission.resource)
+	} else if !slices.ContainsFunc(named, func(t Tool) bool { return canMatch(t.permission.resource, resource) }) {
+		f.lint("%.80q can never match: the permission.resource of %s is %.80q", pattern, named[0].Name, named[0].permission.resource)
 	}
 	return named
 }
 
-// mayFit reports whether a resource made from template could match pattern,
+// canMatch reports whether a resource made from template could match pattern,
 // judging by the fixed text that each starts with.
-func mayFit(template, pattern string) bool {
+func canMatch(template, pattern string) bool {
 	fixed, _, varies := strings.Cut(template, "{")
 	if !varies {
 		return glob(pattern).MatchString(template)
@@ -114,7 +118,7 @@ func (r *rule) readWhen(f field, named []Tool) {
 	if !f.is(yaml.MappingNode, "a JSON Schema") {
 		return
 	}
-	checkKeywords(f, true)
+	checkKeywords(f, refuseUnknown)
 	if r.when = f.compile(f.json()); r.when == nil {
 		return
 	}
@@ -128,8 +132,8 @@ func (r *rule) readWhen(f field, named []Tool) {
 		}
 	}
 	for _, name := range r.when.Properties() {
-		if near, ok := nearMiss(name, declared); ok && !slices.Contains(declared, name) {
-			f.fail("no tool that the rule matches has the argument %q; did you mean %q?", name, near)
+		if near, ok := closestSpelling(name, declared); ok && !slices.Contains(declared, name) {
+			f.lint("no tool that the rule matches has the argument %q; did you mean %q?", name, near)
 		}
 	}
 }

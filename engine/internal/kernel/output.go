@@ -69,7 +69,7 @@ func (k *kernel) acceptAnswer() {
 
 // extractJSON returns the JSON in an answer, which may be in a code fence.
 func extractJSON(answer, schemaText string) (string, error) {
-	s, err := schema.Compile([]byte(schemaText))
+	s, err := schema.CompileStored([]byte(schemaText))
 	if err != nil {
 		return "", err
 	}

@@ -12,7 +12,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tarry-run/tarry/engine/internal/schema"
 	"github.com/tarry-run/tarry/engine/model"
 )
 
@@ -26,11 +25,9 @@ type Scene struct {
 	Steps []Step `json:"steps"`
 }
 
-// Pattern compiles When, which ignores letter case.
+// Pattern compiles When, which ignores letter case. Its size was checked when
+// the agent was pushed.
 func (s Scene) Pattern() (*regexp.Regexp, error) {
-	if err := schema.CheckPattern(s.When); err != nil {
-		return nil, err // quotes the pattern as its author wrote it
-	}
 	return regexp.Compile("(?i)" + s.When)
 }
 
@@ -63,14 +60,14 @@ func complete(ctx context.Context, req model.Request) (model.Reply, error) {
 	t := currentTurn(req.Messages)
 	step, err := t.choose(req.Model.Script)
 	if err != nil {
-		return model.Reply{}, reject(err)
+		return model.Reply{}, scriptError(err)
 	}
 	message, err := t.play(step, len(req.Messages))
 	if message.Parts == nil && message.Calls == nil {
 		message.Parts = t.said // the scene is over, and the host has asked again
 	}
 	if err != nil {
-		return model.Reply{}, reject(err)
+		return model.Reply{}, scriptError(err)
 	}
 	if step.Delay > 0 {
 		select {
@@ -87,7 +84,7 @@ func complete(ctx context.Context, req model.Request) (model.Reply, error) {
 	return model.Reply{Message: message, Stop: model.Finished, Usage: usage(req, message)}, nil
 }
 
-func reject(err error) error {
+func scriptError(err error) error {
 	return &model.Error{Kind: model.Misconfigured, Message: "model.script: " + err.Error()}
 }
 
