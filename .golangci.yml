@@ -61,10 +61,68 @@ linters:
           deny:
             - {pkg: github.com/tarry-run/tarry, desc: "adapters import the engine, and not the reverse"}
         engine-is-on-top:
-          files: ["${base-path}/engine/*/**"]
+          files: ["${base-path}/engine/*/**", "!${base-path}/engine/enginetest/**"]
           deny:
             - {pkg: github.com/tarry-run/tarry/engine$, desc: no subpackage imports the engine}
-        providers-only-in-worker:
+        # Each package of the engine, from the bottom up, with those that may import it.
+        # Package engine itself may import any. docs/architecture.md draws this.
+        journal:
+          files: [&below "${base-path}/engine/*/**", "!$test", "!${base-path}/engine/internal/{kernel,observe,retry,check,records,view,catalog,deliver,notify,session,question,effect,service,sweep,worker}/**"]
+          deny: [{pkg: github.com/tarry-run/tarry/engine/internal/journal, desc: &back "this arrow points back or across; see docs/architecture.md"}]
+        kernel:
+          files: [*below, "!$test", "!${base-path}/engine/internal/{records,view,catalog,deliver,session,question,effect,service,sweep,worker}/**"]
+          deny: [{pkg: github.com/tarry-run/tarry/engine/internal/kernel, desc: *back}]
+        check:
+          files: [*below, "!$test", "!${base-path}/engine/internal/{view,catalog,deliver,notify,session,question,service,sweep,worker}/**"]
+          deny: [{pkg: github.com/tarry-run/tarry/engine/internal/check, desc: *back}]
+        records:
+          files: [*below, "!$test", "!${base-path}/engine/internal/{view,catalog,deliver,notify,session,question,effect,service,sweep,worker}/**"]
+          deny: [{pkg: github.com/tarry-run/tarry/engine/internal/records, desc: *back}]
+        view:
+          files: [*below, "!$test", "!${base-path}/engine/internal/{catalog,notify,session,question,effect,service,worker}/**"]
+          deny: [{pkg: github.com/tarry-run/tarry/engine/internal/view, desc: *back}]
+        catalog:
+          files: [*below, "!$test", "!${base-path}/engine/internal/{notify,session,question,worker}/**"]
+          deny: [{pkg: github.com/tarry-run/tarry/engine/internal/catalog, desc: *back}]
+        deliver:
+          files: [*below, "!$test", "!${base-path}/engine/internal/{session,question,effect,sweep,worker}/**"]
+          deny: [{pkg: github.com/tarry-run/tarry/engine/internal/deliver, desc: *back}]
+        notify:
+          files: [*below, "!$test", "!${base-path}/engine/internal/{session,effect,service,sweep}/**"]
+          deny: [{pkg: github.com/tarry-run/tarry/engine/internal/notify, desc: *back}]
+        session:
+          files: [*below, "!$test", "!${base-path}/engine/internal/{question,effect,sweep}/**"]
+          deny: [{pkg: github.com/tarry-run/tarry/engine/internal/session, desc: *back}]
+        question:
+          files: [*below, "!$test", "!${base-path}/engine/internal/effect/**"]
+          deny: [{pkg: github.com/tarry-run/tarry/engine/internal/question, desc: *back}]
+        service:
+          files: [*below, "!$test", "!${base-path}/engine/internal/worker/**"]
+          deny: [{pkg: github.com/tarry-run/tarry/engine/internal/service, desc: *back}]
+        top:
+          files: [*below, "!$test"]
+          deny:
+            - {pkg: github.com/tarry-run/tarry/engine/internal/effect, desc: *back}
+            - {pkg: github.com/tarry-run/tarry/engine/internal/observe, desc: *back}
+            - {pkg: github.com/tarry-run/tarry/engine/internal/sweep, desc: *back}
+            - {pkg: github.com/tarry-run/tarry/engine/internal/worker, desc: *back}
+        kernel-is-pure:
+          files: ["${base-path}/engine/internal/kernel/**", "!$test"]
+          deny:
+            - {pkg: github.com/tarry-run/tarry/internal/store, desc: &pure the kernel does no I/O}
+            - {pkg: github.com/tarry-run/tarry/internal/queue, desc: *pure}
+            - {pkg: context, desc: *pure}
+        storage-knows-no-engine:
+          files: ["${base-path}/internal/{aws,js,queue,store}/**", "${base-path}/dynamo/**", "!$test"]
+          deny: [{pkg: github.com/tarry-run/tarry/engine, desc: it knows bytes and names only}]
+        only-hosts-import-servers:
+          files: ["${base-path}/internal/**", "!$test", "!${base-path}/internal/{host,server}/**"]
+          deny:
+            - {pkg: github.com/tarry-run/tarry/internal/server, desc: *back}
+        only-programs-import-hosts:
+          files: ["${base-path}/internal/**", "!$test", "!${base-path}/internal/host/**"]
+          deny: [{pkg: github.com/tarry-run/tarry/internal/host, desc: *back}]
+        providers-only-in-equip:
           files: ["$all", "!$test", "!${base-path}/internal/host/equip/**"]
           deny:
             - {pkg: github.com/tarry-run/tarry/internal/provider/anthropic, desc: &providers only internal/host/equip imports a provider}

@@ -6,8 +6,8 @@
 // to runner.Main and cli.Main. The rest serves Tarry's handlers: an Engine takes
 // a store and queues, whose interfaces are internal.
 //
-// An input travels through deliver.go, a wake through run.go, and what a
-// worker does next is decided in internal/kernel.
+// This package is only a front. The rules are in the packages under internal,
+// which docs/architecture.md walks through, and New shows what each may use.
 package engine
 
 import (

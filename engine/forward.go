@@ -9,7 +9,7 @@ import (
 	"github.com/tarry-run/tarry/engine/ledger"
 )
 
-// Each method here is a forward to the package that holds its rules.
+// Each method forwards to the package that holds its rules.
 
 // Push checks an agent's files and makes them its current generation. Turns
 // that have started keep the one that they started with.
@@ -211,7 +211,7 @@ func (e *Engine) Run(ctx context.Context, body string) error {
 	return e.runner.Run(ctx, body)
 }
 
-// Sweep does the chores that have come due, and returns dead-lettered wakes to
+// Sweep fires the timers that have come due, and returns dead-lettered wakes to
 // their queue. Call it about once a minute; overlapping calls do no harm.
 func (e *Engine) Sweep(ctx context.Context) error {
 	return e.sweeper.Sweep(ctx)

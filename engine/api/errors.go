@@ -34,3 +34,35 @@ const (
 
 // ErrNoSecret is what Config.Secret wraps for a secret that is not set.
 var ErrNoSecret = errors.New("no such secret")
+
+// The codes of an Error.
+const (
+	CodeAgentNotFound       = "agent_not_found"
+	CodeAlreadyAnswered     = "already_answered"
+	CodeAlreadyDecided      = "already_decided"
+	CodeApprovalNotFound    = "approval_not_found"
+	CodeBranchBusy          = "branch_busy"
+	CodeBranchExists        = "branch_exists"
+	CodeBranchMerged        = "branch_merged"
+	CodeBranchNotFound      = "branch_not_found"
+	CodeCallNotFound        = "call_not_found"
+	CodeChildSession        = "child_session"
+	CodeForbidden           = "forbidden"
+	CodeGenerationNotFound  = "generation_not_found"
+	CodeInboxFull           = "inbox_full"
+	CodeInvalidAgent        = "invalid_agent"
+	CodeInvalidMessage      = "invalid_message"
+	CodeInvalidRequest      = "invalid_request"
+	CodeNoEarlierGeneration = "no_earlier_generation"
+	CodeNoTurnRunning       = "no_turn_running"
+	CodeScheduleExists      = "schedule_exists"
+	CodeScheduleNotFound    = "schedule_not_found"
+	CodeSessionBusy         = "session_busy"
+	CodeSessionMismatch     = "session_mismatch"
+	CodeSessionNotFound     = "session_not_found"
+	CodeTooLarge            = "too_large"
+	CodeTurnMismatch        = "turn_mismatch"
+	CodeTurnNotFailed       = "turn_not_failed"
+	CodeTurnNotFound        = "turn_not_found"
+	CodeTurnOvertaken       = "turn_overtaken"
+)

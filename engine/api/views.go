@@ -1,3 +1,5 @@
+// Package api holds what an engine is asked and what it answers: requests, views and
+// Error. Their JSON is that of the HTTP API and the queues.
 package api
 
 import (
@@ -7,21 +9,6 @@ import (
 	"github.com/tarry-run/tarry/engine/model"
 	"github.com/tarry-run/tarry/engine/turn"
 )
-
-// Memory is what agents remember of one owner.
-type Memory struct {
-	// Scope is user, project or bot, and Owner the user, project or agent.
-	Scope string `json:"scope"`
-	Owner string `json:"owner"`
-	// Facts are oldest first.
-	Facts []string `json:"facts"`
-}
-
-// Streamed is an event, with the cursor that resumes a stream right after it.
-type Streamed struct {
-	Cursor string
-	Event
-}
 
 // List is one page of results. Next is nil on the last.
 type List[T any] struct {
@@ -80,9 +67,19 @@ type Turn struct {
 	JoinedTurnID string `json:"joined_turn_id,omitempty"`
 }
 
+// The statuses of a Turn.
+const (
+	StatusQueued    = "queued"
+	StatusRunning   = "running"
+	StatusWaiting   = "waiting"
+	StatusCompleted = "completed"
+	StatusFailed    = "failed"
+	StatusCancelled = "cancelled"
+)
+
 // Ended reports whether the turn has completed, failed or been cancelled.
 func (t Turn) Ended() bool {
-	return t.Status == "completed" || t.Status == "failed" || t.Status == "cancelled"
+	return t.Status == StatusCompleted || t.Status == StatusFailed || t.Status == StatusCancelled
 }
 
 // TurnError says why a turn failed. Its Code is stable.
@@ -232,4 +229,19 @@ type Notification struct {
 	// Abridged means that the output or the arguments were too long for the
 	// queue, and must be fetched.
 	Abridged bool `json:"abridged,omitempty"`
+}
+
+// Memory is what agents remember of one owner.
+type Memory struct {
+	// Scope is user, project or bot, and Owner the user, project or agent.
+	Scope string `json:"scope"`
+	Owner string `json:"owner"`
+	// Facts are oldest first.
+	Facts []string `json:"facts"`
+}
+
+// Streamed is an event, with the cursor that resumes a stream right after it.
+type Streamed struct {
+	Cursor string
+	Event
 }

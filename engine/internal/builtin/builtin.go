@@ -25,9 +25,9 @@ var Groups = map[string][]Spec{
 	"notify":    {Notify},
 }
 
-// Performed reports whether a built-in belongs to the conversation, and so is
+// ModelOnly reports whether a built-in belongs to the conversation, and so is
 // not for packages to call.
-func Performed(name string) bool {
+func ModelOnly(name string) bool {
 	return Delegated(name) || name == Tasks.Name || name == AskUser.Name
 }
 

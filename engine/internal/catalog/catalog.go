@@ -1,3 +1,5 @@
+// Package catalog keeps agents. A push lints an agent's files and stores them as a
+// generation, which never changes; a turn loads the one that it pinned.
 package catalog
 
 import (
@@ -84,13 +86,15 @@ func (cat *Catalog) Generations(ctx context.Context, name string, p api.Page) (a
 	return page.List, nil
 }
 
+// Head returns the record of an agent's current generation, or refuses an agent that
+// was never pushed.
 func (cat *Catalog) Head(ctx context.Context, name string) (records.Push, error) {
 	if err := check.ID("agent", name); err != nil {
 		return records.Push{}, err
 	}
 	head, version, err := records.Get[records.Push](ctx, cat.db, records.AgentKey(name))
 	if err == nil && version == store.Absent {
-		err = check.Refuse(api.NotFound, "agent_not_found", "agent: there is no agent %q; push it first", name)
+		err = check.Refuse(api.NotFound, api.CodeAgentNotFound, "agent: there is no agent %q; push it first", name)
 	}
 	return head, err
 }
@@ -109,6 +113,8 @@ func (cat *Catalog) fetch(ctx context.Context, name, id string) (g records.Gener
 	return g, nil
 }
 
+// Load returns a stored generation, which is not linted again. It is shared, and must
+// not be changed.
 func (cat *Catalog) Load(ctx context.Context, name, id string) (*agent.Agent, error) {
 	if a, ok := cat.cache.Get([2]string{name, id}); ok {
 		return a, nil
@@ -126,6 +132,7 @@ func (cat *Catalog) Load(ctx context.Context, name, id string) (*agent.Agent, er
 	return a, nil
 }
 
+// ErrNoIsolate is the error for a package in an engine that has no Config.Packages.
 var ErrNoIsolate = errors.New("this deployment was built without the isolate that runs packages")
 
 // Current returns the generation of an agent that a new turn would take.

@@ -77,7 +77,7 @@ func (cat *Catalog) checkHealth(ctx context.Context, a *agent.Agent) (map[string
 	return health, nil
 }
 
-func errAgent(cause error) error { return check.Refuse(api.Invalid, "invalid_agent", "%v", cause) }
+func errAgent(cause error) error { return check.Refuse(api.Invalid, api.CodeInvalidAgent, "%v", cause) }
 
 // promotion is how a generation comes to be current.
 type promotion int
@@ -127,7 +127,7 @@ func (cat *Catalog) Revert(ctx context.Context, name, id string) (api.Generation
 	if id == "" {
 		i := indexOf(history, head.ID)
 		if i+1 == len(history) {
-			return api.Generation{}, check.Refuse(api.Conflict, "no_earlier_generation", "agent %q has no generation before %s", name, head.ID)
+			return api.Generation{}, check.Refuse(api.Conflict, api.CodeNoEarlierGeneration, "agent %q has no generation before %s", name, head.ID)
 		}
 		id = history[i+1].ID
 	}
@@ -135,7 +135,7 @@ func (cat *Catalog) Revert(ctx context.Context, name, id string) (api.Generation
 		return api.Generation{}, err
 	}
 	if _, err := cat.db.Store.GetBlob(ctx, records.GenerationBlob(name, id)); errors.Is(err, store.ErrNotFound) {
-		return api.Generation{}, check.Refuse(api.NotFound, "generation_not_found", "agent %q has no generation %q", name, id)
+		return api.Generation{}, check.Refuse(api.NotFound, api.CodeGenerationNotFound, "agent %q has no generation %q", name, id)
 	}
 	a, err := cat.Load(ctx, name, id)
 	if err != nil {

@@ -17,6 +17,8 @@ func (cat *Catalog) Rules(ctx context.Context, s *journal.State) (kernel.Rules, 
 	return r, err
 }
 
+// Lineage loads a turn's own generation and, if it is a child's, those that its
+// mandate names.
 func (cat *Catalog) Lineage(ctx context.Context, own journal.GenerationRef, m *journal.Mandate) (r kernel.Rules, err error) {
 	if r.Agent, err = cat.Load(ctx, own.Agent, own.ID); err != nil || m == nil {
 		return r, err

@@ -21,6 +21,7 @@ const (
 	maxSchema = 64 << 10
 )
 
+// MediaTypes lists the files that an input may hold.
 var MediaTypes = map[model.PartType][]string{
 	model.Image:    {"image/png", "image/jpeg", "image/gif", "image/webp"},
 	model.Document: {"application/pdf", "text/plain", "text/markdown", "text/csv", "text/html"},
@@ -115,7 +116,7 @@ func parseContext(raw json.RawMessage) ([]journal.ContextChange, error) {
 		}
 		size += len(c.Content)
 		if size > ledger.MaxText {
-			return nil, Refuse(api.TooLarge, "too_large", "context: the blocks are over the limit of %d MiB", ledger.MaxText>>20)
+			return nil, Refuse(api.TooLarge, api.CodeTooLarge, "context: the blocks are over the limit of %d MiB", ledger.MaxText>>20)
 		}
 		changes = append(changes, c)
 	}

@@ -18,7 +18,7 @@ import (
 func SessionFields(f *api.SessionFields, c api.Caller) (err error) {
 	switch mode := journal.Permissions(f.PermissionMode); {
 	case mode == journal.PermissionsBypass && !c.Admin:
-		return Refuse(api.Forbidden, "forbidden", "permission_mode: bypass needs a key with the admin scope")
+		return Refuse(api.Forbidden, api.CodeForbidden, "permission_mode: bypass needs a key with the admin scope")
 	case mode != "" && mode != journal.PermissionsDefault && mode != journal.PermissionsReadOnly && mode != journal.PermissionsBypass:
 		return Invalid("permission_mode", "%.40q is not default, read_only or bypass", mode)
 	case f.Agent != "":

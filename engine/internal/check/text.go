@@ -1,3 +1,5 @@
+// Package check reads what callers send, and refuses what is wrong with an *api.Error
+// that names the field. It touches no store.
 package check
 
 import (
@@ -32,6 +34,7 @@ func ID(field, id string) error {
 	return nil
 }
 
+// Plain reports whether s has only the characters of an id.
 func Plain(s string) bool {
 	return !strings.ContainsFunc(s, func(r rune) bool {
 		return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("._:-", r)
@@ -46,9 +49,10 @@ func Line(field, text string, limit int) error {
 	return Text(field, text, limit)
 }
 
+// Text refuses text that is over limit bytes or is not UTF-8.
 func Text(field, text string, limit int) error {
 	if len(text) > limit {
-		return Refuse(api.TooLarge, "too_large", "%s: %d bytes are over the limit of %d", field, len(text), limit)
+		return Refuse(api.TooLarge, api.CodeTooLarge, "%s: %d bytes are over the limit of %d", field, len(text), limit)
 	}
 	if !utf8.ValidString(text) {
 		return Invalid(field, "is not valid UTF-8")

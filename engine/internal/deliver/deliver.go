@@ -1,3 +1,5 @@
+// Package deliver takes an input from outside into a branch's journal, at most once,
+// and wakes the branch. Every commit that is not a worker's starts here.
 package deliver
 
 import (
@@ -42,16 +44,16 @@ type Input struct {
 	To journal.Name
 	// session, if set, starts a journal that is still empty.
 	Session *journal.Session
-	// Id makes a repeat do nothing. An input needs none if the state at the
+	// ID makes a repeat do nothing. An input needs none if the state at the
 	// head shows whether it has been applied.
-	Id string
+	ID string
 	// Apply emits the input's events. It runs again whenever another commit
 	// takes the slot. If it fails, nothing is written.
 	Apply func(*journal.Draft) error
 }
 
-// receipt says where a delivery left its branch.
-type receipt struct {
+// Receipt says where a delivery left its branch.
+type Receipt struct {
 	*journal.State
 	// First is the commit of an earlier delivery, if this one was a repeat.
 	First *journal.Commit
@@ -63,9 +65,9 @@ var ErrDeleted = errors.New("the session is deleted")
 // Deliver appends an input to its branch and wakes the branch. Only when it
 // returns nil may the input be acknowledged. A repeat appends nothing but still
 // wakes, since the first delivery may have died between the two.
-func (cr *Courier) Deliver(ctx context.Context, in Input) (receipt, error) {
+func (cr *Courier) Deliver(ctx context.Context, in Input) (Receipt, error) {
 	if err := cr.CanWake(); err != nil {
-		return receipt{}, err
+		return Receipt{}, err
 	}
 	r, err := cr.Append(ctx, in)
 	if err != nil {
@@ -74,22 +76,24 @@ func (cr *Courier) Deliver(ctx context.Context, in Input) (receipt, error) {
 	return r, cr.Wake(ctx, Wake{Journal: in.To})
 }
 
-func (cr *Courier) Append(ctx context.Context, in Input) (receipt, error) {
+// Append is Deliver without the wake, for an input that gives a worker nothing to do
+// or whose caller sends the wake.
+func (cr *Courier) Append(ctx context.Context, in Input) (Receipt, error) {
 	s, err := cr.Journals.Load(ctx, in.To)
 	if err != nil {
-		return receipt{}, err
+		return Receipt{}, err
 	}
 	if s.Deleted || s.Seq == 0 && in.Session == nil {
-		return receipt{}, ErrDeleted
+		return Receipt{}, ErrDeleted
 	}
-	searched, err := cr.claim(ctx, s, in.Id)
+	searched, err := cr.claim(ctx, s, in.ID)
 	if err != nil {
-		return receipt{}, err
+		return Receipt{}, err
 	}
 	for try := range retry.MaxConflicts {
-		if in.Id != "" && searched < s.Seq {
-			if first, err := cr.delivered(ctx, s, searched, in.Id); first != nil || err != nil {
-				return receipt{s, first}, err
+		if in.ID != "" && searched < s.Seq {
+			if first, err := cr.delivered(ctx, s, searched, in.ID); first != nil || err != nil {
+				return Receipt{s, first}, err
 			}
 			searched = s.Seq
 		}
@@ -97,25 +101,25 @@ func (cr *Courier) Append(ctx context.Context, in Input) (receipt, error) {
 		if s.Seq == 0 {
 			d.Emit(&journal.SessionCreated{Session: *in.Session})
 		}
-		d.Delivers(in.Id)
+		d.Delivers(in.ID)
 		if err := in.Apply(d); err != nil {
-			return receipt{}, err
+			return Receipt{}, err
 		}
 		after, err := cr.Journals.Append(ctx, d)
 		if !errors.Is(err, journal.ErrSlotTaken) {
-			return receipt{State: after}, err
+			return Receipt{State: after}, err
 		}
 		if err := journal.Backoff(ctx, min(try, 6)); err != nil {
-			return receipt{}, err
+			return Receipt{}, err
 		}
 		if s, err = cr.Journals.CatchUp(ctx, s); err != nil {
-			return receipt{}, err
+			return Receipt{}, err
 		}
 		if s.Deleted {
-			return receipt{}, ErrDeleted
+			return Receipt{}, ErrDeleted
 		}
 	}
-	return receipt{}, fmt.Errorf("deliver to %s: lost %d slots in a row", in.To, retry.MaxConflicts)
+	return Receipt{}, fmt.Errorf("deliver to %s: lost %d slots in a row", in.To, retry.MaxConflicts)
 }
 
 // claim returns a number that the input, if it has landed or ever does, comes

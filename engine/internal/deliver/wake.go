@@ -32,7 +32,7 @@ func (cr *Courier) Nudge(ctx context.Context, s *journal.State) error {
 	if time.Since(s.Time) < neglected || s.Acting() || !kernel.HasWork(s, time.Time{}) {
 		return nil
 	}
-	key := records.ClaimKey(s.Name, "nudged")
+	key := records.NudgedKey(s.Name)
 	seq, _, err := records.Get[uint64](ctx, cr.DB, key)
 	if err != nil || seq == s.Seq {
 		return err
@@ -86,17 +86,19 @@ func (cr *Courier) Wake(ctx context.Context, w Wake) error {
 	return nil
 }
 
+// ParseWake reads a message of the runs queue. One that no release could read is a
+// refusal.
 func ParseWake(body string) (w Wake, err error) {
 	err = json.Unmarshal([]byte(body), &w)
 	switch {
 	case w.Version > wakeVersion:
 		return w, fmt.Errorf("wake of version %d: %w", w.Version, codec.ErrNewer)
 	case err != nil:
-		return w, check.Refuse(api.Invalid, "invalid_message", "not a wake: %v", err)
+		return w, check.Refuse(api.Invalid, api.CodeInvalidMessage, "not a wake: %v", err)
 	case w.Version < 1 || w.Journal.Tenant == "":
-		return w, check.Refuse(api.Invalid, "invalid_message", "not a wake: it needs v and journal")
+		return w, check.Refuse(api.Invalid, api.CodeInvalidMessage, "not a wake: it needs v and journal")
 	case len(w.Journal.String()) > 4*check.MaxID:
-		return w, check.Refuse(api.Invalid, "invalid_message", "not a wake: no journal has so long a name")
+		return w, check.Refuse(api.Invalid, api.CodeInvalidMessage, "not a wake: no journal has so long a name")
 	}
 	return w, nil
 }

@@ -1,3 +1,5 @@
+// Package effect carries out the work that a branch's events call for outside its
+// journal. A crash repeats an effect, so each has a stable id.
 package effect
 
 import (
@@ -31,7 +33,7 @@ func (ex *Executor) assign(ctx context.Context, parent *journal.State, a *journa
 	if parent.Deleted { // the child may have been purged, with the claim that would stop a repeat
 		return nil
 	}
-	return ex.Courier.Post(ctx, deliver.Input{To: a.Child.Journal, Session: a.NewSession, Id: records.TurnInput(a.Call), Apply: deliver.Always(func(d *journal.Draft) {
+	return ex.Courier.Post(ctx, deliver.Input{To: a.Child.Journal, Session: a.NewSession, ID: records.TurnInput(a.Call), Apply: deliver.Always(func(d *journal.Draft) {
 		kernel.Queue(d, journal.TurnQueued{Turn: a.Call, Parts: model.TextParts(a.Task), Mandate: &a.Mandate}, kernel.Steer)
 	})})
 }

@@ -38,7 +38,7 @@ func CheckNested(s *journal.State, r Rules, turn, scope, id, name, input string)
 	case repeat: // it passed when it first started
 	case decision == deny:
 		err = errors.New("policy forbids this call")
-	case t.Client || t.Builtin && builtin.Performed(name):
+	case t.Client || t.Builtin && builtin.ModelOnly(name):
 		err = fmt.Errorf("%s is for the model alone", name)
 	case decision == askUnknown:
 		err = errors.New("the same call may already have taken effect, so it needs an approval, which a package cannot wait for")

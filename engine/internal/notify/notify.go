@@ -1,3 +1,5 @@
+// Package notify tells producers what became of their turns, on the notifications
+// queue and by webhook. A notification never blocks what it is about.
 package notify
 
 import (

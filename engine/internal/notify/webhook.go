@@ -19,6 +19,7 @@ const (
 	WebhookExpiry = 72 * time.Hour
 )
 
+// LogAttrs identifies w in the log, without its URL or its content.
 func LogAttrs(w records.Webhook) []any {
 	n := w.Notification
 	return []any{"tenant", n.Tenant, "session", n.SessionID, "agent", n.Agent, "id", n.ID}
@@ -51,6 +52,7 @@ func (nf *Sender) sendWebhook(ctx context.Context, n api.Notification, generatio
 	return err
 }
 
+// PostWebhook posts w once, and logs a failure.
 func (nf *Sender) PostWebhook(ctx context.Context, w records.Webhook) error {
 	if nf.Webhook == nil {
 		return errors.New("this function does not send webhooks")

@@ -1,3 +1,4 @@
+// Package observe writes the log of what is committed, from which metrics are made.
 package observe
 
 import (

@@ -74,5 +74,5 @@ func (qm *Manager) Approvals(ctx context.Context, c api.Caller, f api.ApprovalFi
 }
 
 func errNoApproval(id string) error {
-	return check.Refuse(api.NotFound, "approval_not_found", "there is no approval %q", id)
+	return check.Refuse(api.NotFound, api.CodeApprovalNotFound, "there is no approval %q", id)
 }

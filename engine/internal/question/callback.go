@@ -44,7 +44,7 @@ func (qm *Manager) CallbackToken(ctx context.Context, n journal.Name, call strin
 	return subject + "." + base64.RawURLEncoding.EncodeToString(mac.Sum(nil)[:18]), err
 }
 
-var errNoCallback = check.Refuse(api.NotFound, "call_not_found", "this callback URL is not that of any call")
+var errNoCallback = check.Refuse(api.NotFound, api.CodeCallNotFound, "this callback URL is not that of any call")
 
 // Callback gives a remote call its result, on the authority of the token in the
 // URL that the call was sent. The first result wins, and repeating it does no harm.
@@ -68,12 +68,12 @@ func (qm *Manager) Callback(ctx context.Context, token string, r api.ToolResult)
 		return err
 	}
 	// Only the same result is a repeat. Another finds the call closed.
-	_, err = qm.Courier.Deliver(ctx, deliver.Input{To: n, Id: "callback/" + call + "/" + kernel.ResultDigest(result), Apply: func(d *journal.Draft) error {
+	_, err = qm.Courier.Deliver(ctx, deliver.Input{To: n, ID: "callback/" + call + "/" + kernel.ResultDigest(result), Apply: func(d *journal.Draft) error {
 		kernel.Expire(d)
 		// The result may come before the tool's 202 has been recorded.
 		c := d.Call(call)
 		if c == nil || c.Attempts == 0 || c.Supplied != nil || c.Awaits != nil && c.Open() == nil {
-			return check.Refuse(api.Conflict, "already_answered", "call %s already has its result, or was given up on", call)
+			return check.Refuse(api.Conflict, api.CodeAlreadyAnswered, "call %s already has its result, or was given up on", call)
 		}
 		rules, err := qm.Catalog.Rules(ctx, d.State)
 		if err == nil {

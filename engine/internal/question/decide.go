@@ -58,5 +58,5 @@ func errDecided(q *journal.Question) error {
 	if q.Answer.By != "" {
 		how += " by " + q.Answer.By
 	}
-	return check.Refuse(api.Conflict, "already_decided", "approval %s was already %s at %s", q.ID, how, q.Answer.Time.Format("2006-01-02 15:04:05 MST"))
+	return check.Refuse(api.Conflict, api.CodeAlreadyDecided, "approval %s was already %s at %s", q.ID, how, q.Answer.Time.Format("2006-01-02 15:04:05 MST"))
 }

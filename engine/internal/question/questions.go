@@ -1,3 +1,5 @@
+// Package question shows people what turns are waiting for, and takes their answers:
+// decisions on approvals, and the results of calls.
 package question
 
 import (
@@ -23,7 +25,7 @@ func (qm *Manager) TellRoot(ctx context.Context, root journal.Name, q *journal.Q
 		return qm.Courier.Post(ctx, deliver.Input{To: root, Apply: deliver.Always(func(d *journal.Draft) { kernel.Settle(d, q) })})
 	}
 	// A late repeat must not list it again once it is closed, hence the id.
-	return qm.Courier.Post(ctx, deliver.Input{To: root, Id: "question/" + q.ID, Apply: func(d *journal.Draft) error {
+	return qm.Courier.Post(ctx, deliver.Input{To: root, ID: "question/" + q.ID, Apply: func(d *journal.Draft) error {
 		limit := 0
 		if d.Turn != nil {
 			a, err := qm.Catalog.Load(ctx, d.Session.Agent, d.Turn.Generation)

@@ -43,11 +43,11 @@ func (qm *Manager) Supply(ctx context.Context, c api.Caller, session string, r a
 	case err != nil:
 		return err
 	case q.Answer.Digest != kernel.ResultDigest(result):
-		return check.Refuse(api.Conflict, "already_answered", "call %s was already %s", r.CallID, q.Status())
+		return check.Refuse(api.Conflict, api.CodeAlreadyAnswered, "call %s was already %s", r.CallID, q.Status())
 	}
 	return nil
 }
 
 func errNoCall(id string) error {
-	return check.Refuse(api.NotFound, "call_not_found", "call_id: no call %q is waiting for a result; the turn's waiting_on lists those that are", id)
+	return check.Refuse(api.NotFound, api.CodeCallNotFound, "call_id: no call %q is waiting for a result; the turn's waiting_on lists those that are", id)
 }

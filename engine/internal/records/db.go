@@ -1,3 +1,5 @@
+// Package records names and types everything that the engine stores outside a journal.
+// These are stored formats: a field may be added, but no key or JSON tag may change.
 package records
 
 import (
@@ -37,6 +39,7 @@ func Get[T any](ctx context.Context, db *DB, key store.Key) (value T, version st
 	return value, r.Version, err
 }
 
+// Decode reads the value of a record.
 func Decode[T any](ctx context.Context, db *DB, r store.Record) (value T, err error) {
 	if _, err := codec.Unpack(ctx, db.Store, r.Data, &value); err != nil {
 		return value, fmt.Errorf("read %s/%s: %w", r.Space, r.ID, err)
@@ -44,6 +47,7 @@ func Decode[T any](ctx context.Context, db *DB, r store.Record) (value T, err er
 	return value, nil
 }
 
+// NewVersion returns the version for one write.
 func NewVersion() store.Version { return store.Version(ident.Random()) }
 
 // Write is a record to put.

@@ -10,29 +10,34 @@ import (
 	"github.com/tarry-run/tarry/internal/store"
 )
 
-// GenerationBlob starts with a mark that no tenant's name, and so no session's blob, can.
-func GenerationBlob(name, id string) string { return "!agents/" + name + "/" + id }
+// Every record and blob of the engine is named here. No id holds a slash, so no
+// tenant's space can be spelt by another.
 
-// DeltaKey names a delta of the attempt that the event numbered attempt began.
-// With n 0, it is a prefix of them all.
-func DeltaKey(name journal.Name, attempt uint64, n int) store.Key {
-	id := fmt.Sprintf("delta/%d/", attempt)
-	if n > 0 {
-		id += fmt.Sprintf("%06d", n)
-	}
-	return ClaimKey(name, id)
-}
+// The deployment's own.
 
-// DropsDeltas reports whether a key is that of the chore that ends an attempt's deltas.
-func DropsDeltas(key store.Key) bool { return strings.HasPrefix(key.ID, "chore/delta/") }
+// AgentKey holds the Push that is an agent's current generation.
+func AgentKey(name string) store.Key { return store.Key{Space: "agents", ID: name} }
 
-// Every record of the engine is named here. No id holds a slash, so no tenant's
-// space can be spelt by another.
-
-func AgentKey(name string) store.Key   { return store.Key{Space: "agents", ID: name} }
+// HistoryKey holds an agent's Pushes, newest first.
 func HistoryKey(name string) store.Key { return store.Key{Space: "generations", ID: name} }
 
-// SessionKey keeps children apart, so that listing roots does not read them.
+// GenerationBlob holds a Generation. It starts with a mark that no tenant's name,
+// and so no session's blob, can.
+func GenerationBlob(name, id string) string { return "!agents/" + name + "/" + id }
+
+// SigningKey holds the key that signs callback tokens.
+var SigningKey = store.Key{Space: "deployment", ID: "callback-key"}
+
+// RejectionKey holds the Timer of a turn.rejected that could not be sent at once.
+func RejectionKey(id string) store.Key { return store.Key{Space: "rejections", ID: id} }
+
+// PurgeKey holds the Timer that purges a journal, and so must outlive it.
+func PurgeKey(n journal.Name) store.Key { return store.Key{Space: "purges", ID: n.String()} }
+
+// A tenant's. A delete must remove these one by one.
+
+// SessionKey holds a journal.Session. Children are kept apart, so that listing
+// roots does not read them.
 func SessionKey(tenant, id string) store.Key {
 	if kernel.ChildID.MatchString(id) {
 		return store.Key{Space: "children/" + tenant, ID: id}
@@ -40,47 +45,76 @@ func SessionKey(tenant, id string) store.Key {
 	return store.Key{Space: "sessions/" + tenant, ID: id}
 }
 
+// ApprovalKey holds the Question of an approval, open or closed.
 func ApprovalKey(tenant, id string) store.Key { return store.Key{Space: "approvals/" + tenant, ID: id} }
-func PendingKey(tenant, id string) store.Key  { return store.Key{Space: "pending/" + tenant, ID: id} }
 
-// MemoryKey hashes the owner, since a project's name may be any text.
+// PendingKey holds the Timer of an open approval, and so lists it as pending.
+func PendingKey(tenant, id string) store.Key { return store.Key{Space: "pending/" + tenant, ID: id} }
+
+// MemoryKey holds a Memory. The owner is hashed, since a project's name may be any text.
 func MemoryKey(tenant, scope, owner string) store.Key {
 	return store.Key{Space: "memory/" + tenant, ID: scope + "/" + ident.Derive(owner)}
 }
 
-// ScheduleKey is in the tenant's space, so that all its schedules can be listed.
+// ScheduleKey holds the Timer of one of a session's Schedules.
 func ScheduleKey(n journal.Name, name string) store.Key {
 	return store.Key{Space: "schedules/" + n.Tenant, ID: n.Incarnation + ":" + name}
 }
 
-// These are in a journal's own space, and are purged with it.
-func ClaimKey(n journal.Name, input string) store.Key  { return store.Key{Space: n.String(), ID: input} }
-func TimerKey(n journal.Name, id string) store.Key     { return ClaimKey(n, "chore/"+id) }
-func ChildKey(n journal.Name, id string) store.Key     { return ClaimKey(n, "child/"+id) }
-func RequestKey(n journal.Name, call string) store.Key { return ClaimKey(n, "request/"+call) }
+// A branch's. These are in its journal's own space, and are purged with it.
 
-// A session's other branches are listed in the space of its main one: as
-// branches, and once they are erased, as closed.
-func BranchKey(n journal.Name) store.Key { return ClaimKey(MainOf(n), "branch/"+n.Branch) }
-func ClosedKey(n journal.Name) store.Key { return ClaimKey(MainOf(n), "closed/"+n.Branch) }
+func inJournal(n journal.Name, id string) store.Key { return store.Key{Space: n.String(), ID: id} }
 
-// So are its files, and the notes by which a service knows a repeated call.
-func FileKey(n journal.Name, path string) store.Key { return ClaimKey(MainOf(n), "file/"+path) }
-func NoteKey(n journal.Name, id string) store.Key   { return ClaimKey(MainOf(n), "note/"+id) }
-func FileBlob(n journal.Name, generation string) string {
-	return MainOf(n).String() + "/files/" + generation
+// ClaimKey holds the number of an event that an input, if it landed, comes after.
+func ClaimKey(n journal.Name, input string) store.Key { return inJournal(n, input) }
+
+// TurnInput returns the id of the input that brings a turn.
+func TurnInput(id string) string { return "turn/" + id }
+
+// NudgedKey holds the number of the head at which a reader last woke the branch.
+func NudgedKey(n journal.Name) store.Key { return inJournal(n, "nudged") }
+
+// TimerKey holds a Timer.
+func TimerKey(n journal.Name, id string) store.Key { return inJournal(n, "chore/"+id) }
+
+// ChildKey holds the journal.Session of a child that the branch spawned.
+func ChildKey(n journal.Name, id string) store.Key { return inJournal(n, "child/"+id) }
+
+// RequestKey holds the Question that asks for a call's result.
+func RequestKey(n journal.Name, call string) store.Key { return inJournal(n, "request/"+call) }
+
+// DeltaKey holds a Delta of the attempt that the event numbered attempt began.
+// With n 0, it is a prefix of them all.
+func DeltaKey(name journal.Name, attempt uint64, n int) store.Key {
+	id := fmt.Sprintf("delta/%d/", attempt)
+	if n > 0 {
+		id += fmt.Sprintf("%06d", n)
+	}
+	return inJournal(name, id)
 }
 
+// DropsDeltas reports whether a key is that of the timer that ends an attempt's deltas.
+func DropsDeltas(key store.Key) bool { return strings.HasPrefix(key.ID, "chore/delta/") }
+
+// A session's. These are in the space of its main branch, whichever branch is named.
+
+// MainOf returns the main branch of n's session.
 func MainOf(n journal.Name) journal.Name {
 	n.Branch = journal.Main
 	return n
 }
 
-var SigningKey = store.Key{Space: "deployment", ID: "callback-key"}
+// BranchKey holds the Branch of a fork.
+func BranchKey(n journal.Name) store.Key { return inJournal(MainOf(n), "branch/"+n.Branch) }
 
-func RejectionKey(id string) store.Key { return store.Key{Space: "rejections", ID: id} }
+// ClosedKey holds the name of a fork that has been erased, and awaits the purge.
+func ClosedKey(n journal.Name) store.Key { return inJournal(MainOf(n), "closed/"+n.Branch) }
 
-// A purge outlives the journal that it removes.
-func PurgeKey(n journal.Name) store.Key { return store.Key{Space: "purges", ID: n.String()} }
+// FileKey holds a File of the workspace.
+func FileKey(n journal.Name, path string) store.Key { return inJournal(MainOf(n), "file/"+path) }
 
-func TurnInput(id string) string { return "turn/" + id }
+// FileBlob holds the bytes of one version of a file, unless its record does.
+func FileBlob(n journal.Name, version string) string { return MainOf(n).String() + "/files/" + version }
+
+// NoteKey holds a note by which a service knows a repeated call.
+func NoteKey(n journal.Name, id string) store.Key { return inJournal(MainOf(n), "note/"+id) }

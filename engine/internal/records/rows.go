@@ -34,6 +34,8 @@ type Branch struct {
 	MergedInto string    `json:"merged_into,omitempty"`
 }
 
+// EachChild calls visit with the sessions that a branch has spawned, until it returns
+// false.
 func (db *DB) EachChild(ctx context.Context, parent journal.Name, visit func(journal.Session) (bool, error)) error {
 	r := store.Range{Space: parent.String(), Prefix: ChildKey(parent, "").ID}
 	return Each(ctx, db, r, func(_ string, child journal.Session) (bool, error) { return visit(child) })
@@ -64,6 +66,7 @@ type Question struct {
 	Question *journal.Question `json:"question"`
 }
 
+// RootJournal returns the branch of the root whose turn waits.
 func (row Question) RootJournal() journal.Name { return row.Root.Journal(row.Branch) }
 
 // Keys returns where the row is kept, and where its timer is. An approval's timer
@@ -76,11 +79,11 @@ func (row Question) Keys() (key, timer store.Key) {
 	return RequestKey(row.Root.Journal(journal.Main), id), TimerKey(row.RootJournal(), id)
 }
 
-// File is a file's record. The zero fileRow is no file.
+// File is a file's record. The zero File is no file.
 type File struct {
 	Size   int    `json:"size"`
 	Inline []byte `json:"inline,omitempty"`
-	// Lineage holds its last generations, the current one first. A generation
+	// Lineage holds its last versions, the current one first. A version
 	// derives from the write that made it, so a repeat finds itself here.
 	Lineage []string `json:"lineage"`
 }

@@ -17,7 +17,7 @@ const (
 	ScheduleDeleted = "deleted"
 )
 
-// Schedule is a schedule, kept as a chore that is due at NextAt.
+// Schedule is a schedule, kept as a timer that is due at NextAt.
 type Schedule struct {
 	api.Schedule
 	Journal journal.Name `json:"journal"`
@@ -25,8 +25,10 @@ type Schedule struct {
 	ID string `json:"id"`
 }
 
+// Key returns where the schedule is kept.
 func (r Schedule) Key() store.Key { return ScheduleKey(r.Journal, r.Name) }
 
+// Write returns the schedule's record, which is due unless it is paused.
 func (r Schedule) Write() Write {
 	return Write{Key: r.Key(), Value: Timer{Fire: &r}, Due: r.NextAt}
 }
@@ -54,6 +56,7 @@ type ScheduleNote struct {
 	Result *ScheduleSummary `json:"result,omitempty"`
 }
 
+// Schedules returns all of a session's schedules, by name.
 func (db *DB) Schedules(ctx context.Context, s journal.Session) (rows []Schedule, err error) {
 	prefix := ScheduleKey(s.Journal(journal.Main), "")
 	err = Each(ctx, db, Under(prefix), func(_ string, c Timer) (bool, error) {

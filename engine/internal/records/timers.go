@@ -17,21 +17,25 @@ type SessionRef struct {
 
 // Timer is a record with a due time. One field is set.
 type Timer struct {
+	// Wake wakes a branch, and Announce sends a notification that the queue refused.
 	Wake     *journal.Name     `json:"wake,omitempty"`
 	Announce *api.Notification `json:"announce,omitempty"`
-	Purge    *SessionRef       `json:"purge,omitempty"`
-	Expire   *SessionRef       `json:"expire,omitempty"`
-	Webhook  *Webhook          `json:"webhook,omitempty"`
-	Drop     *store.Key        `json:"drop,omitempty"`
-	Fire     *Schedule         `json:"fire,omitempty"`
+	// Purge removes what a deleted session stored. Expire deletes an idle one.
+	Purge   *SessionRef `json:"purge,omitempty"`
+	Expire  *SessionRef `json:"expire,omitempty"`
+	Webhook *Webhook    `json:"webhook,omitempty"`
+	// Drop removes the records under a prefix, and Fire sends a schedule's turn.
+	Drop *store.Key `json:"drop,omitempty"`
+	Fire *Schedule  `json:"fire,omitempty"`
 }
 
-// DueTimer is a chore with the time that it was set for.
+// DueTimer is a timer with the time that it was set for.
 type DueTimer struct {
 	Timer
 	At time.Time `json:"at"`
 }
 
+// SetTimer has the sweep do c at a time. It replaces any timer under the same key.
 func (db *DB) SetTimer(ctx context.Context, key store.Key, at time.Time, c Timer) error {
 	_, err := db.Put(ctx, Write{Key: key, Value: DueTimer{Timer: c, At: at}, Due: at}, store.Any)
 	return err

@@ -1,3 +1,4 @@
+// Package retry repeats work on a store or a queue, with backoff and jitter.
 package retry
 
 import (
@@ -7,7 +8,7 @@ import (
 	"github.com/tarry-run/tarry/engine/internal/journal"
 )
 
-// MaxConflicts is how many slots in a row one delivery may lose.
+// MaxConflicts is how many conditional writes in a row one writer may lose.
 const MaxConflicts = 64
 
 // OnConflict repeats a compare-and-swap until it reports that it is done.

@@ -35,7 +35,7 @@ func (s scoped) connect(ctx context.Context, a fetchArgs) (none api.FetchRespons
 	case s.Fetch == nil:
 		err = check.Invalid("id", "this deployment was built without connections")
 	case len(a.Body) > maxFetchBody:
-		err = check.Refuse(api.TooLarge, "too_large", "body: %d bytes are over the limit of %d MiB", len(a.Body), maxFetchBody>>20)
+		err = check.Refuse(api.TooLarge, api.CodeTooLarge, "body: %d bytes are over the limit of %d MiB", len(a.Body), maxFetchBody>>20)
 	case a.writes():
 		req.Key, err = ident.Derive(s.req.Key, a.ID, req.Method, a.Path, string(a.Body)), s.req.writable()
 	case !slices.Contains([]string{"GET", "HEAD", "OPTIONS"}, req.Method):

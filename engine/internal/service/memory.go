@@ -63,7 +63,7 @@ func (s scoped) remember(ctx context.Context, scope, fact string) (records.Memor
 		case at >= 0:
 			return facts, nil
 		case len(facts) >= maxFacts || len(strings.Join(facts, ""))+len(fact) > maxMemory:
-			return facts, check.Refuse(api.TooLarge, "too_large", "the %s scope is full, at %d facts or %d KiB; forget some", scope, maxFacts, maxMemory>>10)
+			return facts, check.Refuse(api.TooLarge, api.CodeTooLarge, "the %s scope is full, at %d facts or %d KiB; forget some", scope, maxFacts, maxMemory>>10)
 		}
 		return append(facts, fact), nil
 	})
@@ -122,7 +122,7 @@ func bullets(facts []string) string {
 }
 
 // MemoryBlocks returns the block of remembered facts, if there are any. A failure is
-// errStore.
+// ErrStore.
 func (sv *Services) MemoryBlocks(ctx context.Context, s journal.Session, a *agent.Agent) ([]ledger.Block, error) {
 	if !a.Remembers() || s.Ceiling.Strict && !slices.Contains(s.Ceiling.Tools, builtin.MemoryRead.Name) {
 		return nil, nil

@@ -41,7 +41,7 @@ func ownerKey(c api.Caller, scope, owner string) (store.Key, error) {
 		return store.Key{}, check.Invalid("owner", "is required")
 	case c.User != "" && (scope != "user" || owner != c.User),
 		len(c.Agents) > 0 && (scope != "bot" || !slices.Contains(c.Agents, owner)):
-		return store.Key{}, check.Refuse(api.Forbidden, "forbidden", "this memory is shared with sessions that the caller may not see")
+		return store.Key{}, check.Refuse(api.Forbidden, api.CodeForbidden, "this memory is shared with sessions that the caller may not see")
 	}
 	return records.MemoryKey(c.Tenant, scope, owner), cmp.Or(check.ID("tenant", c.Tenant), check.Text("owner", owner, check.MaxMetadata))
 }

@@ -26,14 +26,14 @@ const (
 func activate(r *records.Schedule, now time.Time) error {
 	t, err := r.Timetable()
 	if err != nil {
-		return check.Refuse(api.Invalid, "invalid_request", "%v", err)
+		return check.Refuse(api.Invalid, api.CodeInvalidRequest, "%v", err)
 	}
 	r.Status, r.NextAt = records.ScheduleActive, cmp.Or(t.Next(now), t.Once)
 	return nil
 }
 
 func summarise(r records.Schedule) records.ScheduleSummary {
-	return records.ScheduleSummary{r.Name, r.Status, r.Prompt, r.Schedule.Schedule, r.Timezone, r.NextAt}
+	return records.ScheduleSummary{Name: r.Name, Status: r.Status, Prompt: r.Prompt, Schedule: r.Schedule.Schedule, Timezone: r.Timezone, NextAt: r.NextAt}
 }
 
 // changeSchedule creates, pauses, resumes or deletes one of the session's schedules.
@@ -81,7 +81,7 @@ func (s scoped) checkSchedule(a builtin.ScheduleArgs) error {
 	switch {
 	case !s.req.Session.IsRoot():
 		// Its prompt would run as the root's own turn, free of the child's ceiling and budget.
-		return check.Refuse(api.Forbidden, "forbidden", "a sub-agent cannot change schedules; only the agent of the root session can")
+		return check.Refuse(api.Forbidden, api.CodeForbidden, "a sub-agent cannot change schedules; only the agent of the root session can")
 	case a.Action != "create" && a.Action != "pause" && a.Action != "resume" && a.Action != "delete":
 		return check.Invalid("action", "%.40q is not create, pause, resume or delete", a.Action)
 	case a.Action == "create" && strings.TrimSpace(a.Prompt) == "":
@@ -101,7 +101,7 @@ func (s scoped) applyChange(ctx context.Context, stored *records.Schedule, a bui
 		case a.Action == "resume" && row.Status == records.SchedulePaused:
 			err = activate(&row, now)
 		case a.Action == "create" && (row.Prompt != a.Prompt || row.Schedule.Schedule != a.Schedule || row.Timezone != zone):
-			err = check.Refuse(api.Conflict, "schedule_exists", "name: another schedule is called %q; delete it first, or choose a new name", a.Name)
+			err = check.Refuse(api.Conflict, api.CodeScheduleExists, "name: another schedule is called %q; delete it first, or choose a new name", a.Name)
 		}
 		return row, err
 	}
@@ -109,7 +109,7 @@ func (s scoped) applyChange(ctx context.Context, stored *records.Schedule, a bui
 		return row, check.NoSchedule(a.Name)
 	}
 	if full, err := s.DB.HasAtLeast(ctx, records.ScheduleKey(s.req.Journal, ""), maxSchedules); full || err != nil {
-		return row, cmp.Or[error](err, check.Refuse(api.TooLarge, "too_large", "the session is at its limit of %d schedules; delete some", maxSchedules))
+		return row, cmp.Or[error](err, check.Refuse(api.TooLarge, api.CodeTooLarge, "the session is at its limit of %d schedules; delete some", maxSchedules))
 	}
 	row = records.Schedule{Journal: s.req.Journal, ID: id, Schedule: api.Schedule{
 		Name: a.Name, SessionID: s.req.Session.ID, Branch: s.req.Journal.Branch, Agent: s.req.Session.Agent, User: s.req.Session.User,

@@ -1,3 +1,5 @@
+// Package service is what built-in tools and packages share: memory, the workspace,
+// schedules, notifications and connections. Any change may be repeated after a crash.
 package service
 
 import (
@@ -12,14 +14,6 @@ import (
 	"github.com/tarry-run/tarry/engine/internal/notify"
 	"github.com/tarry-run/tarry/engine/internal/records"
 )
-
-var ErrStore = errors.New("the store could not be reached; try again")
-
-// HideStoreError logs a failure of the store, whose names and addresses are not for a model.
-func HideStoreError(ctx context.Context, log *slog.Logger, err error) error {
-	log.WarnContext(ctx, "a built-in tool failed", "error", err)
-	return ErrStore
-}
 
 // Request says on whose behalf a service acts.
 type Request struct {
@@ -50,7 +44,7 @@ type scoped struct {
 // writable refuses a read-only session.
 func (c Request) writable() error {
 	if c.Session.Permissions == journal.PermissionsReadOnly || c.Session.Ceiling.ReadOnly {
-		return check.Refuse(api.Forbidden, "forbidden", "this session is read-only")
+		return check.Refuse(api.Forbidden, api.CodeForbidden, "this session is read-only")
 	}
 	return nil
 }
@@ -61,4 +55,13 @@ func (sv *Services) explain(ctx context.Context, err error) error {
 		return err
 	}
 	return HideStoreError(ctx, sv.Log, err)
+}
+
+// ErrStore is all that a model or a package is told of a failure of the store.
+var ErrStore = errors.New("the store could not be reached; try again")
+
+// HideStoreError logs a failure of the store, whose names and addresses are not for a model.
+func HideStoreError(ctx context.Context, log *slog.Logger, err error) error {
+	log.WarnContext(ctx, "a built-in tool failed", "error", err)
+	return ErrStore
 }

@@ -85,7 +85,7 @@ func (s scoped) workspaceTool(ctx context.Context, a *kernel.ToolRun, args built
 	default:
 		f, err = s.readFile(ctx, args.Path)
 	}
-	heading := fmt.Sprintf("[%d bytes, generation %s]\n", f.Size, f.Generation)
+	heading := fmt.Sprintf("[%d bytes, generation %s]\n", f.Size, f.Version)
 	switch {
 	case err != nil:
 		return "", err
@@ -94,7 +94,7 @@ func (s scoped) workspaceTool(ctx context.Context, a *kernel.ToolRun, args built
 	case a.Tool.Name == builtin.WorkspaceDelete.Name:
 		return "Deleted.", nil
 	case a.Tool.Name == builtin.WorkspaceWrite.Name:
-		return fmt.Sprintf("Written, as generation %s.", f.Generation), nil
+		return fmt.Sprintf("Written, as generation %s.", f.Version), nil
 	case !utf8.Valid(f.Bytes):
 		return heading + "[The file is not text.]", nil
 	}

@@ -24,7 +24,7 @@ const (
 	filesPage = 100
 	// inlineFile is the size up to which a file's bytes are in its record.
 	inlineFile = 256
-	// maxLineage is how many of its generations a file remembers.
+	// maxLineage is how many of its versions a file remembers.
 	maxLineage = 32
 )
 
@@ -44,9 +44,9 @@ func entryOf(r records.File, path string) fileEntry {
 }
 
 type fileEntry struct {
-	Path       string `json:"path"`
-	Size       int    `json:"size"`
-	Generation string `json:"generationId,omitempty"`
+	Path    string `json:"path"`
+	Size    int    `json:"size"`
+	Version string `json:"generationId,omitempty"`
 }
 
 // fileResult is the outcome of an operation on one file. After a conflict it
@@ -86,7 +86,7 @@ func resultOf(r records.File, path string) fileResult {
 
 func conflictOf(r records.File, path string) fileResult {
 	f := resultOf(r, path)
-	f.Status, f.Reason = fileConflict, cmp.Or(f.Reason, fmt.Sprintf("%q exists, and is at generation %s", path, f.Generation))
+	f.Status, f.Reason = fileConflict, cmp.Or(f.Reason, fmt.Sprintf("%q exists, and is at generation %s", path, f.Version))
 	return f
 }
 
@@ -110,7 +110,7 @@ func (s scoped) readFile(ctx context.Context, path string) (fileResult, error) {
 	case row.Size <= inlineFile:
 		f.Bytes = append([]byte{}, row.Inline...)
 	default:
-		f.Bytes, err = s.DB.Store.GetBlob(ctx, records.FileBlob(s.req.Journal, f.Generation))
+		f.Bytes, err = s.DB.Store.GetBlob(ctx, records.FileBlob(s.req.Journal, f.Version))
 	}
 	return f, err
 }
@@ -135,7 +135,7 @@ func (s scoped) listFiles(ctx context.Context, prefix, cursor string) (fileList,
 	return list, err
 }
 
-// writeFile replaces the expected generation of a file. With none, it creates one.
+// writeFile replaces the expected version of a file. With none, it creates one.
 func (s scoped) writeFile(ctx context.Context, path string, data []byte, expected string) (f fileResult, err error) {
 	why := cmp.Or(s.req.writable(), checkPath(path))
 	if why == nil && len(data) > maxFile {
@@ -144,34 +144,34 @@ func (s scoped) writeFile(ctx context.Context, path string, data []byte, expecte
 	if why != nil {
 		return refuseFile(path, why), nil
 	}
-	key, generation := records.FileKey(s.req.Journal, path), ident.Derive(s.req.Key, path, expected, string(data))
+	key, version := records.FileKey(s.req.Journal, path), ident.Derive(s.req.Key, path, expected, string(data))
 	err = retry.OnConflict(ctx, func() (bool, error) {
-		f = fileResult{Status: fileOK, fileEntry: fileEntry{path, len(data), generation}}
-		row, version, err := records.Get[records.File](ctx, s.DB, key)
+		f = fileResult{Status: fileOK, fileEntry: fileEntry{path, len(data), version}}
+		row, stored, err := records.Get[records.File](ctx, s.DB, key)
 		switch {
-		case err != nil || slices.Contains(row.Lineage, generation):
+		case err != nil || slices.Contains(row.Lineage, version):
 			return true, err
-		case entryOf(row, path).Generation != expected:
+		case entryOf(row, path).Version != expected:
 			f = conflictOf(row, path)
 			return true, nil
-		case version == store.Absent:
+		case stored == store.Absent:
 			if full, err := s.DB.HasAtLeast(ctx, records.FileKey(s.req.Journal, ""), maxFiles); full || err != nil {
 				f = refuseFile(path, fmt.Errorf("the workspace is full, at %d files; delete some", maxFiles))
 				return true, err
 			}
 		}
-		row = records.File{Size: len(data), Lineage: append([]string{generation}, row.Lineage[:min(len(row.Lineage), maxLineage-1)]...)}
+		row = records.File{Size: len(data), Lineage: append([]string{version}, row.Lineage[:min(len(row.Lineage), maxLineage-1)]...)}
 		if len(data) <= inlineFile {
 			row.Inline = data
-		} else if err := s.DB.Store.PutBlob(ctx, records.FileBlob(s.req.Journal, generation), data); err != nil {
+		} else if err := s.DB.Store.PutBlob(ctx, records.FileBlob(s.req.Journal, version), data); err != nil {
 			return true, err
 		}
-		return s.DB.Put(ctx, records.Write{Key: key, Value: row}, version)
+		return s.DB.Put(ctx, records.Write{Key: key, Value: row}, stored)
 	})
 	return f, err
 }
 
-// deleteFile removes the expected generation of a file. It leaves a note first,
+// deleteFile removes the expected version of a file. It leaves a note first,
 // as there will be no record in which a repeat could find itself.
 func (s scoped) deleteFile(ctx context.Context, path, expected string) (f fileResult, err error) {
 	if why := cmp.Or(s.req.writable(), checkPath(path)); why != nil {
@@ -179,16 +179,16 @@ func (s scoped) deleteFile(ctx context.Context, path, expected string) (f fileRe
 	}
 	key, note := records.FileKey(s.req.Journal, path), records.NoteKey(s.req.Journal, ident.Derive(s.req.Key, path, expected))
 	err = retry.OnConflict(ctx, func() (bool, error) {
-		row, version, err := records.Get[records.File](ctx, s.DB, key)
+		row, stored, err := records.Get[records.File](ctx, s.DB, key)
 		if err != nil {
 			return true, err
 		}
 		f = resultOf(row, path)
-		if f.Status == fileOK && f.Generation == expected {
+		if f.Status == fileOK && f.Version == expected {
 			if _, err := s.DB.Put(ctx, records.Write{Key: note, Value: true}, store.Any); err != nil {
 				return true, err
 			}
-			return false, s.DB.Remove(ctx, key, version) // the next look says who won
+			return false, s.DB.Remove(ctx, key, stored) // the next look says who won
 		}
 		tried, _, err := records.Get[bool](ctx, s.DB, note)
 		if tried && !slices.Contains(row.Lineage, expected) {

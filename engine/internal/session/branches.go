@@ -54,7 +54,7 @@ func (sm *Manager) branchRecord(ctx context.Context, s journal.Session, name str
 	}
 	row, version, err := records.Get[records.Branch](ctx, sm.DB, records.BranchKey(s.Journal(name)))
 	if err == nil && version == store.Absent {
-		err = check.Refuse(api.NotFound, "branch_not_found", "session %q has no branch %q", s.ID, name)
+		err = check.Refuse(api.NotFound, api.CodeBranchNotFound, "session %q has no branch %q", s.ID, name)
 	}
 	return row, err
 }
@@ -114,7 +114,7 @@ func (sm *Manager) Fork(ctx context.Context, c api.Caller, session string, req a
 		}
 	}
 	if !won {
-		return api.Branch{}, check.Refuse(api.Conflict, "branch_exists", "name: session %q already has a branch %q", session, row.Name)
+		return api.Branch{}, check.Refuse(api.Conflict, api.CodeBranchExists, "name: session %q already has a branch %q", session, row.Name)
 	}
 	// A delete that has already listed the branches would miss this one.
 	if main, err := sm.Journals.Load(ctx, b.session.Journal(journal.Main)); err != nil || main.Deleted {
@@ -130,7 +130,7 @@ func (sm *Manager) checkForks(ctx context.Context, s journal.Session) error {
 		return count < maxForks, nil
 	})
 	if count >= maxForks {
-		return check.Refuse(api.TooLarge, "too_large", "session %q has %d forks, which is the limit; start a new session", s.ID, maxForks)
+		return check.Refuse(api.TooLarge, api.CodeTooLarge, "session %q has %d forks, which is the limit; start a new session", s.ID, maxForks)
 	}
 	return err
 }

@@ -25,5 +25,5 @@ func (sm *Manager) Children(ctx context.Context, c api.Caller, ref api.Ref, p ap
 }
 
 func errChild(s journal.Session, advice string) error {
-	return check.Refuse(api.Conflict, "child_session", "session %q is a sub-agent's; %s its root, %q", s.ID, advice, s.Root(journal.Main).Session)
+	return check.Refuse(api.Conflict, api.CodeChildSession, "session %q is a sub-agent's; %s its root, %q", s.ID, advice, s.Root(journal.Main).Session)
 }

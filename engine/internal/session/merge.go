@@ -42,7 +42,7 @@ func (sm *Manager) Merge(ctx context.Context, c api.Caller, ref api.Ref, into st
 		case s.Merged != nil:
 			return errMerged(target.name)
 		case kernel.CurrentTurn(d.State) != "":
-			return check.Refuse(api.Conflict, "branch_busy", "branch %q has a turn that has not ended; wait for it, or cancel it", b.name.Branch)
+			return check.Refuse(api.Conflict, api.CodeBranchBusy, "branch %q has a turn that has not ended; wait for it, or cancel it", b.name.Branch)
 		default:
 			kernel.Merge(d, into)
 		}
@@ -63,7 +63,7 @@ func (sm *Manager) Merge(ctx context.Context, c api.Caller, ref api.Ref, into st
 func (sm *Manager) FinishMerge(ctx context.Context, s journal.Session, name string, m *journal.Merged) (records.Branch, error) {
 	// If the target has been merged in the meantime, main gets the outcome.
 	for _, into := range []string{m.Into, journal.Main} {
-		_, err := sm.Courier.Append(ctx, deliver.Input{To: s.Journal(into), Id: "merge/" + name, Apply: func(d *journal.Draft) error {
+		_, err := sm.Courier.Append(ctx, deliver.Input{To: s.Journal(into), ID: "merge/" + name, Apply: func(d *journal.Draft) error {
 			if d.Merged != nil {
 				return errMerged(d.Name)
 			}
@@ -88,5 +88,5 @@ func (sm *Manager) FinishMerge(ctx context.Context, s journal.Session, name stri
 }
 
 func errMerged(n journal.Name) error {
-	return check.Refuse(api.Conflict, "branch_merged", "branch %q has been merged, and can only be read", n.Branch)
+	return check.Refuse(api.Conflict, api.CodeBranchMerged, "branch %q has been merged, and can only be read", n.Branch)
 }

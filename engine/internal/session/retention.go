@@ -17,7 +17,7 @@ import (
 // looked at, in case it has one again.
 const unretained = 30 * 24 * time.Hour
 
-// CheckRetentionAt has the sweep look at a session after a while. The chore stays put as
+// CheckRetentionAt has the sweep look at a session after a while. The timer stays put as
 // turns go by, so retention costs a turn no write.
 func (sm *Manager) CheckRetentionAt(ctx context.Context, s journal.Session, at time.Time) error {
 	main := s.Journal(journal.Main)
@@ -27,7 +27,7 @@ func (sm *Manager) CheckRetentionAt(ctx context.Context, s journal.Session, at t
 var errInUse = errors.New("the session is in use")
 
 // Expire deletes a session that has been idle for its agent's retention, and
-// otherwise sets the chore for when it could have been.
+// otherwise sets the timer for when it could have been.
 func (sm *Manager) Expire(ctx context.Context, ref records.SessionRef) error {
 	s, version, err := records.Get[journal.Session](ctx, sm.DB, records.SessionKey(ref.Journal.Tenant, ref.Session))
 	if err != nil || version == store.Absent || s.Incarnation != ref.Journal.Incarnation {

@@ -38,14 +38,14 @@ func (sm *Manager) Retry(ctx context.Context, c api.Caller, ref api.Ref, id stri
 	}
 	q := kernel.Retry(kernel.FailedTurn{Queued: *f.queued, Code: f.outcome.Code, Heard: f.heard})
 	q.Turn = "retry_" + ident.Derive(id)
-	r, err := sm.Courier.Deliver(ctx, deliver.Input{To: b.name, Id: records.TurnInput(q.Turn), Apply: func(d *journal.Draft) error {
+	r, err := sm.Courier.Deliver(ctx, deliver.Input{To: b.name, ID: records.TurnInput(q.Turn), Apply: func(d *journal.Draft) error {
 		switch {
 		case d.Merged != nil:
 			return errMerged(d.Name)
 		case kernel.CurrentTurn(d.State) != "":
-			return check.Refuse(api.Conflict, "session_busy", "session %q is busy with turn %q", ref.Session, kernel.CurrentTurn(d.State))
+			return check.Refuse(api.Conflict, api.CodeSessionBusy, "session %q is busy with turn %q", ref.Session, kernel.CurrentTurn(d.State))
 		case f.heard && (d.Last == nil || d.Last.Turn != cmp.Or(f.outcome.Joined, id)):
-			return check.Refuse(api.Conflict, "turn_overtaken", "the conversation has gone on since turn %q; retry the latest turn, or send a new one", id)
+			return check.Refuse(api.Conflict, api.CodeTurnOvertaken, "the conversation has gone on since turn %q; retry the latest turn, or send a new one", id)
 		}
 		kernel.Queue(d, q, kernel.Enqueue)
 		return nil
@@ -112,7 +112,7 @@ func (sm *Manager) failure(ctx context.Context, b branch, id, bearer string) (f 
 	case f.queued == nil:
 		return f, errNoTurn(b.session.ID, id)
 	case f.outcome.Status != journal.Failed:
-		return f, check.Refuse(api.Conflict, "turn_not_failed", "turn %q has not failed, so there is nothing to retry", id)
+		return f, check.Refuse(api.Conflict, api.CodeTurnNotFailed, "turn %q has not failed, so there is nothing to retry", id)
 	}
 	return f, nil
 }

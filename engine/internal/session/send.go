@@ -53,7 +53,7 @@ func (sm *Manager) Send(ctx context.Context, c api.Caller, ref api.Ref, req api.
 }
 
 func (sm *Manager) send(ctx context.Context, b branch, q journal.TurnQueued, whenBusy string) (api.Turn, error) {
-	r, err := sm.Courier.Deliver(ctx, deliver.Input{To: b.name, Session: &b.session, Id: records.TurnInput(q.Turn), Apply: func(d *journal.Draft) error {
+	r, err := sm.Courier.Deliver(ctx, deliver.Input{To: b.name, Session: &b.session, ID: records.TurnInput(q.Turn), Apply: func(d *journal.Draft) error {
 		size := 0
 		for _, waiting := range d.Inbox {
 			size += waiting.Size()
@@ -62,9 +62,9 @@ func (sm *Manager) send(ctx context.Context, b branch, q journal.TurnQueued, whe
 		case d.Merged != nil:
 			return errMerged(d.Name)
 		case whenBusy == "reject" && current != "":
-			return check.Refuse(api.Conflict, "session_busy", "session %q is busy with turn %q", b.session.ID, current)
+			return check.Refuse(api.Conflict, api.CodeSessionBusy, "session %q is busy with turn %q", b.session.ID, current)
 		case len(d.Inbox) >= maxInbox || size > maxInboxSize:
-			return check.Refuse(api.Busy, "inbox_full", "session %q has %d turns waiting, and takes no more until some have run", b.session.ID, len(d.Inbox))
+			return check.Refuse(api.Busy, api.CodeInboxFull, "session %q has %d turns waiting, and takes no more until some have run", b.session.ID, len(d.Inbox))
 		}
 		event := q
 		var err error
@@ -80,7 +80,7 @@ func (sm *Manager) send(ctx context.Context, b branch, q journal.TurnQueued, whe
 		first, ok := event.(*journal.TurnQueued)
 		return ok && first.Digest == q.Digest
 	}) {
-		return api.Turn{}, check.Refuse(api.Conflict, "turn_mismatch", "id: turn %q was sent before with another body; use a new id", q.Turn)
+		return api.Turn{}, check.Refuse(api.Conflict, api.CodeTurnMismatch, "id: turn %q was sent before with another body; use a new id", q.Turn)
 	}
 	return sm.turnAt(ctx, r.State, q.Turn)
 }
@@ -95,7 +95,7 @@ func (sm *Manager) Cancel(ctx context.Context, c api.Caller, ref api.Ref, id str
 	if err != nil {
 		return api.Turn{}, err
 	}
-	idle := check.Refuse(api.Conflict, "no_turn_running", "session %q has no turn to cancel", ref.Session)
+	idle := check.Refuse(api.Conflict, api.CodeNoTurnRunning, "session %q has no turn to cancel", ref.Session)
 	r, err := sm.Courier.Deliver(ctx, deliver.Input{To: b.name, Apply: func(d *journal.Draft) error {
 		// The turn is named once, so a lost slot cannot move the cancel to the next.
 		id = cmp.Or(id, kernel.CurrentTurn(d.State))

@@ -1,3 +1,5 @@
+// Package session serves what callers ask of sessions: to create, send to, read, fork,
+// merge and delete them. It runs no turn.
 package session
 
 import (
@@ -61,7 +63,7 @@ func (sm *Manager) open(ctx context.Context, c api.Caller, id string, f api.Sess
 		case err != nil:
 			return s, err
 		case version == store.Absent && f.Agent == "":
-			return s, check.Refuse(api.NotFound, "session_not_found", "there is no session %q; name an agent to create it", id)
+			return s, check.Refuse(api.NotFound, api.CodeSessionNotFound, "there is no session %q; name an agent to create it", id)
 		case !s.IsRoot():
 			return s, errChild(s, "send to")
 		case kernel.ChildID.MatchString(id):
@@ -90,7 +92,7 @@ func (sm *Manager) create(ctx context.Context, c api.Caller, id string, f api.Se
 		CreatedAt:   time.Now().UTC().Truncate(time.Millisecond),
 	}
 	if !check.Visible(c, s) {
-		return s, false, check.Refuse(api.Forbidden, "forbidden", "agent: this key may not use %q", f.Agent)
+		return s, false, check.Refuse(api.Forbidden, api.CodeForbidden, "agent: this key may not use %q", f.Agent)
 	}
 	a, err := sm.Catalog.Current(ctx, f.Agent)
 	if err == nil && a.Retention > 0 { // it may never have a turn
@@ -160,5 +162,5 @@ func (sm *Manager) Sessions(ctx context.Context, c api.Caller, p api.Page) (api.
 }
 
 func errMismatch(s journal.Session, field string) error {
-	return check.Refuse(api.Conflict, "session_mismatch", "%s: session %q exists with another, which cannot change", field, s.ID)
+	return check.Refuse(api.Conflict, api.CodeSessionMismatch, "%s: session %q exists with another, which cannot change", field, s.ID)
 }

@@ -74,7 +74,7 @@ func (sm *Manager) follow(ctx context.Context, s *journal.State, pause time.Dura
 
 // settled reports whether nothing more will happen without someone outside.
 func settled(t api.Turn) bool {
-	return t.Ended() || t.Status == "waiting" && slices.ContainsFunc(t.WaitingOn, func(w api.Wait) bool { return w.Tool != "" })
+	return t.Ended() || t.Status == api.StatusWaiting && slices.ContainsFunc(t.WaitingOn, func(w api.Wait) bool { return w.Tool != "" })
 }
 
 // turnAt returns a turn as of s. One that ended earlier is found from its claim.
@@ -156,5 +156,5 @@ func (sm *Manager) Turns(ctx context.Context, c api.Caller, ref api.Ref, p api.P
 }
 
 func errNoTurn(session, id string) error {
-	return check.Refuse(api.NotFound, "turn_not_found", "session %q has no turn %q", session, id)
+	return check.Refuse(api.NotFound, api.CodeTurnNotFound, "session %q has no turn %q", session, id)
 }

@@ -34,7 +34,7 @@ func (sm *Manager) fetchUploads(ctx context.Context, tenant string, parts []mode
 		case errors.Is(err, store.ErrNotFound) || err == nil && len(data) == 0:
 			return nil, check.Invalid(field, "%q is missing or empty", name)
 		case errors.Is(err, store.ErrTooLarge) || total > maxUploads:
-			return nil, check.Refuse(api.TooLarge, "too_large", "%s: a turn's files are over the limit of %d MiB", field, maxUploads>>20)
+			return nil, check.Refuse(api.TooLarge, api.CodeTooLarge, "%s: a turn's files are over the limit of %d MiB", field, maxUploads>>20)
 		case err != nil:
 			return nil, fmt.Errorf("read %s: %w", name, err)
 		}

@@ -61,7 +61,7 @@ func (sw *Sweeper) sendScheduled(ctx context.Context, s journal.Session, row rec
 	}
 	for _, name := range []string{row.Branch, journal.Main} {
 		err = sw.Sessions.SendScheduled(ctx, s, name, q)
-		if refusal, ok := errors.AsType[*api.Error](err); !ok || refusal.Code != "branch_merged" {
+		if refusal, ok := errors.AsType[*api.Error](err); !ok || refusal.Code != api.CodeBranchMerged {
 			break
 		}
 	}

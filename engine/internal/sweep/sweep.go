@@ -1,3 +1,5 @@
+// Package sweep does what is left for later: it fires the timers that are due, and
+// returns dead-lettered wakes to their queue.
 package sweep
 
 import (
@@ -26,7 +28,7 @@ type Sweeper struct {
 	Log       *slog.Logger
 }
 
-// Sweep does the chores that have come due, and returns dead-lettered wakes to
+// Sweep fires the timers that have come due, and returns dead-lettered wakes to
 // their queue. Call it about once a minute; overlapping calls do no harm.
 func (sw *Sweeper) Sweep(ctx context.Context) error {
 	if err := sw.Courier.CanWake(); err != nil {

@@ -20,7 +20,7 @@ const (
 	sweepBatch = 500
 	// dropsAtOnce keeps a sweep well inside Lambda's 1,024 open files.
 	dropsAtOnce = 64
-	// retryAfter is how long a failing chore is put off, so that it does not
+	// retryAfter is how long a failing timer is put off, so that it does not
 	// stand in front of the rest.
 	retryAfter = time.Minute
 )
@@ -55,7 +55,7 @@ func (p *pass) fireAll(ctx context.Context) error {
 	}
 }
 
-// batch does chores in order, except that deltas are dropped side by side. Every
+// batch fires timers in order, except that deltas are dropped side by side. Every
 // streamed step leaves dozens, and timers would fall behind them.
 func (p *pass) batch(ctx context.Context, keys []store.Key) (failed error) {
 	var drops errgroup.Group
@@ -72,8 +72,8 @@ func (p *pass) batch(ctx context.Context, keys []store.Key) (failed error) {
 	return cmp.Or(failed, drops.Wait())
 }
 
-// fireOne does a chore and only then deletes it, so a crash repeats it. A
-// chore that has set itself again has a new version, and stays.
+// fireOne fires a timer and only then deletes it, so a crash repeats it. A
+// timer that has set itself again has a new version, and stays.
 func (p *pass) fireOne(ctx context.Context, key store.Key) error {
 	r, err := p.DB.Store.Get(ctx, key)
 	if errors.Is(err, store.ErrNotFound) || err == nil && (r.Due.IsZero() || r.Due.After(time.Now())) {
@@ -120,5 +120,5 @@ func (p *pass) dispatch(ctx context.Context, r store.Record) error {
 	case c.Fire != nil:
 		return p.runSchedule(ctx, *c.Fire, r.Version)
 	}
-	return fmt.Errorf("the chore was %w", codec.ErrNewer)
+	return fmt.Errorf("the timer was %w", codec.ErrNewer)
 }

@@ -1,3 +1,4 @@
+// Package view turns what is stored into what callers are shown. It writes nothing.
 package view
 
 import (
@@ -146,7 +147,7 @@ func (r *Reader) Event(ctx context.Context, recorded journal.Recorded) (v api.Ev
 		question(registered.Question.With(event.Answer))
 	case *journal.ChildAssigned:
 		v.Type, v.TurnID, v.Agent = "child.started", event.Turn, event.Child.Agent
-		v.Turn = &api.Turn{ID: event.Call, SessionID: event.Child.ID, Branch: journal.Main, Status: "queued", WaitingOn: []api.Wait{}}
+		v.Turn = &api.Turn{ID: event.Call, SessionID: event.Child.ID, Branch: journal.Main, Status: api.StatusQueued, WaitingOn: []api.Wait{}}
 	case *journal.ChildReported:
 		v.Type, v.TurnID, v.Agent = "child.completed", event.Turn, event.Child.Agent
 		v.Turn = new(EndedTurn(&journal.State{Name: event.Child.Journal, Session: journal.Session{ID: event.Child.ID}}, &event.Outcome))

@@ -35,6 +35,7 @@ func (r *Reader) Message(ctx context.Context, recorded journal.Recorded) (*api.M
 	return nil, nil
 }
 
+// Admitted returns the input that a TurnStarted or a Steered takes in.
 func Admitted(event journal.Event) journal.Admitted {
 	if started, ok := event.(*journal.TurnStarted); ok {
 		return started.Admitted

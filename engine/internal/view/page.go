@@ -17,26 +17,27 @@ const (
 	maxPageSize = 2 << 20
 )
 
-// pager fills one page of a List.
-type pager[T any] struct {
+// Pager fills one page of a List.
+type Pager[T any] struct {
 	api.List[T]
 	limit, size int
 	cursor      string
 }
 
-func NewPager[T any](p api.Page) (*pager[T], error) {
+// NewPager returns an empty page, or refuses a bad limit or cursor.
+func NewPager[T any](p api.Page) (*Pager[T], error) {
 	if p.Limit < 0 || p.Limit > maxPage {
 		return nil, check.Invalid("limit", "%d is not from 1 to %d", p.Limit, maxPage)
 	}
 	if len(p.After) > 2*check.MaxID || !check.Plain(p.After) {
 		return nil, BadCursor(p)
 	}
-	return &pager[T]{List: api.List[T]{Data: []T{}}, limit: cmp.Or(p.Limit, defaultPage)}, nil
+	return &Pager[T]{List: api.List[T]{Data: []T{}}, limit: cmp.Or(p.Limit, defaultPage)}, nil
 }
 
 // Add appends an item, after which the list goes on from cursor. It returns
 // false, and adds nothing, if the page is full.
-func (p *pager[T]) Add(item T, cursor string) bool {
+func (p *Pager[T]) Add(item T, cursor string) bool {
 	data, _ := codec.Marshal(item) // a view always encodes
 	p.size += len(data)
 	if len(p.Data) == p.limit || len(p.Data) > 0 && p.size > maxPageSize {
@@ -48,7 +49,7 @@ func (p *pager[T]) Add(item T, cursor string) bool {
 }
 
 // Range returns the range that fills the page from a space.
-func (p *pager[T]) Range(space, prefix, after string) store.Range {
+func (p *Pager[T]) Range(space, prefix, after string) store.Range {
 	return store.Range{Space: space, Prefix: prefix, After: after, Limit: p.limit + 1}
 }
 
@@ -61,8 +62,10 @@ func SeqAfter(p api.Page) (uint64, error) {
 	return seq, nil
 }
 
+// FormatSeq writes an event's number as cursors and ids have it.
 func FormatSeq(seq uint64) string { return strconv.FormatUint(seq, 10) }
 
+// BadCursor refuses a page's After.
 func BadCursor(p api.Page) error {
 	return check.Invalid("after", "%.40q is not a cursor of this list; pass the next of the page before", p.After)
 }

@@ -18,6 +18,7 @@ func Branch(row records.Branch) api.Branch {
 	return view
 }
 
+// Manifest returns a session's fixed facts, as users' code sees them.
 func Manifest(s journal.Session) turn.Manifest {
 	var metadata map[string]any
 	_ = json.Unmarshal(s.Metadata, &metadata) // it was checked on the way in
@@ -29,6 +30,7 @@ func Manifest(s journal.Session) turn.Manifest {
 	}
 }
 
+// Session describes a session, without the state of any branch.
 func Session(s journal.Session) api.Session {
 	return api.Session{
 		ID: s.ID, Agent: s.Agent, User: s.User, Metadata: s.Metadata,

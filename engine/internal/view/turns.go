@@ -11,7 +11,7 @@ import (
 
 // LiveTurn returns a turn that is queued, running or the last to have ended.
 func LiveTurn(s *journal.State, id string) (api.Turn, bool) {
-	turn := api.Turn{ID: id, SessionID: s.Session.ID, Branch: s.Name.Branch, Status: "queued", WaitingOn: []api.Wait{}}
+	turn := api.Turn{ID: id, SessionID: s.Session.ID, Branch: s.Name.Branch, Status: api.StatusQueued, WaitingOn: []api.Wait{}}
 	t := s.Turn
 	switch {
 	case s.Queued(id) != nil:
@@ -22,7 +22,7 @@ func LiveTurn(s *journal.State, id string) (api.Turn, bool) {
 	default:
 		return turn, false
 	}
-	turn.Status, turn.Generation, turn.Usage = "running", t.Generation, t.Usage
+	turn.Status, turn.Generation, turn.Usage = api.StatusRunning, t.Generation, t.Usage
 	if id != t.ID {
 		turn.JoinedTurnID, turn.Usage = t.ID, model.Usage{}
 	}
@@ -43,11 +43,12 @@ func LiveTurn(s *journal.State, id string) (api.Turn, bool) {
 		turn.WaitingOn = append(turn.WaitingOn, api.Wait{Kind: "model", ID: FormatSeq(r.DeferredSeq), SessionID: s.Session.ID, Since: r.Since, ExpiresAt: new(r.Deferred.Until)})
 	}
 	if listed && t.Stopping == nil && !kernel.Runnable(s) {
-		turn.Status = "waiting"
+		turn.Status = api.StatusWaiting
 	}
 	return turn, true
 }
 
+// Wait describes a question as something that a turn waits on.
 func Wait(q *journal.Question) api.Wait {
 	w := api.Wait{Kind: string(q.Kind), ID: q.ID, SessionID: q.Session, Since: q.CreatedAt, ExpiresAt: new(q.ExpiresAt), Path: q.Path, Tool: q.Tool}
 	if q.Kind != journal.KindApproval {
@@ -56,6 +57,7 @@ func Wait(q *journal.Question) api.Wait {
 	return w
 }
 
+// EndedTurn describes a turn of s's branch by its outcome.
 func EndedTurn(s *journal.State, o *journal.Outcome) api.Turn {
 	turn := api.Turn{
 		ID: o.Turn, SessionID: s.Session.ID, Branch: s.Name.Branch, Generation: o.Generation,

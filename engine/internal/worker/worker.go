@@ -1,3 +1,6 @@
+// Package worker runs a branch for one wake. It asks the kernel what to do, commits
+// that, and only then acts: it is the one package that calls models, tools, packages
+// and users' code. Start at run.
 package worker
 
 import (
