@@ -7,15 +7,22 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
 
-var breakGuards = flag.Bool("guards", false, "rebuild the simulator with each guard of the engine broken")
+var breakGuards = flag.Bool("guards", false, "rebuild the simulator with each guard of the engine broken, not just a sample")
 
-// guards are lines that a promise rests on, each with a way to get it wrong and
-// the promises of which one must then be among the first to break.
-var guards = []struct{ name, file, right, wrong, breaks string }{
+// sample names the guards that are broken without -guards. Each costs a build of
+// the engine, and is caught by a different check within a few seeds.
+var sample = []string{"claim scan", "not idempotent starts once", "approval gate", "a changed block goes last"}
+
+// guard is a line that a promise rests on, with a way to get it wrong and the
+// promises of which one must then be among the first to break.
+type guard struct{ name, file, right, wrong, breaks string }
+
+var guards = []guard{
 	{
 		"fence", "internal/worker/fence.go",
 		"return nil, ErrSuperseded", "f.activation = s.Activation + 1", "the fence",
@@ -114,7 +121,7 @@ var guards = []struct{ name, file, right, wrong, breaks string }{
 	},
 	{
 		"a repeated write finds itself", "internal/service/workspace.go",
-		"err != nil || slices.Contains(row.Lineage, generation)", "err != nil", "the workspace",
+		"err != nil || slices.Contains(row.Lineage, version)", "err != nil", "the workspace",
 	},
 	{
 		"a post keeps its key", "internal/service/connections.go",
@@ -163,10 +170,14 @@ func TestGuardsMatchTheSource(t *testing.T) {
 // TestBrokenGuards tests the simulator: it must fail on an engine with a hole in
 // it. The holes are made in an overlay, so the source stays as it is.
 func TestBrokenGuards(t *testing.T) {
+	broken := guards
 	if !*breakGuards {
-		t.Skip("it builds the engine once for each guard; pass -guards")
+		broken = slices.DeleteFunc(slices.Clone(guards), func(g guard) bool { return !slices.Contains(sample, g.name) })
+		if len(broken) != len(sample) {
+			t.Fatalf("only %d of the sample %q are guards", len(broken), sample)
+		}
 	}
-	for _, g := range guards {
+	for _, g := range broken {
 		t.Run(g.name, func(t *testing.T) {
 			overlay := overlayWith(t, filepath.Join("..", "..", "engine", g.file), g.right, g.wrong)
 			out, _ := exec.CommandContext(t.Context(), "go", "test", "-count=1", "-vet=off", "-overlay", overlay, ".", "-run", "TestSeeds", "-seeds", "3000", "-failures", "10").CombinedOutput()
