@@ -103,8 +103,7 @@ func (w *world) purgeNow() {
 // everyKey goes around the store, which cannot list all that it holds.
 func (w *world) everyKey() (keys []string) {
 	if w.config.AWS {
-		var s stored
-		w.dump(&s)
+		s := w.place().Dump(w)
 		keys = slices.Collect(maps.Keys(s.Objects))
 		for _, it := range s.Items {
 			keys = append(keys, it["pk"].S+" "+it["sk"].S)

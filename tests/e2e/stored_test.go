@@ -1,12 +1,8 @@
 package e2e_test
 
 import (
-	"bytes"
-	"compress/gzip"
 	"context"
-	"encoding/json"
 	"flag"
-	"io"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -14,17 +10,13 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
-	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
-	"github.com/aws/aws-sdk-go-v2/service/s3"
-
 	"github.com/tarry-run/tarry/engine"
 	"github.com/tarry-run/tarry/engine/agent"
 	"github.com/tarry-run/tarry/engine/tool"
-	"github.com/tarry-run/tarry/internal/aws/awsconfig"
 	"github.com/tarry-run/tarry/internal/aws/awstest"
 	"github.com/tarry-run/tarry/internal/host/stack"
 	"github.com/tarry-run/tarry/internal/server/apikey"
+	"github.com/tarry-run/tarry/tests/stored"
 )
 
 // Each folder of testdata/stored holds what one release wrote, byte for byte.
@@ -61,18 +53,9 @@ var storedPay = engine.WithTool(tool.New("pay", func(_ context.Context, _ tool.C
 	return "paid " + encode(in.Amount), nil
 }))
 
-// stored is a fixture: a SQLite file, or a table and its bucket.
-type stored struct {
-	APIKey  string
-	SQLite  []byte            `json:",omitempty"`
-	Items   []item            `json:",omitempty"`
-	Objects map[string][]byte `json:",omitempty"`
-}
-
-// item has the attribute types that the store uses.
-type item map[string]struct {
-	S, N string `json:",omitempty"`
-	B    []byte `json:",omitempty"`
+type fixture struct {
+	APIKey string
+	stored.Raw
 }
 
 func storedPath(release string, c stack.Config) string {
@@ -103,47 +86,20 @@ func TestWhatEveryReleaseStoredOpensAndFinishes(t *testing.T) {
 				equal(w, "a repeated turn's answer", again.Output, "kept")
 				w.api = w.api.OnBranch("fork")
 				equal(w, "the fork", w.said("s", "user"), []string{"keep"})
-			}, withEngine(storedPay), func(w *world) { w.restore(w.fixture(release.Name())) })
+			}, withEngine(storedPay), func(w *world) { w.place().Restore(w, w.fixture(release.Name()).Raw) })
 		})
 	}
 }
 
-func (w *world) fixture(release string) (s stored) {
-	data, err := os.ReadFile(storedPath(release, w.config))
-	w.ok(err)
-	text, err := gzip.NewReader(bytes.NewReader(data))
-	w.ok(err)
-	w.ok(json.NewDecoder(text).Decode(&s))
-	return s
+func (w *world) fixture(release string) fixture {
+	return stored.Read[fixture](w, storedPath(release, w.config))
 }
 
-// restore goes around the store, whose layout is part of what must stay readable.
-func (w *world) restore(s stored) {
-	if !w.config.AWS {
-		w.ok(os.WriteFile(filepath.Join(w.config.DataDir, "tarry.db"), s.SQLite, 0o600))
-		return
+func (w *world) place() stored.Place {
+	if w.config.AWS {
+		return stored.Place{Cloud: awstest.Stack{Config: *w.config.AWSConfig, Name: w.config.Prefix}}
 	}
-	cloud := awstest.Stack{Config: *w.config.AWSConfig, Name: w.config.Prefix}
-	cloud.Store(w)
-	for _, it := range s.Items {
-		attributes := map[string]types.AttributeValue{}
-		for name, v := range it {
-			switch {
-			case v.B != nil:
-				attributes[name] = &types.AttributeValueMemberB{Value: v.B}
-			case v.N != "":
-				attributes[name] = &types.AttributeValueMemberN{Value: v.N}
-			default:
-				attributes[name] = &types.AttributeValueMemberS{Value: v.S}
-			}
-		}
-		_, err := dynamodb.NewFromConfig(cloud.Config).PutItem(w.ctx, &dynamodb.PutItemInput{TableName: &cloud.Name, Item: attributes})
-		w.ok(err)
-	}
-	for key, data := range s.Objects {
-		_, err := awsconfig.S3(cloud.Config).PutObject(w.ctx, &s3.PutObjectInput{Bucket: &cloud.Name, Key: &key, Body: bytes.NewReader(data)})
-		w.ok(err)
-	}
+	return stored.Place{Path: filepath.Join(w.config.DataDir, "tarry.db")}
 }
 
 func TestStoreThisRelease(t *testing.T) {
@@ -153,20 +109,14 @@ func TestStoreThisRelease(t *testing.T) {
 	cloud := awstest.New(t)
 	cloud.Config.HTTPClient = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}} // a bubble must end with no goroutine
 	w := &world{T: t, ctx: t.Context()}
-	w.ok(os.MkdirAll("testdata/stored", 0o750))
-	w.ok(os.Mkdir("testdata/stored/"+*storeAs, 0o750))
 	for _, w.config = range []stack.Config{{DataDir: t.TempDir()}, {AWS: true, Prefix: cloud.Name, AWSConfig: &cloud.Config}} {
-		var s stored
+		var s fixture
 		synctest.Test(t, func(t *testing.T) {
 			time.Sleep(200 * 365 * 24 * time.Hour) // so that the approval has not expired when it is read
 			s.APIKey = (&world{T: t, ctx: t.Context(), config: w.config}).fill()
 		})
-		w.dump(&s)
-		var file bytes.Buffer
-		text := gzip.NewWriter(&file)
-		w.ok(json.NewEncoder(text).Encode(s))
-		w.ok(text.Close())
-		w.ok(os.WriteFile(storedPath(*storeAs, w.config), file.Bytes(), 0o600))
+		s.Raw = w.place().Dump(t)
+		stored.Write(t, storedPath(*storeAs, w.config), s)
 	}
 }
 
@@ -199,43 +149,4 @@ func (w *world) fill() (apiKey string) {
 	w.ok(err)
 	w.ok(w.stack.Close())
 	return apiKey
-}
-
-func (w *world) dump(s *stored) {
-	var err error
-	if !w.config.AWS {
-		s.SQLite, err = os.ReadFile(filepath.Join(w.config.DataDir, "tarry.db"))
-		w.ok(err)
-		return
-	}
-	table, err := dynamodb.NewFromConfig(*w.config.AWSConfig).Scan(w.ctx, &dynamodb.ScanInput{TableName: &w.config.Prefix})
-	w.ok(err)
-	equal(w, "items left for a second page", len(table.LastEvaluatedKey), 0)
-	for _, attributes := range table.Items {
-		it := item{}
-		for name, attribute := range attributes {
-			v := it[name]
-			switch attribute := attribute.(type) {
-			case *types.AttributeValueMemberB:
-				v.B = attribute.Value
-			case *types.AttributeValueMemberN:
-				v.N = attribute.Value
-			case *types.AttributeValueMemberS:
-				v.S = attribute.Value
-			}
-			it[name] = v
-		}
-		s.Items = append(s.Items, it)
-	}
-	bucket := awsconfig.S3(*w.config.AWSConfig)
-	list, err := bucket.ListObjectsV2(w.ctx, &s3.ListObjectsV2Input{Bucket: &w.config.Prefix})
-	w.ok(err)
-	s.Objects = map[string][]byte{}
-	for _, entry := range list.Contents {
-		object, err := bucket.GetObject(w.ctx, &s3.GetObjectInput{Bucket: &w.config.Prefix, Key: entry.Key})
-		w.ok(err)
-		s.Objects[*entry.Key], err = io.ReadAll(object.Body)
-		w.ok(err)
-		w.ok(object.Body.Close())
-	}
 }
