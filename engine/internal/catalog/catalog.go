@@ -23,6 +23,9 @@ import (
 
 const cachedGenerations = 128
 
+// ErrNoIsolate is the error for a package in an engine that has no Config.Packages.
+var ErrNoIsolate = errors.New("this deployment was built without the isolate that runs packages")
+
 // Catalog keeps the generations of every agent.
 type Catalog struct {
 	db       *records.DB
@@ -35,14 +38,6 @@ type Catalog struct {
 func New(db *records.DB, packages pack.Runtime) *Catalog {
 	cache, _ := lru.New[[2]string, *agent.Agent](cachedGenerations) // fails only for a size below 1
 	return &Catalog{db: db, packages: packages, cache: cache}
-}
-
-func generationView(p records.Push, name, current string) api.Generation {
-	return api.Generation{Agent: name, ID: p.ID, Description: p.Description, Current: p.ID == current, PushedAt: p.At}
-}
-
-func indexOf(history []records.Push, id string) int {
-	return slices.IndexFunc(history, func(p records.Push) bool { return p.ID == id })
 }
 
 // Agent returns an agent's current generation and its files.
@@ -132,9 +127,6 @@ func (cat *Catalog) Load(ctx context.Context, name, id string) (*agent.Agent, er
 	return a, nil
 }
 
-// ErrNoIsolate is the error for a package in an engine that has no Config.Packages.
-var ErrNoIsolate = errors.New("this deployment was built without the isolate that runs packages")
-
 // Current returns the generation of an agent that a new turn would take.
 func (cat *Catalog) Current(ctx context.Context, name string) (*agent.Agent, error) {
 	head, err := cat.Head(ctx, name)
@@ -142,4 +134,12 @@ func (cat *Catalog) Current(ctx context.Context, name string) (*agent.Agent, err
 		return nil, err
 	}
 	return cat.Load(ctx, name, head.ID)
+}
+
+func generationView(p records.Push, name, current string) api.Generation {
+	return api.Generation{Agent: name, ID: p.ID, Description: p.Description, Current: p.ID == current, PushedAt: p.At}
+}
+
+func indexOf(history []records.Push, id string) int {
+	return slices.IndexFunc(history, func(p records.Push) bool { return p.ID == id })
 }

@@ -88,7 +88,8 @@ const (
 )
 
 // promote makes a stored generation current. A push puts it at the head of the
-// history, with the one that it replaces next, where a revert will find it.
+// history, with the one that it replaces next, where a revert will find it. The
+// history is written first, so a crash leaves a generation listed but not current.
 func (cat *Catalog) promote(ctx context.Context, a *agent.Agent, how promotion) (api.Generation, error) {
 	p := records.Push{ID: a.Generation, Description: fmt.Sprintf("%.*s", maxDescription, a.Description), At: time.Now().UTC().Truncate(time.Millisecond)}
 	current, _, err := records.Get[records.Push](ctx, cat.db, records.AgentKey(a.Name))

@@ -10,16 +10,16 @@ import (
 
 // Rules loads the generations that a turn runs under.
 func (cat *Catalog) Rules(ctx context.Context, s *journal.State) (kernel.Rules, error) {
-	r, err := cat.Lineage(ctx, journal.GenerationRef{Agent: s.Session.Agent, ID: s.Turn.Generation}, s.Turn.Mandate)
+	r, err := cat.RulesFor(ctx, journal.GenerationRef{Agent: s.Session.Agent, ID: s.Turn.Generation}, s.Turn.Mandate)
 	if err == nil {
 		r.Agent = cat.WithPinned(r.Agent, s.Pinned)
 	}
 	return r, err
 }
 
-// Lineage loads a turn's own generation and, if it is a child's, those that its
+// RulesFor loads a turn's own generation and, if it is a child's, those that its
 // mandate names.
-func (cat *Catalog) Lineage(ctx context.Context, own journal.GenerationRef, m *journal.Mandate) (r kernel.Rules, err error) {
+func (cat *Catalog) RulesFor(ctx context.Context, own journal.GenerationRef, m *journal.Mandate) (r kernel.Rules, err error) {
 	if r.Agent, err = cat.Load(ctx, own.Agent, own.ID); err != nil || m == nil {
 		return r, err
 	}

@@ -1,5 +1,6 @@
 // Package deliver takes an input from outside into a branch's journal, at most once,
-// and wakes the branch. Every commit that is not a worker's starts here.
+// and wakes the branch. Only a fork's first commit and the sweep's end of a stalled
+// turn are written by neither this package nor a worker.
 package deliver
 
 import (
@@ -15,23 +16,6 @@ import (
 	"github.com/tarry-run/tarry/internal/store"
 )
 
-// Post delivers a message between the branches of a tree. One for a branch that
-// has been deleted does nothing.
-func (cr *Courier) Post(ctx context.Context, in Input) error {
-	if _, err := cr.Deliver(ctx, in); !errors.Is(err, ErrDeleted) {
-		return err
-	}
-	return nil
-}
-
-// Always makes an input's apply of a change that cannot be refused.
-func Always(change func(*journal.Draft)) func(*journal.Draft) error {
-	return func(d *journal.Draft) error {
-		change(d)
-		return nil
-	}
-}
-
 // Courier takes inputs to their branches, and wakes them.
 type Courier struct {
 	DB       *records.DB
@@ -42,7 +26,7 @@ type Courier struct {
 // Input is something from outside a branch: a turn, a decision, a cancel.
 type Input struct {
 	To journal.Name
-	// session, if set, starts a journal that is still empty.
+	// Session, if set, starts a journal that is still empty.
 	Session *journal.Session
 	// ID makes a repeat do nothing. An input needs none if the state at the
 	// head shows whether it has been applied.
@@ -50,6 +34,14 @@ type Input struct {
 	// Apply emits the input's events. It runs again whenever another commit
 	// takes the slot. If it fails, nothing is written.
 	Apply func(*journal.Draft) error
+}
+
+// Always turns a change that cannot be refused into an Input's Apply.
+func Always(change func(*journal.Draft)) func(*journal.Draft) error {
+	return func(d *journal.Draft) error {
+		change(d)
+		return nil
+	}
 }
 
 // Receipt says where a delivery left its branch.
@@ -76,6 +68,15 @@ func (cr *Courier) Deliver(ctx context.Context, in Input) (Receipt, error) {
 	return r, cr.Wake(ctx, Wake{Journal: in.To})
 }
 
+// Post delivers a message between the branches of a tree. One for a branch that
+// has been deleted does nothing.
+func (cr *Courier) Post(ctx context.Context, in Input) error {
+	if _, err := cr.Deliver(ctx, in); !errors.Is(err, ErrDeleted) {
+		return err
+	}
+	return nil
+}
+
 // Append is Deliver without the wake, for an input that gives a worker nothing to do
 // or whose caller sends the wake.
 func (cr *Courier) Append(ctx context.Context, in Input) (Receipt, error) {
@@ -92,7 +93,7 @@ func (cr *Courier) Append(ctx context.Context, in Input) (Receipt, error) {
 	}
 	for try := range retry.MaxConflicts {
 		if in.ID != "" && searched < s.Seq {
-			if first, err := cr.delivered(ctx, s, searched, in.ID); first != nil || err != nil {
+			if first, err := cr.findDelivery(ctx, s, searched, in.ID); first != nil || err != nil {
 				return Receipt{s, first}, err
 			}
 			searched = s.Seq
@@ -136,8 +137,8 @@ func (cr *Courier) claim(ctx context.Context, s *journal.State, id string) (uint
 	return head, err
 }
 
-// delivered finds the commit of an input, between a number and s.
-func (cr *Courier) delivered(ctx context.Context, s *journal.State, after uint64, id string) (*journal.Commit, error) {
+// findDelivery finds the commit of an input, between a number and s.
+func (cr *Courier) findDelivery(ctx context.Context, s *journal.State, after uint64, id string) (*journal.Commit, error) {
 	for r, err := range cr.Journals.Scan(ctx, s.Name, after) {
 		if err != nil || r.Seq > s.Seq {
 			return nil, err

@@ -20,30 +20,6 @@ import (
 	"github.com/tarry-run/tarry/internal/store"
 )
 
-// neglected is how long a branch with work to do may stay silent before a
-// reader sends it a wake.
-const neglected = time.Minute
-
-// Nudge wakes a branch that has had work to do for a while, once for each head.
-//
-// A caller that died between appending an input and waking the branch was never
-// acknowledged, and may never try again. Whoever next looks sends the wake.
-func (cr *Courier) Nudge(ctx context.Context, s *journal.State) error {
-	if time.Since(s.Time) < neglected || s.Acting() || !kernel.HasWork(s, time.Time{}) {
-		return nil
-	}
-	key := records.NudgedKey(s.Name)
-	seq, _, err := records.Get[uint64](ctx, cr.DB, key)
-	if err != nil || seq == s.Seq {
-		return err
-	}
-	if err := cr.Wake(ctx, Wake{Journal: s.Name}); err != nil {
-		return err
-	}
-	_, err = cr.DB.Put(ctx, records.Write{Key: key, Value: s.Seq}, store.Any)
-	return err
-}
-
 const (
 	wakeVersion = 1
 	sendTries   = 4
@@ -101,4 +77,28 @@ func ParseWake(body string) (w Wake, err error) {
 		return w, check.Refuse(api.Invalid, api.CodeInvalidMessage, "not a wake: no journal has so long a name")
 	}
 	return w, nil
+}
+
+// nudgeAfter is how long a branch with work to do may stay silent before a
+// reader sends it a wake.
+const nudgeAfter = time.Minute
+
+// Nudge wakes a branch that has had work to do for a while, once for each head.
+//
+// A caller that died between appending an input and waking the branch was never
+// acknowledged, and may never try again. Whoever next looks sends the wake.
+func (cr *Courier) Nudge(ctx context.Context, s *journal.State) error {
+	if time.Since(s.Time) < nudgeAfter || s.Acting() || !kernel.HasWork(s, time.Time{}) {
+		return nil
+	}
+	key := records.NudgedKey(s.Name)
+	seq, _, err := records.Get[uint64](ctx, cr.DB, key)
+	if err != nil || seq == s.Seq {
+		return err
+	}
+	if err := cr.Wake(ctx, Wake{Journal: s.Name}); err != nil {
+		return err
+	}
+	_, err = cr.DB.Put(ctx, records.Write{Key: key, Value: s.Seq}, store.Any)
+	return err
 }

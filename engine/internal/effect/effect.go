@@ -20,25 +20,8 @@ import (
 	"github.com/tarry-run/tarry/internal/store"
 )
 
-// assign gives a child its turn. A new child is listed first, so that a delete
-// finds everything that runs.
-func (ex *Executor) assign(ctx context.Context, parent *journal.State, a *journal.ChildAssigned) error {
-	if a.NewSession != nil {
-		for _, key := range []store.Key{records.ChildKey(parent.Name, a.Child.ID), records.SessionKey(parent.Name.Tenant, a.Child.ID)} {
-			if _, err := ex.DB.Put(ctx, records.Write{Key: key, Value: a.NewSession}, store.Any); err != nil {
-				return err
-			}
-		}
-	}
-	if parent.Deleted { // the child may have been purged, with the claim that would stop a repeat
-		return nil
-	}
-	return ex.Courier.Post(ctx, deliver.Input{To: a.Child.Journal, Session: a.NewSession, ID: records.TurnInput(a.Call), Apply: deliver.Always(func(d *journal.Draft) {
-		kernel.Queue(d, journal.TurnQueued{Turn: a.Call, Parts: model.TextParts(a.Task), Mandate: &a.Mandate}, kernel.Steer)
-	})})
-}
-
-// Executor carries out effects.
+// Executor carries out effects. It keeps no note of which are done: the worker
+// commits that afterwards, and a crash in between repeats them.
 type Executor struct {
 	DB        *records.DB
 	Courier   *deliver.Courier
@@ -81,6 +64,24 @@ func (ex *Executor) Execute(ctx context.Context, s *journal.State, f journal.Eff
 		return ex.DB.SetTimer(ctx, records.TimerKey(s.Name, view.FormatSeq(f.Seq)), f.WakeAt, records.Timer{Wake: &s.Name})
 	}
 	return fmt.Errorf("the effect of event %d was %w", f.Seq, codec.ErrNewer)
+}
+
+// assign gives a child its turn. A new child is listed first, so that a delete
+// finds everything that runs.
+func (ex *Executor) assign(ctx context.Context, parent *journal.State, a *journal.ChildAssigned) error {
+	if a.NewSession != nil {
+		for _, key := range []store.Key{records.ChildKey(parent.Name, a.Child.ID), records.SessionKey(parent.Name.Tenant, a.Child.ID)} {
+			if _, err := ex.DB.Put(ctx, records.Write{Key: key, Value: a.NewSession}, store.Any); err != nil {
+				return err
+			}
+		}
+	}
+	if parent.Deleted { // the child may have been purged, with the claim that would stop a repeat
+		return nil
+	}
+	return ex.Courier.Post(ctx, deliver.Input{To: a.Child.Journal, Session: a.NewSession, ID: records.TurnInput(a.Call), Apply: deliver.Always(func(d *journal.Draft) {
+		kernel.Queue(d, journal.TurnQueued{Turn: a.Call, Parts: model.TextParts(a.Task), Mandate: &a.Mandate}, kernel.Steer)
+	})})
 }
 
 // publish shows a root's question, or a descendant's, to the people who can answer.

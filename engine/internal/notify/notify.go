@@ -51,6 +51,7 @@ func (nf *Sender) Event(ctx context.Context, s *journal.State, seq uint64, n api
 
 // Send sends n to the queue and to its agent's webhook. What does not
 // take it is left to the sweep, so that a notification never blocks what it is about.
+// parked has the Key and Owner of the timer that then holds it.
 func (nf *Sender) Send(ctx context.Context, n api.Notification, generation string, parked records.Write) error {
 	if err := nf.Enqueue(ctx, n); err != nil {
 		nf.Log.WarnContext(ctx, "a notification is left for the sweep", "id", n.ID, "error", err)

@@ -12,7 +12,8 @@ import (
 	"github.com/tarry-run/tarry/internal/store"
 )
 
-// A webhook that fails is tried again after a quarter of its age, within these bounds.
+// A webhook that fails is tried again after a quarter of its age, but no sooner than
+// MinRetry and no later than MaxRetry. It is given up at the age of WebhookExpiry.
 const (
 	MinRetry      = 2 * time.Second
 	MaxRetry      = time.Hour
@@ -42,7 +43,7 @@ func (nf *Sender) sendWebhook(ctx context.Context, n api.Notification, generatio
 		return err
 	}
 	w := records.Webhook{URL: a.Webhook.URL, BearerSecret: a.Webhook.BearerSecret, SigningSecret: a.Webhook.SigningSecret, Notification: n}
-	if nf.PostWebhook(ctx, w) == nil {
+	if err := nf.PostWebhook(ctx, w); err == nil {
 		return nil
 	}
 	now := time.Now()

@@ -57,7 +57,10 @@ func (qm *Manager) Approvals(ctx context.Context, c api.Caller, f api.ApprovalFi
 	visit := func(id string, row records.Question) (bool, error) {
 		wanted := row.Question != nil && check.Visible(c, row.Root) &&
 			(status == "" || status == row.Question.Status()) && (prefix == "" || row.Root.Incarnation == of.Incarnation || row.Question.Session == of.ID)
-		return !wanted || page.Add(view.Approval(row), id), nil
+		if !wanted {
+			return true, nil
+		}
+		return page.Add(view.Approval(row), id), nil
 	}
 	if status != journal.Pending {
 		err = records.Each(ctx, qm.DB, page.Range(records.ApprovalKey(c.Tenant, "").Space, prefix, p.After), visit)

@@ -18,6 +18,8 @@ import (
 	"github.com/tarry-run/tarry/internal/store"
 )
 
+var errNoCallback = check.Refuse(api.NotFound, api.CodeCallNotFound, "this callback URL is not that of any call")
+
 // signingKey returns the deployment's key for callback tokens, which is made on
 // first use. A token is derived when it is needed, so none is in a journal.
 func (qm *Manager) signingKey(ctx context.Context) ([]byte, error) {
@@ -43,8 +45,6 @@ func (qm *Manager) CallbackToken(ctx context.Context, n journal.Name, call strin
 	mac.Write([]byte(subject))
 	return subject + "." + base64.RawURLEncoding.EncodeToString(mac.Sum(nil)[:18]), err
 }
-
-var errNoCallback = check.Refuse(api.NotFound, api.CodeCallNotFound, "this callback URL is not that of any call")
 
 // Callback gives a remote call its result, on the authority of the token in the
 // URL that the call was sent. The first result wins, and repeating it does no harm.

@@ -19,26 +19,6 @@ import (
 	"github.com/tarry-run/tarry/internal/store"
 )
 
-// TellRoot tells a root that a descendant's question has been opened or closed.
-func (qm *Manager) TellRoot(ctx context.Context, root journal.Name, q *journal.Question) error {
-	if q.Answer != nil {
-		return qm.Courier.Post(ctx, deliver.Input{To: root, Apply: deliver.Always(func(d *journal.Draft) { kernel.Settle(d, q) })})
-	}
-	// A late repeat must not list it again once it is closed, hence the id.
-	return qm.Courier.Post(ctx, deliver.Input{To: root, ID: "question/" + q.ID, Apply: func(d *journal.Draft) error {
-		limit := 0
-		if d.Turn != nil {
-			a, err := qm.Catalog.Load(ctx, d.Session.Agent, d.Turn.Generation)
-			if err != nil {
-				return err
-			}
-			limit = a.Limits.PendingApprovals
-		}
-		kernel.Register(d, q, limit)
-		return nil
-	}})
-}
-
 // Manager lists the questions that turns ask, and takes their answers.
 type Manager struct {
 	DB       *records.DB
@@ -48,6 +28,7 @@ type Manager struct {
 	Sessions *session.Manager
 	Log      *slog.Logger
 
+	// callbackKey caches the signing key, which never changes once it is stored.
 	callbackKey atomic.Pointer[[]byte]
 }
 
@@ -73,11 +54,31 @@ func (qm *Manager) Project(ctx context.Context, row records.Question) error {
 	return qm.DB.SetTimer(ctx, timer, q.ExpiresAt, records.Timer{Wake: &q.Journal})
 }
 
+// TellRoot tells a root that a descendant's question has been opened or closed.
+func (qm *Manager) TellRoot(ctx context.Context, root journal.Name, q *journal.Question) error {
+	if q.Answer != nil {
+		return qm.Courier.Post(ctx, deliver.Input{To: root, Apply: deliver.Always(func(d *journal.Draft) { kernel.Settle(d, q) })})
+	}
+	// A late repeat must not list it again once it is closed, hence the id.
+	return qm.Courier.Post(ctx, deliver.Input{To: root, ID: "question/" + q.ID, Apply: func(d *journal.Draft) error {
+		limit := 0
+		if d.Turn != nil {
+			a, err := qm.Catalog.Load(ctx, d.Session.Agent, d.Turn.Generation)
+			if err != nil {
+				return err
+			}
+			limit = a.Limits.PendingApprovals
+		}
+		kernel.Register(d, q, limit)
+		return nil
+	}})
+}
+
 // close has answer close a question if it is still open at its journal's head,
 // and returns the question as it was closed, by whoever came first.
 func (qm *Manager) close(ctx context.Context, row records.Question, answer func(*journal.Draft, *journal.Question) error) (*journal.Question, error) {
 	asked, root := row.Question, row.RootJournal()
-	doomed, err := qm.cancelPending(ctx, asked)
+	cancelling, err := qm.cancelPending(ctx, asked)
 	if err != nil {
 		return nil, err
 	}
@@ -85,7 +86,7 @@ func (qm *Manager) close(ctx context.Context, row records.Question, answer func(
 		kernel.Expire(d)
 		switch q := d.Question(asked.ID); {
 		case q == nil:
-		case doomed:
+		case cancelling:
 			kernel.Cancel(d, q.Turn)
 		default:
 			return answer(d, q)

@@ -15,13 +15,6 @@ import (
 	"github.com/tarry-run/tarry/internal/store"
 )
 
-// RemoveAll deletes the records whose keys start with prefix.
-func (db *DB) RemoveAll(ctx context.Context, prefix store.Key) error {
-	return Each(ctx, db, Under(prefix), func(id string, _ struct{}) (bool, error) {
-		return true, db.Remove(ctx, store.Key{Space: prefix.Space, ID: id}, store.Any)
-	})
-}
-
 // DB reads and writes the records of a store as Go values.
 type DB struct{ Store store.Store }
 
@@ -59,7 +52,8 @@ type Write struct {
 	Due   time.Time
 }
 
-// Put writes a record if its version is expect, and reports whether it was.
+// Put writes a record if its version is expect, and reports whether it was. After
+// an error the write may have landed.
 func (db *DB) Put(ctx context.Context, w Write, expect store.Version) (bool, error) {
 	r := store.Record{Key: w.Key, Version: NewVersion(), Due: w.Due}
 	var err error
@@ -83,6 +77,14 @@ func (db *DB) Remove(ctx context.Context, key store.Key, expect store.Version) e
 		return fmt.Errorf("delete %s/%s: %w", key.Space, key.ID, err)
 	}
 	return nil
+}
+
+// RemoveAll deletes the records whose keys start with prefix, one by one, so a
+// failure leaves some.
+func (db *DB) RemoveAll(ctx context.Context, prefix store.Key) error {
+	return Each(ctx, db, Under(prefix), func(id string, _ struct{}) (bool, error) {
+		return true, db.Remove(ctx, store.Key{Space: prefix.Space, ID: id}, store.Any)
+	})
 }
 
 // listPage is how many records one read asks for, unless the range says.

@@ -74,7 +74,7 @@ func TurnInput(id string) string { return "turn/" + id }
 // NudgedKey holds the number of the head at which a reader last woke the branch.
 func NudgedKey(n journal.Name) store.Key { return inJournal(n, "nudged") }
 
-// TimerKey holds a Timer.
+// TimerKey holds a Timer. "chore" is the stored name for one.
 func TimerKey(n journal.Name, id string) store.Key { return inJournal(n, "chore/"+id) }
 
 // ChildKey holds the journal.Session of a child that the branch spawned.

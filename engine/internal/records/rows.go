@@ -34,13 +34,6 @@ type Branch struct {
 	MergedInto string    `json:"merged_into,omitempty"`
 }
 
-// EachChild calls visit with the sessions that a branch has spawned, until it returns
-// false.
-func (db *DB) EachChild(ctx context.Context, parent journal.Name, visit func(journal.Session) (bool, error)) error {
-	r := store.Range{Space: parent.String(), Prefix: ChildKey(parent, "").ID}
-	return Each(ctx, db, r, func(_ string, child journal.Session) (bool, error) { return visit(child) })
-}
-
 // DeltaEvery is the least time between two writes of a reply's deltas, and so
 // bounds their cost.
 const DeltaEvery = 150 * time.Millisecond
@@ -86,4 +79,11 @@ type File struct {
 	// Lineage holds its last versions, the current one first. A version
 	// derives from the write that made it, so a repeat finds itself here.
 	Lineage []string `json:"lineage"`
+}
+
+// EachChild calls visit with the sessions that a branch has spawned, until it returns
+// false.
+func (db *DB) EachChild(ctx context.Context, parent journal.Name, visit func(journal.Session) (bool, error)) error {
+	r := store.Range{Space: parent.String(), Prefix: ChildKey(parent, "").ID}
+	return Each(ctx, db, r, func(_ string, child journal.Session) (bool, error) { return visit(child) })
 }

@@ -59,8 +59,8 @@ type ScheduleNote struct {
 // Schedules returns all of a session's schedules, by name.
 func (db *DB) Schedules(ctx context.Context, s journal.Session) (rows []Schedule, err error) {
 	prefix := ScheduleKey(s.Journal(journal.Main), "")
-	err = Each(ctx, db, Under(prefix), func(_ string, c Timer) (bool, error) {
-		rows = append(rows, *c.Fire)
+	err = Each(ctx, db, Under(prefix), func(_ string, t Timer) (bool, error) {
+		rows = append(rows, *t.Fire)
 		return true, nil
 	})
 	return rows, err

@@ -35,9 +35,9 @@ type DueTimer struct {
 	At time.Time `json:"at"`
 }
 
-// SetTimer has the sweep do c at a time. It replaces any timer under the same key.
-func (db *DB) SetTimer(ctx context.Context, key store.Key, at time.Time, c Timer) error {
-	_, err := db.Put(ctx, Write{Key: key, Value: DueTimer{Timer: c, At: at}, Due: at}, store.Any)
+// SetTimer has the sweep fire t at a time. It replaces any timer under the same key.
+func (db *DB) SetTimer(ctx context.Context, key store.Key, at time.Time, t Timer) error {
+	_, err := db.Put(ctx, Write{Key: key, Value: DueTimer{Timer: t, At: at}, Due: at}, store.Any)
 	return err
 }
 

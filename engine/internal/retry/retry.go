@@ -24,11 +24,15 @@ func OnConflict(ctx context.Context, swap func() (done bool, err error)) error {
 	return fmt.Errorf("lost a record to other writers %d times in a row", MaxConflicts)
 }
 
-// Times calls try until it succeeds, up to that many times.
+// Times calls try until it succeeds, up to that many times. If they run out or ctx
+// ends, it returns try's last error.
 func Times(ctx context.Context, tries int, try func() error) error {
 	for i := 0; ; i++ {
 		err := try()
-		if err == nil || i+1 == tries || journal.Backoff(ctx, i) != nil {
+		if err == nil || i+1 == tries {
+			return err
+		}
+		if ended := journal.Backoff(ctx, i); ended != nil {
 			return err
 		}
 	}

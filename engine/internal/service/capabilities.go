@@ -19,8 +19,8 @@ func available[T any](value T, err error) (any, error) { return resolved{"availa
 
 // Serve carries out a capability that a package has been granted. Its error is
 // fit for the package to read.
-func (sv *Services) Serve(ctx context.Context, c Request, capability string, args json.RawMessage) (any, error) {
-	value, err := scoped{sv, c}.capability(ctx, capability, args)
+func (sv *Services) Serve(ctx context.Context, req Request, capability string, args json.RawMessage) (any, error) {
+	value, err := scoped{sv, req}.capability(ctx, capability, args)
 	if err != nil {
 		return nil, sv.explain(ctx, err)
 	}
@@ -66,37 +66,37 @@ type (
 func (s scoped) capability(ctx context.Context, name string, args json.RawMessage) (any, error) {
 	switch name {
 	case "memory.read":
-		return strictly(args, func(a scopeArgs) (any, error) { return available(s.readMemory(ctx, a.Scope)) })
+		return withArgs(args, func(a scopeArgs) (any, error) { return available(s.readMemory(ctx, a.Scope)) })
 	case "memory.write":
-		return strictly(args, func(a factArgs) (any, error) { return available(s.remember(ctx, a.Scope, a.Fact)) })
+		return withArgs(args, func(a factArgs) (any, error) { return available(s.remember(ctx, a.Scope, a.Fact)) })
 	case "memory.forget":
-		return strictly(args, func(a factArgs) (any, error) { return available(s.forget(ctx, a.Scope, a.Fact)) })
+		return withArgs(args, func(a factArgs) (any, error) { return available(s.forget(ctx, a.Scope, a.Fact)) })
 	case "workspace.read":
-		return strictly(args, func(a pathArgs) (any, error) { return available(s.readFile(ctx, a.Path)) })
+		return withArgs(args, func(a pathArgs) (any, error) { return available(s.readFile(ctx, a.Path)) })
 	case "workspace.stat":
-		return strictly(args, func(a pathArgs) (any, error) { return available(s.statFile(ctx, a.Path)) })
+		return withArgs(args, func(a pathArgs) (any, error) { return available(s.statFile(ctx, a.Path)) })
 	case "workspace.list":
-		return strictly(args, func(a listArgs) (any, error) { return available(s.listFiles(ctx, a.Prefix, a.Cursor)) })
+		return withArgs(args, func(a listArgs) (any, error) { return available(s.listFiles(ctx, a.Prefix, a.Cursor)) })
 	case "workspace.write":
-		return strictly(args, func(a writeArgs) (any, error) {
+		return withArgs(args, func(a writeArgs) (any, error) {
 			if a.Bytes == nil {
 				return nil, check.Invalid("bytes", "is required")
 			}
 			return available(s.writeFile(ctx, a.Path, a.Bytes, a.Expected))
 		})
 	case "workspace.delete":
-		return strictly(args, func(a deleteArgs) (any, error) { return available(s.deleteFile(ctx, a.Path, a.Expected)) })
+		return withArgs(args, func(a deleteArgs) (any, error) { return available(s.deleteFile(ctx, a.Path, a.Expected)) })
 	case "connection.fetch":
-		return strictly(args, func(a fetchArgs) (any, error) { return s.connect(ctx, a) })
+		return withArgs(args, func(a fetchArgs) (any, error) { return s.fetch(ctx, a) })
 	case "notify":
-		return strictly(args, func(a notifyArgs) (any, error) {
+		return withArgs(args, func(a notifyArgs) (any, error) {
 			if a.ID == "" {
 				return nil, check.Invalid("notificationId", "is required")
 			}
 			return resolved{Status: "recorded"}, s.notify(ctx, a)
 		})
 	case "schedule":
-		return strictly(args, func(a scheduleArgs) (any, error) {
+		return withArgs(args, func(a scheduleArgs) (any, error) {
 			if a.CallID == "" {
 				return nil, check.Invalid("callId", "is required")
 			}
@@ -118,7 +118,8 @@ func Mutates(capability string, args json.RawMessage) bool {
 	return true
 }
 
-func strictly[Args any](raw json.RawMessage, run func(Args) (any, error)) (any, error) {
+// withArgs decodes a capability's arguments, refusing unknown ones, and calls run.
+func withArgs[Args any](raw json.RawMessage, run func(Args) (any, error)) (any, error) {
 	var args Args
 	if err := strictjson.Decode(raw, &args); err != nil {
 		return nil, check.Invalid("arguments", "%v", err)

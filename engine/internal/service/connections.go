@@ -25,8 +25,8 @@ func (a fetchArgs) writes() bool {
 	return slices.Contains([]string{"POST", "PUT", "PATCH", "DELETE"}, strings.ToUpper(a.Method))
 }
 
-// connect sends a request over one of the agent's connections.
-func (s scoped) connect(ctx context.Context, a fetchArgs) (none api.FetchResponse, err error) {
+// fetch sends a request over one of the agent's connections.
+func (s scoped) fetch(ctx context.Context, a fetchArgs) (none api.FetchResponse, err error) {
 	req := api.FetchRequest{Method: strings.ToUpper(cmp.Or(a.Method, "GET")), Path: a.Path, Headers: a.Headers, Body: a.Body}
 	to, declared := s.req.Agent.Connections[a.ID]
 	switch {

@@ -24,6 +24,14 @@ type Request struct {
 	Key string
 }
 
+// writable refuses a read-only session.
+func (r Request) writable() error {
+	if r.Session.Permissions == journal.PermissionsReadOnly || r.Session.Ceiling.ReadOnly {
+		return check.Refuse(api.Forbidden, api.CodeForbidden, "this session is read-only")
+	}
+	return nil
+}
+
 // Services are what built-in tools and packages share: memory, the workspace,
 // schedules, notifications and connections.
 type Services struct {
@@ -34,19 +42,11 @@ type Services struct {
 	Log   *slog.Logger
 }
 
-// scoped is the services at work for one call. Its methods return an *Error for
+// scoped is the services at work for one call. Its methods return an *api.Error for
 // what their caller may read; any other is the store's.
 type scoped struct {
 	*Services
 	req Request
-}
-
-// writable refuses a read-only session.
-func (c Request) writable() error {
-	if c.Session.Permissions == journal.PermissionsReadOnly || c.Session.Ceiling.ReadOnly {
-		return check.Refuse(api.Forbidden, api.CodeForbidden, "this session is read-only")
-	}
-	return nil
 }
 
 // explain returns err as a model or a package may read it.

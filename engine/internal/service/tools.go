@@ -32,8 +32,8 @@ func Typed[Args any](a *kernel.ToolRun, run func(context.Context, *kernel.ToolRu
 }
 
 // BuiltinTool returns the code of a service's built-in tool, and nil for any other.
-func (sv *Services) BuiltinTool(c Request, a *kernel.ToolRun) ToolFunc {
-	s := scoped{sv, c}
+func (sv *Services) BuiltinTool(req Request, a *kernel.ToolRun) ToolFunc {
+	s := scoped{sv, req}
 	var run ToolFunc
 	switch a.Tool.Name {
 	case builtin.MemoryRead.Name, builtin.MemoryWrite.Name, builtin.MemoryForget.Name:

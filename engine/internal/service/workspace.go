@@ -36,17 +36,17 @@ const (
 	fileConflict = "conflict"
 )
 
+type fileEntry struct {
+	Path    string `json:"path"`
+	Size    int    `json:"size"`
+	Version string `json:"generationId,omitempty"`
+}
+
 func entryOf(r records.File, path string) fileEntry {
 	if r.Lineage == nil {
 		return fileEntry{Path: path}
 	}
 	return fileEntry{path, r.Size, r.Lineage[0]}
-}
-
-type fileEntry struct {
-	Path    string `json:"path"`
-	Size    int    `json:"size"`
-	Version string `json:"generationId,omitempty"`
 }
 
 // fileResult is the outcome of an operation on one file. After a conflict it

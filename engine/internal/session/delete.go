@@ -32,7 +32,9 @@ func (sm *Manager) DeleteSession(ctx context.Context, c api.Caller, id string) e
 	return sm.delete(ctx, s, deliver.Always(kernel.Delete))
 }
 
-// delete closes a root session's main branch with apply, and then the rest.
+// delete closes a root session's main branch with apply, and then the rest. That
+// first commit is the delete: after a crash, its effect or the next use of the id
+// finishes the work.
 func (sm *Manager) delete(ctx context.Context, s journal.Session, apply func(*journal.Draft) error) error {
 	_, err := sm.Courier.Append(ctx, deliver.Input{To: s.Journal(journal.Main), Session: &s, Apply: apply})
 	if err != nil && !errors.Is(err, deliver.ErrDeleted) {

@@ -13,11 +13,11 @@ import (
 	"github.com/tarry-run/tarry/internal/store"
 )
 
-// unretained is how often a session whose agent has dropped its retention is
+// recheckEvery is how often a session whose agent has dropped its retention is
 // looked at, in case it has one again.
-const unretained = 30 * 24 * time.Hour
+const recheckEvery = 30 * 24 * time.Hour
 
-// CheckRetentionAt has the sweep look at a session after a while. The timer stays put as
+// CheckRetentionAt has the sweep call Expire at a time. The timer stays put as
 // turns go by, so retention costs a turn no write.
 func (sm *Manager) CheckRetentionAt(ctx context.Context, s journal.Session, at time.Time) error {
 	main := s.Journal(journal.Main)
@@ -45,7 +45,7 @@ func (sm *Manager) Expire(ctx context.Context, ref records.SessionRef) error {
 		return err
 	}
 	if a.Retention == 0 {
-		return sm.CheckRetentionAt(ctx, s, time.Now().Add(unretained))
+		return sm.CheckRetentionAt(ctx, s, time.Now().Add(recheckEvery))
 	}
 	used, err := sm.lastUse(ctx, s)
 	if err != nil {

@@ -13,15 +13,15 @@ import (
 	"github.com/tarry-run/tarry/internal/store"
 )
 
-// insuredFor is how long a scheduled turn may sit in the journal with no wake.
-const insuredFor = 2 * time.Minute
+// fallbackWakeAfter is how long a scheduled turn may sit in the journal with no wake.
+const fallbackWakeAfter = 2 * time.Minute
 
 // SendScheduled sends a turn that nobody may send again: if the sweep dies before
 // the wake and the schedule is then deleted or paused, a timer wakes the branch.
 func (sm *Manager) SendScheduled(ctx context.Context, s journal.Session, name string, q journal.TurnQueued) error {
 	b := branch{s, s.Journal(name)}
 	timer := records.TimerKey(b.name, q.Turn)
-	if err := sm.DB.SetTimer(ctx, timer, time.Now().Add(insuredFor), records.Timer{Wake: &b.name}); err != nil {
+	if err := sm.DB.SetTimer(ctx, timer, time.Now().Add(fallbackWakeAfter), records.Timer{Wake: &b.name}); err != nil {
 		return err
 	}
 	if _, err := sm.send(ctx, b, q, ""); err != nil {
@@ -46,7 +46,10 @@ func (sm *Manager) Schedules(ctx context.Context, c api.Caller, session string, 
 		rows = records.ScheduleKey(s.Journal(journal.Main), "")
 	}
 	err = records.Each(ctx, sm.DB, page.Range(rows.Space, rows.ID, p.After), func(id string, row records.Timer) (bool, error) {
-		return !check.Visible(c, journal.Session{Agent: row.Fire.Agent, User: row.Fire.User}) || page.Add(row.Fire.Schedule, id), nil
+		if !check.Visible(c, journal.Session{Agent: row.Fire.Agent, User: row.Fire.User}) {
+			return true, nil
+		}
+		return page.Add(row.Fire.Schedule, id), nil
 	})
 	return page.List, err
 }

@@ -156,7 +156,10 @@ func (sm *Manager) Sessions(ctx context.Context, c api.Caller, p api.Page) (api.
 		return api.List[api.Session]{}, err
 	}
 	err = records.Each(ctx, sm.DB, page.Range(records.SessionKey(c.Tenant, "").Space, "", p.After), func(id string, s journal.Session) (bool, error) {
-		return !check.Visible(c, s) || page.Add(view.Session(s), id), nil
+		if !check.Visible(c, s) {
+			return true, nil
+		}
+		return page.Add(view.Session(s), id), nil
 	})
 	return page.List, err
 }

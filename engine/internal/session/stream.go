@@ -51,7 +51,7 @@ func (sm *Manager) Stream(ctx context.Context, c api.Caller, ref api.Ref, cursor
 	}
 	return func(yield func(api.Streamed, error) bool) {
 		s.yield = yield
-		if err := s.run(ctx, head); !errors.Is(err, errDone) && ctx.Err() == nil {
+		if err := s.run(ctx, head); !errors.Is(err, errStreamOver) && ctx.Err() == nil {
 			yield(api.Streamed{}, err)
 		}
 	}, nil
@@ -98,7 +98,7 @@ func parseCursor(cursor string) (position, error) {
 // maxDeltas, in a position, means that the attempt's deltas have been reset.
 const maxDeltas = 999_999
 
-var errDone = errors.New("the stream is over")
+var errStreamOver = errors.New("the stream is over")
 
 // streamer is one client's place in a stream.
 type streamer struct {
@@ -125,7 +125,7 @@ func (s *streamer) run(ctx context.Context, head *journal.State) (err error) {
 			return err
 		}
 		if head.Deleted {
-			return errDone
+			return errStreamOver
 		}
 		if s.at != before || s.step != nil {
 			idle = 0
@@ -212,7 +212,7 @@ func (s *streamer) deltas(ctx context.Context) error {
 
 func (s *streamer) send(event api.Event) error {
 	if !s.yield(api.Streamed{Cursor: s.at.String(), Event: event}, nil) {
-		return errDone
+		return errStreamOver
 	}
 	return nil
 }

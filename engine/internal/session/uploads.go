@@ -14,6 +14,9 @@ import (
 	"github.com/tarry-run/tarry/internal/store"
 )
 
+// maxUploads bounds the files that one turn gives by address.
+const maxUploads = 16 << 20
+
 // fetchUploads copies in the files that parts give by address, so that the
 // conversation stays the same whatever becomes of them. A tenant reaches only
 // its own folder.
@@ -42,6 +45,3 @@ func (sm *Manager) fetchUploads(ctx context.Context, tenant string, parts []mode
 	}
 	return parts, nil
 }
-
-// maxUploads bounds the files that one turn gives by address.
-const maxUploads = 16 << 20

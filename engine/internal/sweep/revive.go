@@ -16,6 +16,8 @@ import (
 // maxReturns is how often a dead wake goes back with no progress between.
 const maxReturns = 3
 
+// reviveAll sends dead wakes back. Each is deleted only after it has been sent, so
+// a crash leaves an extra wake and never none.
 func (sw *Sweeper) reviveAll(ctx context.Context) error {
 	if sw.DeadWakes == nil {
 		return errors.New("this engine cannot return dead wakes: it needs Config.Queues.RunsDead")

@@ -15,9 +15,9 @@ import (
 	"github.com/tarry-run/tarry/internal/store"
 )
 
-// catchUp is how far back each missed time still gets a turn of its own. One
+// maxBackfill is how far back each missed time still gets a turn of its own. One
 // turn stands for all those before, so an outage does not end in a flood.
-const catchUp = 15 * time.Minute
+const maxBackfill = 15 * time.Minute
 
 // runSchedule sends a schedule's turns that are due, and only then sets it again. Each
 // turn's id names its due time, so a crash or a second sweep adds none. A row
@@ -38,7 +38,7 @@ func (sw *Sweeper) runSchedule(ctx context.Context, row records.Schedule, versio
 		} else if err != nil {
 			return err
 		}
-		if horizon := now.Add(-catchUp); row.NextAt.Before(horizon) {
+		if horizon := now.Add(-maxBackfill); row.NextAt.Before(horizon) {
 			row.NextAt = horizon
 		}
 		row.NextAt = times.Next(row.NextAt)

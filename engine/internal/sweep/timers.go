@@ -35,6 +35,8 @@ type pass struct {
 	timedOut map[string]bool
 }
 
+// fireAll fires what is due until none is left or time runs short. A timer that
+// fails does not stop the rest, and the first failure is returned.
 func (p *pass) fireAll(ctx context.Context) error {
 	var failed error
 	// The index lags, and may list again what has just been done.
@@ -48,16 +50,16 @@ func (p *pass) fireAll(ctx context.Context) error {
 		for _, key := range fresh {
 			seen[key] = true
 		}
-		failed = cmp.Or(failed, p.batch(ctx, fresh))
+		failed = cmp.Or(failed, p.fireBatch(ctx, fresh))
 		if len(keys) < sweepBatch || len(fresh) == 0 || nearDeadline(ctx) {
 			return failed
 		}
 	}
 }
 
-// batch fires timers in order, except that deltas are dropped side by side. Every
+// fireBatch fires timers in order, except that deltas are dropped side by side. Every
 // streamed step leaves dozens, and timers would fall behind them.
-func (p *pass) batch(ctx context.Context, keys []store.Key) (failed error) {
+func (p *pass) fireBatch(ctx context.Context, keys []store.Key) (failed error) {
 	var drops errgroup.Group
 	drops.SetLimit(dropsAtOnce)
 	for _, key := range keys {
@@ -88,6 +90,7 @@ func (p *pass) fireOne(ctx context.Context, key store.Key) error {
 	return errors.Join(fmt.Errorf("sweep %s/%s: %w", key.Space, key.ID, err), p.postpone(ctx, r, retryAfter))
 }
 
+// postpone makes a timer due later, unless it has been written since r was read.
 func (p *pass) postpone(ctx context.Context, r store.Record, by time.Duration) error {
 	was := r.Version
 	r.Version, r.Due = records.NewVersion(), time.Now().Add(by)
@@ -97,28 +100,30 @@ func (p *pass) postpone(ctx context.Context, r store.Record, by time.Duration) e
 	return nil
 }
 
+// dispatch does what a timer says. A kind that this release does not know is an
+// error, so the timer is kept for one that does.
 func (p *pass) dispatch(ctx context.Context, r store.Record) error {
-	c, err := records.Decode[records.DueTimer](ctx, p.DB, r)
+	t, err := records.Decode[records.DueTimer](ctx, p.DB, r)
 	switch {
 	case err != nil:
 		return err
-	case c.Wake != nil:
-		return p.Courier.Wake(ctx, deliver.Wake{Journal: *c.Wake, Due: c.At})
-	case c.Announce != nil:
+	case t.Wake != nil:
+		return p.Courier.Wake(ctx, deliver.Wake{Journal: *t.Wake, Due: t.At})
+	case t.Announce != nil:
 		if p.queueDown == nil {
-			p.queueDown = p.Notifier.Enqueue(ctx, *c.Announce)
+			p.queueDown = p.Notifier.Enqueue(ctx, *t.Announce)
 		}
 		return p.queueDown
-	case c.Purge != nil:
-		return p.Sessions.Purge(ctx, *c.Purge)
-	case c.Expire != nil:
-		return p.Sessions.Expire(ctx, *c.Expire)
-	case c.Webhook != nil:
-		return p.retryWebhook(ctx, r, c)
-	case c.Drop != nil:
-		return p.DB.RemoveAll(ctx, *c.Drop)
-	case c.Fire != nil:
-		return p.runSchedule(ctx, *c.Fire, r.Version)
+	case t.Purge != nil:
+		return p.Sessions.Purge(ctx, *t.Purge)
+	case t.Expire != nil:
+		return p.Sessions.Expire(ctx, *t.Expire)
+	case t.Webhook != nil:
+		return p.retryWebhook(ctx, r, t)
+	case t.Drop != nil:
+		return p.DB.RemoveAll(ctx, *t.Drop)
+	case t.Fire != nil:
+		return p.runSchedule(ctx, *t.Fire, r.Version)
 	}
 	return fmt.Errorf("the timer was %w", codec.ErrNewer)
 }

@@ -13,8 +13,8 @@ import (
 // retryWebhook tries again, and sets the next try itself, as a failing receiver
 // is no failure of the sweep's. One that has not answered in this sweep is left
 // alone for the rest of it.
-func (p *pass) retryWebhook(ctx context.Context, r store.Record, c records.DueTimer) error {
-	w, age := *c.Webhook, time.Since(c.At)
+func (p *pass) retryWebhook(ctx context.Context, r store.Record, t records.DueTimer) error {
+	w, age := *t.Webhook, time.Since(t.At)
 	if !p.timedOut[w.URL] {
 		err := p.Notifier.PostWebhook(ctx, w)
 		if err == nil {

@@ -6,7 +6,8 @@ import (
 	"github.com/tarry-run/tarry/engine/internal/kernel"
 )
 
-// start begins an action whose intent is committed.
+// start begins an action whose intent is committed. Its result is only in memory
+// until the next commit, so a crash leaves the intent with no result.
 func (w *worker) start(ctx context.Context, action kernel.Action) {
 	var act func(context.Context) kernel.Result
 	switch action := action.(type) {

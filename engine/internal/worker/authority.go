@@ -84,7 +84,7 @@ func (a Authority) Session(ctx context.Context) (turn.Manifest, error) {
 	if a.run == nil {
 		return turn.Manifest{}, ErrNoAuthority
 	}
-	m, err := a.run.fresh(ctx, a)
+	m, err := a.run.reload(ctx, a)
 	if err == nil {
 		err = a.Check(m) // the reads took time
 	}
@@ -94,7 +94,7 @@ func (a Authority) Session(ctx context.Context) (turn.Manifest, error) {
 	return m, nil
 }
 
-func (r *authority) fresh(ctx context.Context, a Authority) (m turn.Manifest, err error) {
+func (r *authority) reload(ctx context.Context, a Authority) (m turn.Manifest, err error) {
 	s, _, err := records.Get[journal.Session](ctx, r.db, records.SessionKey(r.name.Tenant, r.session.ID))
 	if err != nil {
 		return m, err

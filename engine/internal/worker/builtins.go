@@ -12,11 +12,11 @@ import (
 	"github.com/tarry-run/tarry/engine/tool"
 )
 
-// builtin returns the runner of a built-in call that needs more than the state.
+// builtin returns the code of a built-in call that needs more than the state.
 // The kernel performs the rest.
 func (f frame) builtin(ctx context.Context, a *kernel.ToolRun) service.ToolFunc {
-	c := service.Request{Session: f.state.Session, Journal: f.name, Agent: a.Rules.Agent, Key: a.Call.ID}
-	if run := f.Services.BuiltinTool(c, a); run != nil {
+	req := service.Request{Session: f.state.Session, Journal: f.name, Agent: a.Rules.Agent, Key: a.Call.ID}
+	if run := f.Services.BuiltinTool(req, a); run != nil {
 		return run
 	}
 	switch a.Tool.Name {

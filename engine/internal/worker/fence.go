@@ -18,8 +18,8 @@ var ErrSuperseded = errors.New("another worker has taken the branch")
 const readTries = 12
 
 // fence is the one way by which a worker commits and reads on, whether from its
-// loop or from a package's goroutine. Every state that it returns shows that the
-// branch is still the worker's.
+// loop or from a package's goroutine. It refuses every head that shows another
+// worker to have taken the branch.
 type fence struct {
 	journals *journal.Journals
 	// activation is the worker's number. Two workers that loaded the same head
@@ -27,12 +27,12 @@ type fence struct {
 	activation uint64
 	// owned is set once a commit has made the number this worker's.
 	owned atomic.Bool
-	// claiming is a lock, held while a commit that would do so is on its way.
-	claiming chan struct{}
+	// firstCommit is a lock, held while a commit that would do so is on its way.
+	firstCommit chan struct{}
 }
 
 func newFence(journals *journal.Journals, head *journal.State) *fence {
-	return &fence{journals: journals, activation: head.Activation + 1, claiming: make(chan struct{}, 1)}
+	return &fence{journals: journals, activation: head.Activation + 1, firstCommit: make(chan struct{}, 1)}
 }
 
 func (f *fence) draft(s *journal.State, now time.Time) *journal.Draft {
@@ -40,7 +40,9 @@ func (f *fence) draft(s *journal.State, now time.Time) *journal.Draft {
 }
 
 // commit appends the draft that decide makes of s. If another commit takes the
-// slot, nothing of the draft has happened, and decide is given the new head.
+// slot, nothing of the draft has happened, and decide is given the new head. An
+// empty draft returns s with no read, and so says nothing of who has the branch.
+// After an error from the store, the commit may have landed.
 func (f *fence) commit(ctx context.Context, s *journal.State, decide func(*journal.State) (*journal.Draft, error)) (*journal.State, error) {
 	for lost := 0; ; lost++ {
 		d, err := decide(s)
@@ -79,6 +81,7 @@ func (f *fence) load(ctx context.Context, n journal.Name) (*journal.State, error
 	return f.read(ctx, func() (*journal.State, error) { return f.journals.Load(ctx, n) })
 }
 
+// read gets the head, and fails with ErrSuperseded if it is another worker's.
 func (f *fence) read(ctx context.Context, head func() (*journal.State, error)) (s *journal.State, err error) {
 	err = retry.Times(ctx, readTries, func() error {
 		s, err = head()
@@ -100,6 +103,6 @@ func (f *fence) lockUntilOwned() (unlock func()) {
 	if f.owned.Load() {
 		return func() {}
 	}
-	f.claiming <- struct{}{}
-	return func() { <-f.claiming }
+	f.firstCommit <- struct{}{}
+	return func() { <-f.firstCommit }
 }

@@ -27,10 +27,12 @@ type frame struct {
 	stack []string
 }
 
+// frame returns a frame in the running turn. Only the worker's loop may call it.
 func (w *worker) frame(rules kernel.Rules, scope string) frame {
 	return frame{worker: w, state: w.state, rules: rules, turn: w.state.Turn.ID, scope: scope}
 }
 
+// enter returns the frame of a package's tool or hook that runs inside f.
 func (f frame) enter(name string) frame {
 	f.scope, f.stack = ident.Derive(f.scope, name), append(slices.Clip(f.stack), name)
 	return f

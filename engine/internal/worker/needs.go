@@ -36,6 +36,8 @@ func (w *worker) resolveNeed(ctx context.Context, need kernel.Need) (err error) 
 		w.screen(ctx, need)
 	case *kernel.Prepare:
 		w.situation.Preparation, err = w.prepare(ctx, need)
+	default:
+		err = fmt.Errorf("the kernel needs a %T, which the worker cannot find", need)
 	}
 	return cmp.Or(err, ctx.Err())
 }
@@ -49,7 +51,7 @@ func (w *worker) admit(ctx context.Context, q *journal.TurnQueued) (*kernel.Admi
 		return a, nil
 	}
 	if err == nil {
-		a.Rules, err = w.Catalog.Lineage(ctx, journal.GenerationRef{Agent: name, ID: head.ID}, q.Mandate)
+		a.Rules, err = w.Catalog.RulesFor(ctx, journal.GenerationRef{Agent: name, ID: head.ID}, q.Mandate)
 	}
 	if err == nil {
 		w.runBefore(ctx, q, a)

@@ -14,6 +14,7 @@ import (
 	"github.com/tarry-run/tarry/internal/js/pack"
 )
 
+// invocation tells p where it runs, and routes the capabilities that it calls.
 func (f frame) invocation(p pack.Package) pack.Invocation {
 	s := f.state.Session
 	return pack.Invocation{

@@ -13,6 +13,12 @@ import (
 	"github.com/tarry-run/tarry/engine/tool"
 )
 
+// tokenTries is how often the key for a callback's token is read.
+const tokenTries = 4
+
+// errAwaited is tool.ErrLater from a call that was given a callback URL.
+var errAwaited = errors.New("awaited")
+
 // toolFunc finds the code behind a call.
 func (f frame) toolFunc(ctx context.Context, a *kernel.ToolRun) service.ToolFunc {
 	switch {
@@ -62,12 +68,6 @@ func (f frame) callRemote(ctx context.Context, t *agent.Tool, call tool.Call) (t
 	}
 	return result, err
 }
-
-// tokenTries is how often the key for a callback's token is read.
-const tokenTries = 4
-
-// errAwaited is tool.ErrLater from a call that was given a callback URL.
-var errAwaited = errors.New("awaited")
 
 // call runs one tool call.
 func (f frame) call(ctx context.Context, a *kernel.ToolRun, run service.ToolFunc) *kernel.ToolResult {

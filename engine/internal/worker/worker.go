@@ -1,6 +1,6 @@
 // Package worker runs a branch for one wake. It asks the kernel what to do, commits
 // that, and only then acts: it is the one package that calls models, tools, packages
-// and users' code. Start at run.
+// and users' code. Start at Runner.Run, and then worker.run.
 package worker
 
 import (
@@ -16,26 +16,6 @@ import (
 	"github.com/tarry-run/tarry/engine/internal/kernel"
 )
 
-// runEffects carries out the state's effects in order, and stops at the first that
-// fails. Each may have been done before, by a worker that then died.
-func (w *worker) runEffects(ctx context.Context) error {
-	for _, f := range w.state.Effects {
-		if f.Seq <= w.effectsDone {
-			continue
-		}
-		err := w.Effects.Execute(ctx, w.state, f)
-		if err == nil && f.Announce != nil {
-			err = w.runAfter(ctx, f.Announce)
-		}
-		if err != nil {
-			w.log.WarnContext(ctx, "an effect failed, and will be tried again", "seq", f.Seq, "error", err)
-			return err
-		}
-		w.effectsDone = f.Seq
-	}
-	return nil
-}
-
 const (
 	// tailEvery is how often a waiting worker looks for inputs, such as a cancel.
 	tailEvery = time.Second
@@ -44,7 +24,9 @@ const (
 	maxMargin = 10 * time.Second
 )
 
-// worker is one activation of a branch.
+// worker is one activation of a branch. What changes in it belongs to the goroutine
+// of run. Actions and packages have goroutines of their own, which write only to
+// fence, hooksRun, nested and the two channels.
 type worker struct {
 	*Runner
 	log *slog.Logger
@@ -82,10 +64,7 @@ type worker struct {
 
 // run is the loop: decide, commit, act.
 func (w *worker) run(ctx context.Context) error {
-	// The wake's own time is used and not the clock, so a timer that has come due
-	// by itself is left to its own wake. A worker that was held up may have had its
-	// wake acknowledged by another, who saw nothing to do. If it then took the timer
-	// down and died, nothing would wake the branch again.
+	// The wake's own time is used and not the clock; HasWork says why.
 	if !kernel.HasWork(w.state, w.due) {
 		return nil
 	}
@@ -102,7 +81,7 @@ func (w *worker) run(ctx context.Context) error {
 		}
 		// A failing effect is tried again next time round, and costs no call
 		// its result.
-		unsent := w.runEffects(ctx)
+		effectErr := w.runEffects(ctx)
 
 		switch busy := len(w.inFlight) > 0; {
 		case busy || !plan.Until.IsZero() && w.hasTime(plan.Until):
@@ -111,8 +90,8 @@ func (w *worker) run(ctx context.Context) error {
 			}
 		case w.effectsDone > w.state.EffectsDone:
 			w.idle = true
-		case unsent != nil:
-			return unsent
+		case effectErr != nil:
+			return effectErr
 		case plan.HandOver || !plan.Until.IsZero():
 			return w.Courier.Wake(ctx, deliver.Wake{Journal: w.name})
 		default:
@@ -192,6 +171,26 @@ func (w *worker) timeLeft() time.Duration {
 	return time.Until(w.deadline)
 }
 
+// runEffects carries out the state's effects in order, and stops at the first that
+// fails. Each may have been done before, by a worker that then died.
+func (w *worker) runEffects(ctx context.Context) error {
+	for _, f := range w.state.Effects {
+		if f.Seq <= w.effectsDone {
+			continue
+		}
+		err := w.Effects.Execute(ctx, w.state, f)
+		if err == nil && f.Announce != nil {
+			err = w.runAfter(ctx, f.Announce)
+		}
+		if err != nil {
+			w.log.WarnContext(ctx, "an effect failed, and will be tried again", "seq", f.Seq, "error", err)
+			return err
+		}
+		w.effectsDone = f.Seq
+	}
+	return nil
+}
+
 // wait returns when there is something new to decide on: a result, an input or
 // the time until. If none of them comes for a while, the worker is idle.
 func (w *worker) wait(ctx context.Context, until time.Time) error {
@@ -232,6 +231,7 @@ func (w *worker) wait(ctx context.Context, until time.Time) error {
 	return nil // while the store is down, a call in flight goes on
 }
 
+// now is the clock, or the time that the wake was due if the clock is behind that.
 func (w *worker) now() time.Time {
 	if now := time.Now(); now.After(w.due) {
 		return now
