@@ -1,0 +1,66 @@
+# Agents that between them use every key of agent.yaml, and every value of a key
+# that has few. Numbers are the greatest allowed, so that a lower limit is a break.
+general:
+  description: Answers customers
+  instructions: Be brief.
+  model: {provider: scripted, price: {input: 3, output: 15, cache_read: 0.3, cache_write: 3.75}}
+  builtins: [tasks, ask_user, skills, memory, workspace, schedule, notify]
+  subagents: [billing]
+  loop_guard: false
+  retention: 36500d
+  output_schema: {type: object}
+  limits: {steps: 1000000, tool_calls: 1000000, pending_approvals: 1000000, tokens: 1000000000000, cost_usd: 2.5, depth: 64, children: 4096}
+tools:
+  model: {provider: scripted}
+  tools:
+    - name: refund
+      description: Refund an order
+      input_schema: {properties: {order: {type: string}}}
+      http: {url: "http://127.0.0.1:1/refund", bearer_secret: SHOP_KEY, signing_secret: SHOP_SIGNING}
+      permission: {type: payment, resource: "order/{order}"}
+      idempotent: true
+      timeout: 12m
+      result_timeout: 365d
+    - {name: ship, lambda: {function: ship}}
+    - {name: look, go: true, read_only: true}
+    - {name: pick, client: true}
+  mcp:
+    - {name: wiki, url: "http://127.0.0.1:1/mcp", bearer_secret: WIKI_KEY, tools: [find, edit], read_only: [find], timeout: 12m}
+  webhook: {url: "http://127.0.0.1:1/hook", bearer_secret: HOOK_KEY, signing_secret: HOOK_SIGNING}
+  policy:
+    allow: [ship]
+    ask: [{match: "payment:order/*", when: {required: [order]}}]
+    deny: [look]
+    default: deny
+    approval_timeout: 365d
+default-allow: {model: {provider: scripted}, tools: [{name: pay, go: true}], policy: {default: allow}}
+default-ask: {model: {provider: scripted}, tools: [{name: pay, go: true}], policy: {default: ask}}
+packages:
+  model: {provider: scripted}
+  connections:
+    crm: {url: "http://127.0.0.1:1/crm", bearer_secret: CRM_KEY}
+  packages:
+    shop: {timeout: 1m, grants: [memory, model, notify, schedule, tools, workspace, "connection:crm"]}
+script:
+  model:
+    provider: scripted
+    script:
+      - when: refund
+        steps:
+          - {call: {tool: look, input: {order: "{{input}}"}}, on_error: Sorry, delay: 12m}
+          - {calls: [{tool: pay}], ignore_errors: true, repeat: 1000000}
+          - say: Done
+      - say: Hello
+anthropic: {model: {provider: anthropic, name: large}}
+bedrock: {model: {provider: bedrock, name: large}}
+openai: {model: {provider: openai, name: large}}
+registered: {model: {provider: my-own}}
+compatible:
+  model:
+    provider: openai-compatible
+    name: small
+    base_url: http://127.0.0.1:1/v1
+    api_key_secret: MODEL_KEY
+    context_window: 100000000
+    max_output_tokens: 100000000
+    options: {temperature: 0}
