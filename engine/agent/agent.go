@@ -24,12 +24,17 @@ type Agent struct {
 	Description  string
 	Instructions string
 	Model        model.Config
-	Tools        []Tool
-	Skills       []Skill // sorted by name
-	Subagents    []string
-	Connections  map[string]HTTP
-	Policy       Policy
-	Limits       Limits
+	// Fallbacks are tried in order, each when the model before it has not served
+	// a step for FallbackAfter.
+	Fallbacks     []model.Config
+	FallbackAfter time.Duration
+
+	Tools       []Tool
+	Skills      []Skill // sorted by name
+	Subagents   []string
+	Connections map[string]HTTP
+	Policy      Policy
+	Limits      Limits
 	// Packages are in name order. Hooks has them by the events that they hook.
 	Packages  []pack.Package
 	Hooks     map[string][]pack.Package

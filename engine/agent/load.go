@@ -1,11 +1,9 @@
 package agent
 
 import (
-	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"go.yaml.in/yaml/v3"
@@ -17,7 +15,6 @@ import (
 
 // Defaults, for the keys that agent.yaml leaves out.
 const (
-	defaultContextWindow    = 128_000
 	defaultToolTimeout      = 30 * time.Second
 	defaultResultTimeout    = day
 	defaultSteps            = 200
@@ -121,7 +118,7 @@ func (a *Agent) read(f field) {
 	f.mapping(keys{
 		"description":   func(f field) { a.Description = f.text() },
 		"instructions":  func(f field) { a.Instructions = f.text() },
-		"model":         func(f field) { a.Model = readModel(f) },
+		"model":         a.readModels,
 		"tools":         a.readTools,
 		"limits":        a.Limits.read,
 		"loop_guard":    func(f field) { a.LoopGuard = f.bool() },
@@ -142,8 +139,9 @@ func (a *Agent) read(f field) {
 		a.readPackages(packages)
 	}
 	a.addImpliedBuiltins(f)
-	if limits, _ := f.get("limits"); a.Limits.CostUSD > 0 && a.Model.Price == nil {
-		limits.lint("cost_usd needs model.price")
+	unpriced := func(m model.Config) bool { return m.Price == nil }
+	if limits, _ := f.get("limits"); a.Limits.CostUSD > 0 && (unpriced(a.Model) || slices.ContainsFunc(a.Fallbacks, unpriced)) {
+		limits.lint("cost_usd needs model.price, for each fallback too")
 	}
 	if policy, ok := f.get("policy"); ok {
 		a.Policy.read(policy, a.Tools)
@@ -172,55 +170,4 @@ func (l *Limits) read(f field) {
 		},
 		"pending_approvals": func(f field) { l.PendingApprovals = f.count(maxLimit) },
 	})
-}
-
-func readModel(f field) model.Config {
-	c := model.Config{ContextWindow: defaultContextWindow}
-	f.mapping(keys{
-		"provider":          func(f field) { c.Provider = readProvider(f) },
-		"name":              func(f field) { c.Name = f.text() },
-		"base_url":          func(f field) { c.BaseURL = f.url() },
-		"api_key_secret":    func(f field) { c.APIKeySecret = f.secret() },
-		"context_window":    func(f field) { c.ContextWindow = f.count(maxTokens) },
-		"max_output_tokens": func(f field) { c.MaxOutputTokens = f.count(maxTokens) },
-		"price":             func(f field) { c.Price = readPrice(f) },
-		"script":            func(f field) { c.Script = readScript(f) },
-		"options": func(f field) {
-			if f.is(yaml.MappingNode, "a mapping") {
-				c.Options = f.json()
-			}
-		},
-	}, "provider")
-	switch c.Provider {
-	case "openai-compatible":
-		f.require("name", "base_url")
-	case "bedrock":
-		f.require("name")
-	case "anthropic", "openai":
-		f.require("name")
-		c.APIKeySecret = cmp.Or(c.APIKeySecret, strings.ToUpper(c.Provider)+"_API_KEY")
-	}
-	return c
-}
-
-// readProvider takes any name, since a Go program can register its own, except
-// a misspelt built-in one.
-func readProvider(f field) string {
-	builtIn := []string{"anthropic", "bedrock", "openai", "openai-compatible", "scripted"}
-	name := f.matching(identifier, identifierHint)
-	if near, ok := closestSpelling(name, builtIn); ok && !slices.Contains(builtIn, name) {
-		f.lint("unknown provider %q; did you mean %q?", name, near)
-	}
-	return name
-}
-
-func readPrice(f field) *model.Price {
-	var p model.Price
-	f.mapping(keys{
-		"input":       func(f field) { p.Input = f.dollars() },
-		"output":      func(f field) { p.Output = f.dollars() },
-		"cache_read":  func(f field) { p.CacheRead = new(f.dollars()) },
-		"cache_write": func(f field) { p.CacheWrite = new(f.dollars()) },
-	}, "input", "output")
-	return &p
 }

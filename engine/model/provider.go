@@ -13,6 +13,9 @@ type Provider interface {
 	// and waits. Equal requests must go out as equal bytes. A reply that did
 	// not arrive whole is an error. Return an *Error to say what the engine
 	// should do; any other error counts as Transient.
+	//
+	// With an error, and when ctx ends, return in the Reply whatever text and
+	// usage had arrived, so that neither is lost.
 	Complete(ctx context.Context, req Request) (Reply, error)
 }
 
@@ -35,6 +38,10 @@ type Config struct {
 	Options json.RawMessage `json:"options,omitempty"`
 	// Script is what the scripted provider plays.
 	Script json.RawMessage `json:"script,omitempty"`
+	// Headers are sent with each request.
+	Headers map[string]string `json:"headers,omitempty"`
+	// Timeout bounds one request, which the engine enforces.
+	Timeout time.Duration `json:"timeout,omitempty"`
 }
 
 // Request is everything that a model is shown for one step. A provider must
@@ -51,6 +58,11 @@ type Request struct {
 	CacheKey string
 	// Summary marks a request to summarise a conversation, not to continue it.
 	Summary bool
+	// Probe marks a request that is sent only to see whether it is refused.
+	Probe bool
+	// OutputSchema, if set, is a JSON Schema that the final answer must pass. A
+	// provider may have its service enforce it. The engine checks it in any case.
+	OutputSchema json.RawMessage
 	// Stream, if set, is called with each piece of text or reasoning as it
 	// arrives, from one goroutine. It does not block.
 	Stream func(Part)

@@ -9,6 +9,9 @@ type Usage struct {
 	CacheWriteTokens int `json:"cache_write_tokens"`
 	// CostUSD is filled in by the engine from the agent's Price.
 	CostUSD float64 `json:"cost_usd"`
+	// Estimated means that a request ended before its provider had counted it,
+	// so some of the tokens are the engine's guess.
+	Estimated bool `json:"estimated,omitempty"`
 }
 
 // Add returns the sum of u and v.
@@ -19,6 +22,7 @@ func (u Usage) Add(v Usage) Usage {
 		CacheReadTokens:  u.CacheReadTokens + v.CacheReadTokens,
 		CacheWriteTokens: u.CacheWriteTokens + v.CacheWriteTokens,
 		CostUSD:          u.CostUSD + v.CostUSD,
+		Estimated:        u.Estimated || v.Estimated,
 	}
 }
 
