@@ -44,6 +44,8 @@ type Turn struct {
 	LastText string `json:"said,omitempty"`
 	Final    bool   `json:"final,omitempty"`
 
+	// Fallback is the number, from 1, of the fallback that the turn has gone on to.
+	Fallback int `json:"fallback,omitempty"`
 	// Request is the progress towards the next reply.
 	Request StepProgress `json:"request,omitzero"`
 	// Calls are those of the last reply, until all have their results.

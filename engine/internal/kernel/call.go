@@ -131,7 +131,7 @@ func (k *kernel) resultLimit() int {
 	if k.Agent == nil { // the turn is being aborted
 		return minResult
 	}
-	window := min(k.Agent.Model.ContextWindow, cmp.Or(k.Window.OverflowTokens, math.MaxInt))
+	window := min(k.model().ContextWindow, cmp.Or(k.Window.OverflowTokens, math.MaxInt))
 	return max(minResult, int(resultShare*bytesPerToken*float64(window))/max(1, len(k.Turn.Calls)))
 }
 

@@ -34,7 +34,7 @@ const (
 // windowTokens returns the model's window in tokens. A provider that has just refused
 // a request of size b as too long knows better than agent.yaml.
 func (k *kernel) windowTokens(b requestSize) int {
-	window := k.Agent.Model.ContextWindow
+	window := k.model().ContextWindow
 	if k.Turn.Request.Overflows > 0 {
 		window = min(window, estimateTokens(b.size, k.Window.TokenCount))
 	}
@@ -47,7 +47,7 @@ func (k *kernel) chooseCut(b requestSize) (cut journal.Cut, ok bool) {
 	before := k.fractionOf(b, window)
 	// Requests that keep being refused may be refused for something older.
 	suspect := k.Window.Refusals >= maxRefusals
-	if r.Compacted || !suspect && r.Overflow == "" && before < compactAt && k.fractionOf(b, inputBudget(k.Agent.Model)) < 1 {
+	if r.Compacted || !suspect && r.Overflow == "" && before < compactAt && k.fractionOf(b, inputBudget(k.model())) < 1 {
 		return cut, false
 	}
 	// The running turn's input stays word for word, and calls stay with their results.
@@ -87,7 +87,7 @@ func (k *kernel) summaryRequest(cut journal.Cut) model.Request {
 		excerpt = "<earlier-summary>\n" + k.Window.Summary + "\n</earlier-summary>\n" + excerpt
 	}
 	return model.Request{
-		Model: plainText(k.Agent.Model), Summary: true,
+		Model: plainText(k.model()), Summary: true,
 		System:   fmt.Sprintf(summaryPrompt, min(max(50, int(summaryShare*float64(window))/3), 2000)),
 		Messages: []model.Message{{Role: model.User, Parts: model.TextParts(excerpt)}},
 	}

@@ -112,7 +112,7 @@ func (k *kernel) catalogue(skills []agent.Skill) []ledger.Block {
 	}
 	return []ledger.Block{{
 		Type: ledger.SkillContext, Stability: ledger.Stable, Title: "Your skills. Read one with skills_read when a task calls for it",
-		Content: builtin.Catalogue(SkillLines(skills), int(catalogueShare*bytesPerToken*float64(k.Agent.Model.ContextWindow))),
+		Content: builtin.Catalogue(SkillLines(skills), int(catalogueShare*bytesPerToken*float64(k.model().ContextWindow))),
 	}}
 }
 
@@ -127,7 +127,7 @@ func SkillLines(skills []agent.Skill) (lines []string) {
 // requestHead returns the part of a request that comes before its messages.
 func (k *kernel) requestHead() model.Request {
 	req := model.Request{
-		Model: k.Agent.Model, System: k.system(),
+		Model: k.model(), System: k.system(),
 		CacheKey: ident.Derive("cache", k.Session.Incarnation), // forks share their prefix
 	}
 	for _, t := range k.Agent.Tools {
@@ -151,7 +151,7 @@ func (k *kernel) request() model.Request {
 func (k *kernel) blocks(callers, prepared []ledger.Block) []ledger.Block {
 	blocks := slices.Concat(k.Window.Merges, callers, prepared)
 	for i := range k.Window.Merges {
-		blocks[i].Content = clip(blocks[i].Content, k.sizeOf(summaryShare, k.Agent.Model.ContextWindow)/len(k.Window.Merges))
+		blocks[i].Content = clip(blocks[i].Content, k.sizeOf(summaryShare, k.model().ContextWindow)/len(k.Window.Merges))
 	}
 	own := func(b ledger.Block) {
 		if b.Content != "" {
@@ -177,7 +177,7 @@ func (k *kernel) blocks(callers, prepared []ledger.Block) []ledger.Block {
 
 // reconcile returns the ledger's change for the next request.
 func (k *kernel) reconcile(blocks []ledger.Block, view journal.View) (*ledger.Change, error) {
-	m := k.Agent.Model
+	m := k.model()
 	return k.Window.Ledger.Reconcile(ledger.Input{
 		Session: k.Session.ID, Scope: ledger.Scope(k.requestHead()), Transcript: view.Of(k.Window.Items), Blocks: blocks,
 		Budget: inputBudget(m),

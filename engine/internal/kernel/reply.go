@@ -76,7 +76,7 @@ func (k *kernel) recordReply(r model.Reply) {
 }
 
 func (k *kernel) withCost(u model.Usage) model.Usage {
-	u.CostUSD = k.Agent.Model.Price.Cost(u)
+	u.CostUSD = k.model().Price.Cost(u)
 	return u
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/tarry-run/tarry/engine/agent"
 	"github.com/tarry-run/tarry/engine/internal/builtin"
 	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/engine/model"
 )
 
 // defaultApprovalTimeout holds where no agent in the lineage sets one.
@@ -69,3 +70,13 @@ func (k *kernel) permittedTools() (names []string) {
 	}
 	return names
 }
+
+// Model returns the model that a turn is using: the agent's own, or a fallback.
+func (r Rules) Model(t *journal.Turn) model.Config {
+	if t == nil || t.Fallback == 0 {
+		return r.Agent.Model
+	}
+	return r.Agent.Fallbacks[t.Fallback-1]
+}
+
+func (k *kernel) model() model.Config { return k.Model(k.Turn) }

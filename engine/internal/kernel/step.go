@@ -83,7 +83,7 @@ func (k *kernel) openStep() {
 	}
 	blocks := append(slices.Clip(p.Blocks), k.catalogue(p.Skills)...)
 	e := journal.StepStarted{State: k.Turn.State}
-	e.State.ContextPressure = k.fractionOf(measure(k.request()), k.Agent.Model.ContextWindow)
+	e.State.ContextPressure = k.fractionOf(measure(k.request()), k.model().ContextWindow)
 	e.State = e.State.Clamped()
 	mode, advice := k.mode(e.State.ContextPressure)
 	change, err := k.reconcile(k.blocks(k.Window.Context, append(blocks, advice...)), p.View)
