@@ -9,6 +9,7 @@ import { currentPlace } from "./links.js";
 import { sessionPage } from "./session.js";
 import { sessionsPage } from "./sessions.js";
 import { signInPage } from "./signin.js";
+import { watchTyping } from "./typing.js";
 
 /**
  * @typedef {object} Visit is one stay on a page.
@@ -104,6 +105,7 @@ byId("forget").addEventListener("click", () => {
 
 if ("rawJSON" in JSON) {
   addEventListener("hashchange", navigate);
+  watchTyping();
   addEventListener("keydown", onKey);
   setInterval(updateTimes, 15_000);
   start();

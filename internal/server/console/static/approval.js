@@ -3,6 +3,7 @@ import { badge, field, fill, h, Problems } from "./dom.js";
 import { when } from "./format.js";
 import { fields, isObject, parse, pretty, visible } from "./json.js";
 import { sessionLink } from "./links.js";
+import { ignoreKeys } from "./typing.js";
 
 /** The name that decisions are recorded under. */
 export const reviewer = {
@@ -25,6 +26,8 @@ export class ApprovalCard {
   #controls = h("div");
   #remember = h("input", { type: "checkbox" });
   #options;
+  /** Set while this person's own decision is on its way. */
+  #deciding = false;
 
   /**
    * @param {Approval} approval
@@ -44,10 +47,19 @@ export class ApprovalCard {
   update(approval) {
     if (this.approval.status !== "pending" || approval.status === "pending") return;
     this.approval = approval;
+    this.#settle(() => this.#draw());
+  }
+
+  /**
+   * Takes the controls away, so that no click or key that was meant for them reaches another card.
+   * @param {() => void} draw
+   */
+  #settle(draw) {
     const focused = this.element.contains(document.activeElement);
+    if (!this.#deciding && this.#controls.contains(document.activeElement)) ignoreKeys();
     // In the inbox the card keeps its height, so that those below stay where they are.
-    if (this.#options.linked && !this.element.querySelector("form")) this.element.style.minHeight = `${this.element.getBoundingClientRect().height}px`;
-    this.#draw();
+    if (this.#options.linked) this.element.style.minHeight = `${this.element.getBoundingClientRect().height}px`;
+    draw();
     if (focused) this.element.focus();
   }
 
@@ -58,7 +70,7 @@ export class ApprovalCard {
   close(why) {
     if (this.approval.status !== "pending") return;
     this.element.dataset.item = "done";
-    fill(this.#controls, h("p", { class: "actions muted" }, why));
+    this.#settle(() => fill(this.#controls, h("p", { class: "actions muted" }, why)));
   }
 
   /** Reads what became of the approval. */
@@ -158,12 +170,14 @@ export class ApprovalCard {
 
   /** @param {{decision: string, input?: unknown, reason?: string, remember?: boolean}} decision */
   async #decide(decision) {
+    this.#deciding = true;
     try {
       this.update(await answer(route("approvals", this.approval.id), { ...decision, decided_by: reviewer.get() }));
     } catch (error) {
       if (error instanceof ApiError && error.code === "already_decided") await this.reload();
       throw error;
     } finally {
+      this.#deciding = false;
       this.#options.onDecided?.();
     }
   }

@@ -1,5 +1,6 @@
 import { openDialog } from "./dialog.js";
 import { all, h } from "./dom.js";
+import { ignoreKeys, isField, takesCommands } from "./typing.js";
 
 const shortcuts = [
   ["i", "Go to the approvals"],
@@ -11,7 +12,7 @@ const shortcuts = [
   ["/", "Filter the sessions, or write a message"],
   ["n", "New session"],
   ["1 2 3", "Timeline, usage, ledger"],
-  ["Esc", "Leave a field or a form"],
+  ["Esc", "Leave a field or a form, or use keys again after stray typing"],
   ["?", "Show this list"],
 ];
 
@@ -31,30 +32,46 @@ export function showShortcuts() {
   ]);
 }
 
+/** The key that last worked a control. It may still be held when a field takes the focus. */
+let used = "";
+/** @type {HTMLElement | undefined} the button that a shortcut moved to, for Enter to confirm */
+let offered;
+
 /**
  * Handles a key press. A control names its key in aria-keyshortcuts, and one inside
- * a data-item answers only while that item has the focus.
+ * a data-item answers only while that item has the focus. A character that works
+ * nothing is taken for typing, so that the rest of its sentence works nothing either.
  * @param {KeyboardEvent} event
  */
 export function onKey(event) {
   const target = /** @type {HTMLElement} */ (event.target);
+  const { key } = event;
+  if (!event.repeat) used = "";
+  else if (key === used) event.preventDefault();
   if (event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey || event.isComposing || document.querySelector("dialog")) return;
   const item = /** @type {HTMLElement | null} */ (target.closest("[data-item]"));
-  if (target.matches("input:not([type=checkbox]), textarea, select")) {
-    if (event.key === "Escape") (item ?? target.closest("main"))?.focus();
+  if (isField(target)) {
+    if (key === "Escape") (item ?? target.closest("main"))?.focus();
     return;
   }
-  if (!enabled()) return;
+  const confirming = target === offered;
+  offered = undefined;
+  if (!takesCommands() || key.length > 1 || key === " " && !confirming) return;
 
-  if (event.key === "j" || event.key === "k") {
-    move(item, event.key === "j" ? 1 : -1);
+  if (enabled() && (key === "j" || key === "k")) {
+    move(item, key === "j" ? 1 : -1);
     return;
   }
-  const control = all(document, "[aria-keyshortcuts]").find((control) =>
-    control.ariaKeyShortcuts === event.key && [null, item].includes(control.closest("[data-item]")) && control.checkVisibility());
-  if (!control) return;
+  const control = enabled() && !confirming && all(document, "[aria-keyshortcuts]").find((control) =>
+    control.ariaKeyShortcuts === key && [null, item].includes(control.closest("[data-item]")) && control.checkVisibility());
   event.preventDefault();
-  if (control.matches("input, textarea, [data-confirm]")) control.focus();
+  if (!control) {
+    ignoreKeys();
+    return;
+  }
+  used = key;
+  if (control.matches("[data-confirm]")) offered = control;
+  if (control === offered || isField(control)) control.focus();
   else control.click();
 }
 
