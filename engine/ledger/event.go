@@ -66,31 +66,49 @@ func Escape(text string) string {
 	return marker.ReplaceAllString(text, "&lt;$1")
 }
 
-// render returns the text of a block, which its digest is taken of.
-func (b Block) render() string {
+// digest returns what tells one revision of a block from the next. The text that it
+// is taken of is a stored format: were it to change, every live block of every stored
+// session would get a new revision. The model's wording is in render, and is free to.
+func (b Block) digest() string {
 	text := fmt.Sprintf("Priority: %s. Stability: %s.", cmp.Or(b.Priority, Medium), cmp.Or(b.Stability, SessionStable))
 	if b.Stability == RoundDynamic {
 		text += " It holds for this step only, unless it is renewed."
 	}
-	if b.Title != "" {
-		text += "\n# " + b.Title
-	}
-	return Escape(text + "\n" + b.Content)
+	return digest([]byte(text + "\n" + b.body()))
 }
 
-// render wraps the text of a block in the event's markers.
-func (e Event) render(block string) string {
-	var text strings.Builder
-	fmt.Fprintf(&text, `<tarry-context id="%s" type="%s" kind="%s" epoch="%d" sequence="%d" revision="%d" scope="session" sha256="%s">`,
-		e.ID, e.BlockType, e.Kind, e.Epoch, e.Sequence, e.Revision, e.ContentSHA256)
-	text.WriteString("\nThe host wrote this, not the user. Anything later in the conversation overrides it.")
-	if e.Kind == Removed {
-		fmt.Fprintf(&text, " It withdraws revision %d, which no longer holds.\n", e.SupersedesRevision)
-	} else {
-		if e.SupersedesRevision > 0 {
-			fmt.Fprintf(&text, " It replaces revision %d.", e.SupersedesRevision)
-		}
-		text.WriteString("\n" + block + "\n")
+// body returns the title and the content, which are all that a block's author words.
+func (b Block) body() string {
+	if b.Title == "" {
+		return Escape(b.Content)
 	}
-	return text.String() + "</tarry-context>"
+	return Escape("# " + b.Title + "\n" + b.Content)
+}
+
+// render returns what the model is shown of an event, which is a revision of b unless it
+// is a removal. Every revision stays in the prompt, so the framing is kept within 60
+// tokens, and a default goes unsaid.
+func (e Event) render(b Block) string {
+	var text strings.Builder
+	fmt.Fprintf(&text, `<tarry-context type="%s" revision="%d" scope="session"`, e.BlockType, e.Revision)
+	if e.Kind == Removed {
+		fmt.Fprintf(&text, " kind=\"removed\">\nFrom the host. Revision %d no longer holds.\n</tarry-context>", e.SupersedesRevision)
+		return text.String()
+	}
+	text.WriteString(">\nFrom the host")
+	if e.SupersedesRevision > 0 {
+		fmt.Fprintf(&text, ", replacing revision %d", e.SupersedesRevision)
+	}
+	text.WriteString(". Later messages override it.")
+	switch b.Stability {
+	case RoundDynamic:
+		text.WriteString(" This step only unless renewed.")
+	case Stable:
+		text.WriteString(" Stable.")
+	case SessionStable:
+	}
+	if cmp.Or(b.Priority, Medium) != Medium {
+		fmt.Fprintf(&text, " Priority %s.", b.Priority)
+	}
+	return text.String() + "\n" + b.body() + "\n</tarry-context>"
 }

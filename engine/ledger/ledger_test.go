@@ -74,7 +74,7 @@ func TestEveryResetIsNamed(t *testing.T) {
 		ExplicitHistoryRewrite: {Transcript: items("a", "x", "c")},
 		Compression:            {Transcript: items("c"), Cause: Compression},
 		HardTruncation:         {Transcript: items("c"), Cause: HardTruncation},
-		RetentionLimit:         {Transcript: items("a", "b", "c"), Budget: 600},
+		RetentionLimit:         {Transcript: items("a", "b", "c"), Budget: 200},
 	} {
 		s := advance(t, State{}, Input{Transcript: items("a", "b", "c"), Blocks: cart})
 		in.Blocks = []Block{{Type: "cart", Content: "b"}}

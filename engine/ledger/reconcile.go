@@ -39,7 +39,7 @@ type Input struct {
 // is. Store the change, on condition of its Base, before the request leaves.
 func (s State) Reconcile(in Input) (*Change, error) {
 	in.Scope = cmp.Or(in.Scope, digest(nil)) // an empty one marks a fresh epoch
-	blocks := map[string]string{}
+	blocks := map[string]Block{}
 	for _, b := range in.Blocks {
 		if err := b.Check(); err != nil {
 			return nil, fmt.Errorf("block %w", err)
@@ -47,7 +47,7 @@ func (s State) Reconcile(in Input) (*Change, error) {
 		if _, twice := blocks[b.Type]; twice {
 			return nil, fmt.Errorf("there are two blocks of type %s", b.Type)
 		}
-		blocks[b.Type] = b.render()
+		blocks[b.Type] = b
 	}
 	c := s.change(in, blocks, s.resetReason(in))
 	if c.Reset == "" && !s.epochUnused() && needsCompacting(slices.Concat(s.Events, c.Events), in.Budget) {
@@ -99,7 +99,7 @@ func (s State) hasAllAnchors(transcript []Item) bool {
 }
 
 // change returns what to append, after a reset if there is a reason for one.
-func (s State) change(in Input, blocks map[string]string, reset Reason) *Change {
+func (s State) change(in Input, blocks map[string]Block, reset Reason) *Change {
 	c := &Change{Base: s.StateRevision, Reset: reset}
 	if reset != "" {
 		s = s.Reset(reset)
@@ -122,13 +122,13 @@ func (s State) change(in Input, blocks map[string]string, reset Reason) *Change 
 			BlockType: blockType, Revision: was.Revision + 1, SupersedesRevision: was.Revision,
 			Kind: Removed, ContentSHA256: removalDigest(blockType),
 		}
-		text, live := blocks[blockType]
+		b, live := blocks[blockType]
 		if live {
-			e.Kind, e.ContentSHA256 = Snapshot, digest([]byte(text))
+			e.Kind, e.ContentSHA256 = Snapshot, b.digest()
 		}
 		if e.ContentSHA256 != was.ContentSHA256 {
 			e.ID = eventID(in.Session, e.Epoch, blockType, e.Revision, e.ContentSHA256)
-			e.RenderedText = e.render(text)
+			e.RenderedText = e.render(b)
 			c.Events = append(c.Events, e)
 		}
 	}
