@@ -41,6 +41,10 @@ type Agent struct {
 	MCP       []MCPServer
 	Webhook   *HTTP
 	LoopGuard bool
+	// ModeHints and Clock say whether the model is told of its mode, and of the time.
+	ModeHints, Clock bool
+	// MemoryScopes are the scopes of memory that the agent has. Nil is all of them.
+	MemoryScopes []string
 	// Retention is how long an idle session is kept. 0 is for ever.
 	Retention time.Duration
 	// OutputSchema, if set, is the JSON Schema of a turn's answer.

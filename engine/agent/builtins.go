@@ -19,6 +19,9 @@ func (a *Agent) readBuiltins(f field) {
 		if !ok {
 			item.unreadable("unknown built-in %.60q; %s", name, suggest(name, slices.Sorted(maps.Keys(builtin.Groups))))
 		}
+		if name == "memory" && len(a.MemoryScopes) > 0 {
+			specs = builtin.Memory(a.MemoryScopes)
+		}
 		a.addBuiltins(item, specs...)
 	}
 }

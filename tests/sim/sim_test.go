@@ -16,6 +16,7 @@ import (
 // finally what must be true of the answers that it got.
 var workloads = []func(*world){
 	sendTurns, varyContext, crowdTurns, wrapTurns, growForest, varyPolicy, limitSpending,
+	tellTime,
 	answerLater, serveMCP, receiveWebhooks, addPackages, addSkills, setSchedules, tellUsers, rememberFacts, editFiles, expireSessions,
 	pushAgents, pushSubagents, reviewApprovals, supplyResults, cancelTurns, readTurns, deleteSessions, forkSessions, streamTurns, retryTurns,
 }
@@ -115,6 +116,7 @@ var mustReach = []string{
 	"decision lost", "outcome unknown", "call repeated", "worker overtaken", "session purged", "large value read",
 	"request extended", "request retried", "result abridged", "call read_result", "notice", "structured output",
 	"block cart", "block stock", "block task_snapshot", "block conversation_summary",
+	"block clock", "block scheduled_turn",
 	"reset cache_scope_changed", "reset compression", "reset hard_truncation", "reset rollback", "reset retention_limit",
 	"child completed", "child failed", "child cancelled", "child purged", "child token_limit",
 	"call over the ceiling", "usage summed",

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/tarry-run/tarry/engine"
 	"github.com/tarry-run/tarry/engine/ledger"
@@ -31,6 +32,44 @@ func varyContext(w *world) {
 		}
 		w.finally(func(h *history) { checkContextShown(w, h, t) })
 		w.finally(func(h *history) { checkOutput(w, h, t) })
+	}
+}
+
+// tellTime gives some agents a clock and no hints. Each step is told when its turn
+// began, and which schedule sent it if one did, whichever worker takes it.
+func tellTime(w *world) {
+	clock := w.agent.window >= 10_000 && w.chance(0.3) // a small window has no room to spare
+	if clock {
+		w.agent.shared += "\nclock: true\nmode_hints: false"
+	}
+	w.finally(func(h *history) {
+		for _, l := range h.lives {
+			var start engine.Event
+			for _, e := range l.events {
+				if e.Type == "turn.started" {
+					start = e
+				}
+				if r := l.requests[e.Seq]; r != nil && !r.Summary {
+					checkOccasion(w, start, r.Messages, clock)
+				}
+			}
+		}
+	})
+}
+
+func checkOccasion(w *world, start engine.Event, messages []model.Message, clock bool) {
+	shown := latestBlock(messages, "clock")
+	if strings.Contains(shown, start.Time.UTC().Format(time.RFC3339)) != clock || clock && latestBlock(messages, ledger.RecoverySnapshot) != "" {
+		w.failf("the context", "%s began at %s with clock: %t, and is shown %q or a hint", start.TurnID, start.Time, clock, shown)
+	}
+	if clock {
+		w.reached["block clock"]++
+	}
+	if name, _, ok := scheduled(start.TurnID); ok {
+		if shown := latestBlock(messages, "scheduled_turn"); !strings.Contains(shown, `"`+name+`"`) {
+			w.failf("the context", "%s is shown %q", start.TurnID, shown)
+		}
+		w.reached["block scheduled_turn"]++
 	}
 }
 
@@ -61,7 +100,7 @@ func fromHost(m model.Message) bool {
 	return m.Role == model.User && strings.HasPrefix(m.Text(), "<tarry-")
 }
 
-func isLive(block string) bool { return strings.Contains(block, `kind="snapshot"`) }
+func isLive(block string) bool { return block != "" && !strings.Contains(block, `kind="removed"`) }
 
 // checkContextShown requires every step of a turn to see what the turn brought,
 // whatever has been reset since.

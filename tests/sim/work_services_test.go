@@ -66,6 +66,7 @@ func rememberFacts(w *world) {
 		return
 	}
 	w.agent.builtins = append(w.agent.builtins, "memory")
+	w.agent.shared += pick(w, "", "\nmemory: {scopes: [bot]}")
 	w.agent.habits = append(w.agent.habits, func(_ string, call func(name, input string)) {
 		// Only one, as two would be the same at the gate.
 		call(memoryWrite, fmt.Sprintf(`{"scope":"bot","fact":"fact %d."}`, w.rng.Uint64()))

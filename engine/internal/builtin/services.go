@@ -1,32 +1,5 @@
 package builtin
 
-const (
-	scope = `"scope":{"type":"string","enum":["bot","user","project"],` +
-		`"description":"bot: shared by everyone who talks to you. user: this user's alone. project: this project's"}`
-	fact = `{"type":"object","properties":{` + scope + `,"fact":{"type":"string","pattern":"\\S"}},` +
-		`"required":["scope","fact"],"additionalProperties":false}`
-)
-
-// The tools of memory.
-var (
-	MemoryRead = Spec{
-		Name: "memory_read", ReadOnly: true, Resource: "{scope}",
-		Description: "List all that you remember in a scope. The newest facts are in your context already.",
-		Schema:      `{"type":"object","properties":{` + scope + `},"required":["scope"],"additionalProperties":false}`,
-	}
-	MemoryWrite = Spec{
-		Name: "memory_write", Resource: "{scope}", Schema: fact,
-		Description: "Remember a short fact for later conversations. Write it so that it stands alone.",
-	}
-	MemoryForget = Spec{
-		Name: "memory_forget", Resource: "{scope}", Schema: fact,
-		Description: "Forget a fact. Give it word for word.",
-	}
-)
-
-// MemoryArgs are the arguments of the tools of memory.
-type MemoryArgs struct{ Scope, Fact string }
-
 const path = `"path":{"type":"string","description":"Such as notes/plan.md"}`
 
 // The tools of the workspace.

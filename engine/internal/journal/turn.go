@@ -22,6 +22,8 @@ type Turn struct {
 	Input uint64 `json:"input"`
 	// Stream is set if a caller wants the replies as they come.
 	Stream bool `json:"stream,omitempty"`
+	// Schedule is set if one sent the turn.
+	Schedule *Firing `json:"schedule,omitempty"`
 	// Joined lists the turns that steered this one, and end with it.
 	Joined []string   `json:"joined,omitempty"`
 	State  turn.State `json:"state"`
@@ -155,6 +157,8 @@ type TurnQueued struct {
 	// the turn that brought the input.
 	Resumes bool   `json:"resumes,omitempty"`
 	Of      string `json:"of,omitempty"`
+	// Schedule is set if one sent the turn. It is no part of Digest.
+	Schedule *Firing `json:"schedule,omitempty"`
 	// Digest tells a repeat of the request from another with the same id.
 	Digest string `json:"digest"`
 }
@@ -229,7 +233,7 @@ func (e *TurnStarted) apply(s *State) error {
 	}
 	s.Turn = &Turn{
 		ID: e.Turn, Generation: e.Generation, StartedAt: s.Time, Input: s.Seq, OutputSchema: q.OutputSchema, Mandate: q.Mandate,
-		State: *cmp.Or(e.State, new(turn.NewState())), Mode: e.Mode,
+		State: *cmp.Or(e.State, new(turn.NewState())), Mode: e.Mode, Schedule: q.Schedule,
 	}
 	e.admit(s, q)
 	return nil

@@ -44,7 +44,7 @@ func (k *kernel) mode(pressure float64) (turn.Mode, []ledger.Block) {
 	s.Turn = new(*s.Turn)
 	s.Turn.State.ContextPressure = pressure
 	_, mode := StateAndMode(&s)
-	if advice[mode] == "" {
+	if advice[mode] == "" || !k.Agent.ModeHints {
 		return mode, nil
 	}
 	return mode, []ledger.Block{{

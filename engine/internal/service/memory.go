@@ -29,7 +29,10 @@ const (
 
 var scopes = []string{"user", "project", "bot"}
 
-func scopeKey(s journal.Session, scope string) (store.Key, error) {
+// scopeKey finds a scope's record. Tools, packages and recall all come through it, so
+// it is what keeps an agent out of the scopes that it leaves out.
+func (r Request) scopeKey(scope string) (store.Key, error) {
+	s := r.Session
 	var owner, missing string
 	switch scope {
 	case "bot":
@@ -41,6 +44,9 @@ func scopeKey(s journal.Session, scope string) (store.Key, error) {
 	default:
 		return store.Key{}, errScope(scope)
 	}
+	if only := r.Agent.MemoryScopes; only != nil && !slices.Contains(only, scope) {
+		return store.Key{}, check.Invalid("scope", "%s is not among this agent's memory.scopes: %s", scope, strings.Join(only, ", "))
+	}
 	if owner == "" {
 		return store.Key{}, check.Invalid("scope", "this session has no %s", missing)
 	}
@@ -48,7 +54,7 @@ func scopeKey(s journal.Session, scope string) (store.Key, error) {
 }
 
 func (s scoped) readMemory(ctx context.Context, scope string) (records.Memory, error) {
-	key, err := scopeKey(s.req.Session, scope)
+	key, err := s.req.scopeKey(scope)
 	if err != nil {
 		return records.Memory{}, err
 	}
@@ -81,7 +87,7 @@ func (s scoped) forget(ctx context.Context, scope, fact string) (records.Memory,
 
 // changeFacts has change add or remove one fact. It is told where that fact is, or -1.
 func (s scoped) changeFacts(ctx context.Context, scope, fact string, change func(facts []string, at int) ([]string, error)) (m records.Memory, err error) {
-	key, err := scopeKey(s.req.Session, scope)
+	key, err := s.req.scopeKey(scope)
 	if err == nil {
 		err = s.req.writable()
 	}
@@ -129,8 +135,8 @@ func (sv *Services) MemoryBlocks(ctx context.Context, s journal.Session, a *agen
 	}
 	held := make([][]string, len(scopes))
 	for i, scope := range scopes {
-		m, err := scoped{sv, Request{Session: s}}.readMemory(ctx, scope)
-		if err != nil && !check.IsKind(err, api.Invalid) { // the session need not have every scope
+		m, err := scoped{sv, Request{Session: s, Agent: a}}.readMemory(ctx, scope)
+		if err != nil && !check.IsKind(err, api.Invalid) { // neither the session nor the agent need have every scope
 			return nil, HideStoreError(ctx, sv.Log, err)
 		}
 		held[i] = m.Facts

@@ -33,7 +33,7 @@ func (sw *Sweeper) runSchedule(ctx context.Context, row records.Schedule, versio
 	}
 	now := time.Now()
 	for !row.NextAt.After(now) {
-		if err := sw.sendScheduled(ctx, s, row); errors.Is(err, deliver.ErrDeleted) {
+		if err := sw.sendScheduled(ctx, s, row, times.Zone()); errors.Is(err, deliver.ErrDeleted) {
 			return nil
 		} else if err != nil {
 			return err
@@ -52,13 +52,15 @@ func (sw *Sweeper) runSchedule(ctx context.Context, row records.Schedule, versio
 
 // sendScheduled sends the turn for row.NextAt. Once its branch has been merged,
 // it goes to the main one.
-func (sw *Sweeper) sendScheduled(ctx context.Context, s journal.Session, row records.Schedule) error {
+func (sw *Sweeper) sendScheduled(ctx context.Context, s journal.Session, row records.Schedule, zone *time.Location) error {
 	prompt, _ := json.Marshal(row.Prompt) // a string always encodes
 	id := fmt.Sprintf("schedule:%s:%s:%.8s", row.Name, row.NextAt.UTC().Format("20060102T150405Z"), row.ID)
 	q, err := check.Turn(api.TurnRequest{ID: id, Input: prompt})
 	if err != nil {
 		return err
 	}
+	// This comes after the digest, so that a turn that was sent without it is the same turn.
+	q.Schedule = &journal.Firing{Name: row.Name, Due: row.NextAt.In(zone), Timezone: zone.String()}
 	for _, name := range []string{row.Branch, journal.Main} {
 		err = sw.Sessions.SendScheduled(ctx, s, name, q)
 		if refusal, ok := errors.AsType[*api.Error](err); !ok || refusal.Code != api.CodeBranchMerged {

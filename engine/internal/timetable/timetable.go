@@ -135,3 +135,6 @@ func (t Timetable) offset(at time.Time) time.Duration {
 	_, seconds := at.In(t.zone).Zone()
 	return time.Duration(seconds) * time.Second
 }
+
+// Zone returns the timezone that the timetable is read in.
+func (t Timetable) Zone() *time.Location { return t.zone }

@@ -33,6 +33,12 @@ tools:
     deny: [look]
     default: deny
     approval_timeout: 365d
+context:
+  model: {provider: scripted}
+  builtins: [memory]
+  memory: {scopes: [bot, user, project]}
+  mode_hints: false
+  clock: true
 default-allow: {model: {provider: scripted}, tools: [{name: pay, go: true}], policy: {default: allow}}
 default-ask: {model: {provider: scripted}, tools: [{name: pay, go: true}], policy: {default: ask}}
 packages:
