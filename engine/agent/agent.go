@@ -24,18 +24,27 @@ type Agent struct {
 	Description  string
 	Instructions string
 	Model        model.Config
-	Tools        []Tool
-	Skills       []Skill // sorted by name
-	Subagents    []string
-	Connections  map[string]HTTP
-	Policy       Policy
-	Limits       Limits
+	// Fallbacks are tried in order, each when the model before it has not served
+	// a step for FallbackAfter.
+	Fallbacks     []model.Config
+	FallbackAfter time.Duration
+
+	Tools       []Tool
+	Skills      []Skill // sorted by name
+	Subagents   []string
+	Connections map[string]HTTP
+	Policy      Policy
+	Limits      Limits
 	// Packages are in name order. Hooks has them by the events that they hook.
 	Packages  []pack.Package
 	Hooks     map[string][]pack.Package
 	MCP       []MCPServer
 	Webhook   *HTTP
 	LoopGuard bool
+	// ModeHints and Clock say whether the model is told of its mode, and of the time.
+	ModeHints, Clock bool
+	// MemoryScopes are the scopes of memory that the agent has. Nil is all of them.
+	MemoryScopes []string
 	// Retention is how long an idle session is kept. 0 is for ever.
 	Retention time.Duration
 	// OutputSchema, if set, is the JSON Schema of a turn's answer.

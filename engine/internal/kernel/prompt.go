@@ -112,7 +112,7 @@ func (k *kernel) catalogue(skills []agent.Skill) []ledger.Block {
 	}
 	return []ledger.Block{{
 		Type: ledger.SkillContext, Stability: ledger.Stable, Title: "Your skills. Read one with skills_read when a task calls for it",
-		Content: builtin.Catalogue(SkillLines(skills), int(catalogueShare*bytesPerToken*float64(k.Agent.Model.ContextWindow))),
+		Content: builtin.Catalogue(SkillLines(skills), int(catalogueShare*bytesPerToken*float64(k.model().ContextWindow))),
 	}}
 }
 
@@ -127,7 +127,7 @@ func SkillLines(skills []agent.Skill) (lines []string) {
 // requestHead returns the part of a request that comes before its messages.
 func (k *kernel) requestHead() model.Request {
 	req := model.Request{
-		Model: k.Agent.Model, System: k.system(),
+		Model: k.model(), System: k.system(),
 		CacheKey: ident.Derive("cache", k.Session.Incarnation), // forks share their prefix
 	}
 	for _, t := range k.Agent.Tools {
@@ -151,7 +151,7 @@ func (k *kernel) request() model.Request {
 func (k *kernel) blocks(callers, prepared []ledger.Block) []ledger.Block {
 	blocks := slices.Concat(k.Window.Merges, callers, prepared)
 	for i := range k.Window.Merges {
-		blocks[i].Content = clip(blocks[i].Content, k.sizeOf(summaryShare, k.Agent.Model.ContextWindow)/len(k.Window.Merges))
+		blocks[i].Content = clip(blocks[i].Content, k.sizeOf(summaryShare, k.model().ContextWindow)/len(k.Window.Merges))
 	}
 	own := func(b ledger.Block) {
 		if b.Content != "" {
@@ -161,6 +161,8 @@ func (k *kernel) blocks(callers, prepared []ledger.Block) []ledger.Block {
 	own(ledger.Block{Type: ledger.ConversationSummary, Priority: ledger.High, Title: "The conversation before this point", Content: k.Window.Summary})
 	own(ledger.Block{Type: ledger.TaskSnapshot, Priority: ledger.High, Title: "Your task list", Content: k.Window.Tasks})
 	if k.Turn != nil {
+		own(k.clockBlock())
+		own(k.scheduleBlock())
 		own(ledger.Block{
 			Type: "output_schema", Priority: ledger.Critical, Content: k.outputSchema(),
 			Title: "Your final answer must be one JSON value that passes this JSON Schema, and nothing else",
@@ -177,7 +179,7 @@ func (k *kernel) blocks(callers, prepared []ledger.Block) []ledger.Block {
 
 // reconcile returns the ledger's change for the next request.
 func (k *kernel) reconcile(blocks []ledger.Block, view journal.View) (*ledger.Change, error) {
-	m := k.Agent.Model
+	m := k.model()
 	return k.Window.Ledger.Reconcile(ledger.Input{
 		Session: k.Session.ID, Scope: ledger.Scope(k.requestHead()), Transcript: view.Of(k.Window.Items), Blocks: blocks,
 		Budget: inputBudget(m),
