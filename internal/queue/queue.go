@@ -59,6 +59,10 @@ const (
 	MaxLease = 12 * time.Hour
 )
 
+// Retention is how long a queue keeps a message, leased or not. The time starts again
+// in a dead-letter queue that is FIFO, and runs on in one that is not.
+const Retention = 14 * 24 * time.Hour
+
 // ErrExpired means that Extend or Delete came after the delivery's lease had
 // ended. SQS does not always notice: a late call may succeed instead, with or
 // without an effect on its message.

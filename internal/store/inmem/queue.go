@@ -26,7 +26,7 @@ type Queue struct {
 
 type message struct {
 	queue.Delivery
-	leaseEnd time.Time
+	sentAt, leaseEnd time.Time
 }
 
 func (m *message) clone() queue.Delivery {
@@ -49,6 +49,7 @@ func NewQueues() queue.Set {
 func (q *Queue) Messages() []queue.Delivery {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	q.expire()
 	var all []queue.Delivery
 	for _, m := range q.messages {
 		all = append(all, m.clone())
@@ -65,18 +66,25 @@ func (q *Queue) Send(ctx context.Context, m queue.Message) error {
 		m.Group = ""
 	}
 	m.Attributes = maps.Clone(m.Attributes)
-	q.add("", m)
+	q.add("", m, time.Now())
 	return nil
 }
 
 // add appends m under id, or under a new id if that is empty.
-func (q *Queue) add(id string, m queue.Message) {
+func (q *Queue) add(id string, m queue.Message, sentAt time.Time) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	q.expire()
 	q.sent++
 	id = cmp.Or(id, fmt.Sprintf("%s-%d", q.spec.Name, q.sent))
-	q.messages = append(q.messages, &message{Delivery: queue.Delivery{Message: m, ID: id}})
+	q.messages = append(q.messages, &message{Delivery: queue.Delivery{Message: m, ID: id}, sentAt: sentAt})
 	q.announce()
+}
+
+// expire drops the messages that have outlived queue.Retention.
+func (q *Queue) expire() {
+	oldest := time.Now().Add(-queue.Retention)
+	q.messages = slices.DeleteFunc(q.messages, func(m *message) bool { return !m.sentAt.After(oldest) })
 }
 
 func (q *Queue) announce() {
@@ -112,6 +120,7 @@ func (q *Queue) Receive(ctx context.Context, limit int, lease, wait time.Duratio
 func (q *Queue) take(limit int, lease time.Duration, deadline time.Time) (batch []queue.Delivery, retry time.Time, changed <-chan struct{}) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	q.expire()
 	now, retry := time.Now(), deadline
 	busy := map[string]bool{}
 	for _, m := range q.messages {
@@ -127,7 +136,10 @@ func (q *Queue) take(limit int, lease time.Duration, deadline time.Time) (batch 
 		switch {
 		case len(batch) == limit || busy[m.Group] || m.leaseEnd.After(now):
 		case q.dead != nil && m.Receives >= q.spec.MaxReceives:
-			q.dead.add(m.ID, m.Message)
+			if q.spec.FIFO {
+				m.sentAt = now
+			}
+			q.dead.add(m.ID, m.Message, m.sentAt)
 			continue
 		default:
 			m.Receives++
@@ -166,6 +178,7 @@ func (q *Queue) settle(ctx context.Context, receipt string, ifGone error, change
 	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	q.expire()
 	id, _, _ := strings.Cut(receipt, "/")
 	i := slices.IndexFunc(q.messages, func(m *message) bool { return m.ID == id })
 	if i < 0 {

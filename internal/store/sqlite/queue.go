@@ -46,6 +46,20 @@ func (s *signals) announce(name string) {
 	}
 }
 
+// write makes a change, after deleting the expired messages of every queue: there
+// may be one, such as that of notifications, which nobody reads.
+func (q *fileQueue) write(ctx context.Context, change func(context.Context, *statements) error) error {
+	return q.db.writer.do(ctx, func(ctx context.Context, tx *statements) error {
+		if _, err := tx.exec(ctx, `DELETE FROM messages WHERE sent_at <= ?`, expiredThrough()); err != nil {
+			return err
+		}
+		return change(ctx, tx)
+	})
+}
+
+// expiredThrough returns the latest sent_at of a message that has expired.
+func expiredThrough() int64 { return time.Now().Add(-queue.Retention).UnixMilli() }
+
 func (q *fileQueue) Send(ctx context.Context, m queue.Message) error {
 	if err := m.Check(q.spec.FIFO); err != nil {
 		return err
@@ -58,12 +72,13 @@ func (q *fileQueue) Send(ctx context.Context, m queue.Message) error {
 		return err
 	}
 	defer q.db.changes.announce(q.spec.Name)
-	return q.db.writer.do(ctx, func(ctx context.Context, tx *statements) error {
+	return q.write(ctx, func(ctx context.Context, tx *statements) error {
 		id := rand.Text()
-		if _, err := tx.exec(ctx, `INSERT INTO messages (id, queue, fifo_group) VALUES (?, ?, ?)`, id, q.spec.Name, m.Group); err != nil {
+		_, err := tx.exec(ctx, `INSERT INTO messages (id, queue, fifo_group, sent_at) VALUES (?, ?, ?, ?)`, id, q.spec.Name, m.Group, time.Now().UnixMilli())
+		if err != nil {
 			return err
 		}
-		_, err := tx.exec(ctx, `INSERT INTO payloads VALUES (?, ?, ?)`, id, string(attributes), m.Body)
+		_, err = tx.exec(ctx, `INSERT INTO payloads VALUES (?, ?, ?)`, id, string(attributes), m.Body)
 		return err
 	})
 }
@@ -100,26 +115,28 @@ const ready = `queue = ?1 AND lease_end <= ?2 AND (fifo_group = '' OR fifo_group
 	SELECT fifo_group FROM messages WHERE queue = ?1 AND lease_end > ?2))`
 
 // untilReady returns how long to leave the queue alone, which is zero if a
-// message is ready. It only reads, so idle receivers hold up no writer.
+// message is ready, or one in any queue has expired. It only reads, so idle
+// receivers hold up no writer.
 func (q *fileQueue) untilReady(ctx context.Context) (time.Duration, error) {
 	millis, err := one(ctx, q.db.readers, column[int64], `
 		SELECT CASE WHEN EXISTS (SELECT 1 FROM messages WHERE `+ready+`) THEN 0
+		WHEN EXISTS (SELECT 1 FROM messages WHERE sent_at <= ?4) THEN 0
 		ELSE (SELECT coalesce(min(lease_end) - ?2, ?3) FROM messages WHERE queue = ?1 AND lease_end > ?2) END`,
-		q.spec.Name, time.Now().UnixMilli(), pollInterval.Milliseconds())
+		q.spec.Name, time.Now().UnixMilli(), pollInterval.Milliseconds(), expiredThrough())
 	return min(time.Duration(millis)*time.Millisecond, pollInterval), err
 }
 
 // take leases the ready messages, having dead-lettered those that are spent.
 func (q *fileQueue) take(ctx context.Context, limit int, lease time.Duration) (batch []queue.Delivery, err error) {
 	var buried bool
-	err = q.db.writer.do(ctx, func(ctx context.Context, tx *statements) (err error) {
+	err = q.write(ctx, func(ctx context.Context, tx *statements) (err error) {
 		now := time.Now()
 		if q.spec.Dead != "" {
 			// A message that was never leased has a lease_end of 0.
 			buried, err = tx.exec(ctx, `
-				UPDATE messages SET queue = ?3, receives = 0, lease_end = 0
+				UPDATE messages SET queue = ?3, receives = 0, lease_end = 0, sent_at = iif(?5, ?2, sent_at)
 				WHERE lease_end > 0 AND receives >= ?4 AND `+ready,
-				q.spec.Name, now.UnixMilli(), q.spec.Dead, q.spec.MaxReceives)
+				q.spec.Name, now.UnixMilli(), q.spec.Dead, q.spec.MaxReceives, q.spec.FIFO)
 			if err != nil {
 				return err
 			}
@@ -180,7 +197,7 @@ func (q *fileQueue) Delete(ctx context.Context, receipt string) error {
 func (q *fileQueue) settle(ctx context.Context, receipt string, ifGone error, statement string, args ...any) error {
 	id, _, _ := strings.Cut(receipt, "/")
 	defer q.db.changes.announce(q.spec.Name)
-	return q.db.writer.do(ctx, func(ctx context.Context, tx *statements) error {
+	return q.write(ctx, func(ctx context.Context, tx *statements) error {
 		holder, err := one(ctx, tx, column[int], // the number of the delivery that has the lease, or 0
 			`SELECT iif(lease_end > ?, receives, 0) FROM messages WHERE id = ? AND queue = ?`,
 			time.Now().UnixMilli(), id, q.spec.Name)

@@ -19,11 +19,13 @@ import (
 	codes "modernc.org/sqlite/lib"
 )
 
+// schema is version 1, which migrate brings up to date.
+//
 //go:embed schema.sql
 var schema string
 
 const (
-	schemaVersion = 1
+	schemaVersion = 2
 	// lockTimeout is how long a write waits for one in another process.
 	lockTimeout = 30 * time.Second
 	maxReaders  = 8
@@ -133,7 +135,16 @@ func migrate(ctx context.Context, tx *statements) error {
 	case schemaVersion:
 		return nil
 	case 0:
-		_, err := tx.exec(ctx, fmt.Sprintf("%s PRAGMA user_version = %d", schema, schemaVersion))
+		if _, err := tx.exec(ctx, schema); err != nil {
+			return err
+		}
+		fallthrough
+	case 1:
+		// Nothing says when the messages that are there were sent, so their time starts now.
+		_, err := tx.exec(ctx, fmt.Sprintf(`
+			ALTER TABLE messages ADD COLUMN sent_at INTEGER NOT NULL DEFAULT %d;
+			CREATE INDEX messages_sent ON messages (sent_at);
+			PRAGMA user_version = %d`, time.Now().UnixMilli(), schemaVersion))
 		return err
 	default:
 		return fmt.Errorf("its schema has version %d, and this Tarry reads version %d: upgrade Tarry, or use another data directory", version, schemaVersion)

@@ -3,6 +3,7 @@ package sqlite
 import (
 	"bufio"
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"os"
@@ -90,6 +91,33 @@ func TestUnreadableFilesAreRefused(t *testing.T) {
 			t.Errorf("got %v, want an error with the path and %q", err, cause)
 		}
 	}
+}
+
+func TestMessagesThatNobodyReadsLeaveTheFile(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		path := tempPath(t)
+		old, err := sql.Open("sqlite", path)
+		check(t, err)
+		_, err = old.ExecContext(t.Context(), schema+`PRAGMA user_version = 1;
+			INSERT INTO messages (id, queue, fifo_group) VALUES ('1', 'notifications', '');
+			INSERT INTO payloads VALUES ('1', '{}', 'from version 1')`)
+		check(t, errors.Join(err, old.Close()))
+
+		db, queues := openAt(t, path)
+		time.Sleep(time.Hour)
+		check(t, queues.Notifications.Send(t.Context(), queue.Message{Body: "new"}))
+		time.Sleep(queue.Retention - time.Hour - time.Second)
+		for _, want := range []int{2, 1, 0} {
+			_, err := queues.Runs.Receive(t.Context(), 1, time.Minute, 0)
+			check(t, err)
+			got, err := one(t.Context(), db.readers, column[int], `SELECT count(*) FROM payloads`)
+			check(t, err)
+			if got != want {
+				t.Errorf("the file holds %d messages, want %d", got, want)
+			}
+			time.Sleep(time.Hour)
+		}
+	})
 }
 
 func TestManyOpenOneNewFile(t *testing.T) {

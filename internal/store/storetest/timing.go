@@ -13,8 +13,8 @@ import (
 const moment = 7 * time.Millisecond
 
 // LocalQueues tests what queues in this process promise beyond Queues: they
-// wake a receiver at once, and always notice a stale receipt. It calls open
-// inside a synctest bubble.
+// wake a receiver at once, always notice a stale receipt, and expire messages on
+// time. It calls open inside a synctest bubble.
 func LocalQueues(t *testing.T, open func(*testing.T) queue.Set) {
 	t.Helper()
 	for _, s := range []scenario[queue.Queue]{
@@ -23,11 +23,15 @@ func LocalQueues(t *testing.T, open func(*testing.T) queue.Set) {
 		{"the end of a lease wakes a receiver", wakeOnLeaseEnd},
 		{"a wait ends on time", waitEnds},
 		{"a stale receipt is refused", staleIsRefused},
+		{"a message expires, leased or not", expiry},
 	} {
 		t.Run(s.name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) { s.run(t, open(t).Turns) })
 		})
 	}
+	t.Run("a dead letter expires", func(t *testing.T) {
+		synctest.Test(t, func(t *testing.T) { deadLetterExpiry(t, open(t)) })
+	})
 }
 
 // arrives checks that body is received after exactly d.
@@ -87,4 +91,34 @@ func staleIsRefused(t *testing.T, q queue.Queue) {
 	is(t, q.Delete(t.Context(), old.Receipt), queue.ErrExpired)
 	ok(t, q.Delete(t.Context(), current.Receipt))
 	ok(t, q.Delete(t.Context(), current.Receipt))
+}
+
+func expiry(t *testing.T, q queue.Queue) {
+	send(t, q, "g", "leased", "waiting")
+	time.Sleep(queue.Retention - moment)
+	leased := next(t, q, "leased")
+	send(t, q, "g", "young")
+	time.Sleep(moment)
+	is(t, q.Extend(t.Context(), leased.Receipt, long), queue.ErrExpired)
+	arrives(t, q, "young", 0)
+}
+
+func deadLetterExpiry(t *testing.T, qs queue.Set) {
+	const day = 24 * time.Hour
+	for _, c := range []struct {
+		q, dead queue.Queue
+		left    time.Duration
+	}{{qs.Turns, qs.TurnsDead, queue.Retention}, {qs.Approvals, qs.ApprovalsDead, queue.Retention - day}} {
+		send(t, c.q, "g", "poison")
+		time.Sleep(day)
+		for spent := false; !spent; time.Sleep(time.Second) {
+			batch, err := c.q.Receive(t.Context(), 1, time.Second, 0)
+			ok(t, err)
+			spent = len(batch) == 0
+		}
+		time.Sleep(c.left - time.Hour)
+		next(t, c.dead, "poison")
+		time.Sleep(time.Hour)
+		nothingReady(t, c.dead)
+	}
 }
