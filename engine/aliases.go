@@ -39,6 +39,8 @@ type (
 	Message       = api.Message
 	ToolCall      = api.ToolCall
 	Event         = api.Event
+	ContextBlock  = api.ContextBlock
+	Restoration   = api.Restoration
 	Generation    = api.Generation
 	Schedule      = api.Schedule
 	Notification  = api.Notification

@@ -54,10 +54,16 @@ func (e *Engine) Branches(ctx context.Context, c Caller, session string, p Page)
 	return e.sessions.Branches(ctx, c, session, p)
 }
 
-// Merge freezes an idle branch, and gives its last outcome to another, by default
+// Merge freezes an idle branch, and gives its last answer to another, by default
 // main, as context. Repeating it does no harm.
 func (e *Engine) Merge(ctx context.Context, c Caller, ref Ref, into string) (Branch, error) {
 	return e.sessions.Merge(ctx, c, ref, into)
+}
+
+// Restore puts back in an idle branch's window the messages that left it with neither
+// a summary nor a proven cause. Repeating it does no harm.
+func (e *Engine) Restore(ctx context.Context, c Caller, ref Ref) (Restoration, error) {
+	return e.sessions.Restore(ctx, c, ref)
 }
 
 // Children lists the sessions that a branch has spawned.
@@ -94,9 +100,9 @@ func (e *Engine) Reject(ctx context.Context, tenant, messageID string, ref Ref, 
 	return e.sessions.Reject(ctx, tenant, messageID, ref, req, why)
 }
 
-// Retry takes up a failed turn in a new one, with the agent's current generation
-// and fresh limits. The model goes on from the conversation as it stands, so no
-// call is replayed; an input that never reached the conversation is sent again.
+// Retry takes up a failed or cancelled turn in a new one, with the agent's current
+// generation and fresh limits. The model goes on from the conversation as it stands, so
+// no call is replayed; an input that never reached the conversation is sent again.
 // Asking twice gives the same new turn.
 func (e *Engine) Retry(ctx context.Context, c Caller, ref Ref, id string) (Turn, error) {
 	return e.sessions.Retry(ctx, c, ref, id)

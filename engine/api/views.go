@@ -181,6 +181,30 @@ type Event struct {
 	Request  *Wait        `json:"request,omitempty"`
 	// Agent is set when Turn is a child's.
 	Agent string `json:"agent,omitempty"`
+	// SessionID and Path say which descendant a warning or a hook's failure comes from.
+	SessionID string   `json:"session_id,omitempty"`
+	Path      []string `json:"path,omitempty"`
+	// Context and OutputSchema are those that a turn was sent with.
+	Context      []ContextBlock  `json:"context,omitempty"`
+	OutputSchema json.RawMessage `json:"output_schema,omitempty"`
+	// Messages counts those that a restore brought back.
+	Messages int `json:"messages,omitempty"`
+}
+
+// ContextBlock is one entry of a turn's context. A nil Content removed the block.
+type ContextBlock struct {
+	Type      string  `json:"type"`
+	Title     string  `json:"title,omitempty"`
+	Content   *string `json:"content"`
+	Priority  string  `json:"priority,omitempty"`
+	Stability string  `json:"stability,omitempty"`
+}
+
+// Restoration says what a restore did to a branch's window.
+type Restoration struct {
+	SessionID string `json:"session_id"`
+	Branch    string `json:"branch"`
+	Messages  int    `json:"messages" doc:"How many came back. It is 0 if none was missing."`
 }
 
 // Generation is one pushed version of an agent.

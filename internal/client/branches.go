@@ -22,3 +22,8 @@ func (c *Client) Fork(ctx context.Context, session string, req engine.ForkReques
 func (c *Client) Merge(ctx context.Context, session, name, into string) (engine.Branch, error) {
 	return call[engine.Branch](ctx, c, http.MethodPost, sessionPath(session, "branches/"+segment(name)+"/merge"), map[string]string{"into": into})
 }
+
+// Restore puts back the messages that a branch's window has lost.
+func (c *Client) Restore(ctx context.Context, session string) (engine.Restoration, error) {
+	return call[engine.Restoration](ctx, c, http.MethodPost, sessionPath(session, "restore"), nil)
+}

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -94,7 +95,7 @@ func (w *world) openCalls(events []engine.Event) (open []engine.ToolCall) {
 }
 
 // checkMerges requires a merged branch to stay frozen, and exactly one other to
-// get its last output and show it to the model.
+// get its last answer and show it to the model.
 func checkMerges(w *world, h *history) {
 	for _, l := range h.lives {
 		if l.source == nil {
@@ -109,9 +110,7 @@ func checkMerges(w *world, h *history) {
 			case e.Type == "branch.merged":
 				merged++
 			case e.Type == "turn.completed":
-				output = e.Turn.Output
-			case e.Turn != nil:
-				output = ""
+				output = cmp.Or(e.Turn.Output, output)
 			}
 		}
 		for _, target := range h.lives {

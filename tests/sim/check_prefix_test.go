@@ -16,7 +16,7 @@ var resetReasons = []ledger.Reason{
 
 // resetBy returns the reason that an event gives for ending an epoch, if it ends one.
 func resetBy(e engine.Event) (reason ledger.Reason, resets bool) {
-	if e.Type == "window.rolled_back" {
+	if e.Type == "window.rolled_back" || e.Type == "window.restored" {
 		return ledger.Rollback, true
 	}
 	return ledger.Reason(e.Reason), e.Type == "compaction.completed" || e.Type == "step.started" && e.Reason != ""

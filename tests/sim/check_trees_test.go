@@ -163,3 +163,28 @@ func checkRelays(w *world, h *history) {
 		}
 	}
 }
+
+// checkTrouble requires a root to show each warning and hook failure of a descendant once.
+func checkTrouble(w *world, h *history) {
+	raised, shown := map[string]int{}, map[string]int{}
+	for _, l := range h.lives {
+		for _, e := range slices.Concat(l.events, l.relayed) {
+			switch {
+			case e.SessionID != "":
+				shown[e.SessionID]++
+				w.reached["relayed "+e.Type]++
+			case e.Type == "warning" || e.Type == "hook.failed":
+				raised[l.id]++
+			}
+		}
+	}
+	for _, l := range h.lives {
+		if l.parent == nil {
+			continue
+		}
+		closed := w.deleted(l) || l.root().has("branch.merged", "")
+		if shown[l.id] > raised[l.id] || shown[l.id] < raised[l.id] && !closed {
+			w.failf("the warning", "%s had %d, and its root shows %d", l.name, raised[l.id], shown[l.id])
+		}
+	}
+}

@@ -192,7 +192,7 @@ func (w *world) readLife(h *history, e *engine.Engine, r store.Record, branch st
 			l.inherited = append(l.inherited, event)
 		case strings.HasPrefix(event.Type, "child."):
 			l.delegated = append(l.delegated, event)
-		case a != nil && a.SessionID != l.id, r != nil && r.SessionID != l.id:
+		case a != nil && a.SessionID != l.id, r != nil && r.SessionID != l.id, event.SessionID != "":
 			l.relayed = append(l.relayed, event)
 		default:
 			if l.events = append(l.events, event); a != nil {

@@ -18,12 +18,13 @@ var workloads = []func(*world){
 	sendTurns, varyContext, crowdTurns, wrapTurns, growForest, varyPolicy, limitSpending,
 	answerLater, serveMCP, receiveWebhooks, addPackages, addSkills, setSchedules, tellUsers, rememberFacts, editFiles, expireSessions,
 	pushAgents, pushSubagents, reviewApprovals, supplyResults, cancelTurns, readTurns, deleteSessions, forkSessions, streamTurns, retryTurns,
+	restoreWindows,
 }
 
 // checks hold whatever the workload.
 var checks = []func(*world, *history){
 	checkFence, checkBusy, checkEndings, checkAnnouncements, checkCalls, checkCeilings, checkGates, checkPrefixes, checkConversations,
-	checkChildren, checkRelays, checkForks, checkMerges,
+	checkChildren, checkRelays, checkForks, checkMerges, checkTrouble,
 }
 
 const (

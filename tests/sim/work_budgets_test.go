@@ -45,19 +45,25 @@ func checkUsage(w *world, h *history) {
 	limit := w.agent.budget.ceiling()
 	for _, l := range h.lives {
 		events, spent := slices.Concat(l.events, l.delegated), map[string]int{}
+		heard := map[string]bool{}
 		slices.SortFunc(events, func(a, b engine.Event) int { return int(a.Seq) - int(b.Seq) })
 		for _, e := range events {
 			switch {
 			case e.Usage != nil:
 				spent[e.TurnID] += e.Usage.Tokens()
 			case e.Type == "child.completed":
-				if end := h.child(e.Turn.SessionID).ending(e.Turn.ID).Turn; end != nil {
-					spent[e.TurnID] += end.Usage.Tokens()
-					w.reached["usage summed"]++
-				}
+				spent[e.TurnID] += h.spentBy(e)
+				heard[e.Turn.ID] = true
+				w.reached["usage summed"]++
 			case e.Type == "step.started" && spent[e.TurnID] >= limit:
 				w.failf("the budget", "%s started a step at #%d with %d of %d tokens spent", l.name, e.Seq, spent[e.TurnID], limit)
 			case e.Turn != nil && e.Type != "child.started":
+				for _, c := range l.delegated {
+					if c.TurnID == e.TurnID && !heard[c.Turn.ID] {
+						spent[e.TurnID] += h.spentBy(c)
+						w.reached["usage unreported"]++
+					}
+				}
 				if u := e.Turn.Usage; u.Tokens() != spent[e.TurnID] || math.Abs(u.CostUSD*1e6/price-float64(u.Tokens())) > 0.01 {
 					w.failf("the budget", "%s/%s shows %+v, and its tree spent %d tokens", l.name, e.TurnID, u, spent[e.TurnID])
 				}
@@ -69,6 +75,14 @@ func checkUsage(w *world, h *history) {
 			}
 		}
 	}
+}
+
+// spentBy returns the tokens of the child's turn that an event is about.
+func (h *history) spentBy(e engine.Event) int {
+	if end := h.child(e.Turn.SessionID).ending(e.Turn.ID).Turn; end != nil {
+		return end.Usage.Tokens()
+	}
+	return 0
 }
 
 // foreseen is what a turn's tree spent, less what each turn in it may overshoot by:

@@ -9,12 +9,12 @@ import (
 	"github.com/tarry-run/tarry/engine"
 )
 
-// retryTurns has one or two clients retry a few of the turns that fail, even a retry.
+// retryTurns has one or two clients retry a few of the turns that fail or are cancelled, even a retry.
 // A session that may be deleted is left alone, as its client might never learn the new id.
 func retryTurns(w *world) {
 	heard, left := map[string]bool{}, 3
 	w.listeners = append(w.listeners, func(n engine.Notification) {
-		if n.Type != "turn.failed" || heard[n.ID] {
+		if n.Type != "turn.failed" && n.Type != "turn.cancelled" || heard[n.ID] {
 			return
 		}
 		heard[n.ID] = true

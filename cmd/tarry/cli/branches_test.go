@@ -24,6 +24,8 @@ func TestBranchesAreForkedUsedAndMerged(t *testing.T) {
 	u.run("cancel s --branch early", 1, "no turn")
 	u.run("branch merge s early --into retry", 0, "merged into retry")
 	u.run("send s Hello --branch early", 1, "has been merged")
+	u.run("restore s --branch retry", 0, "No message is missing")
+	u.run("restore s", 1, "has not ended")
 	u.run("branch list s", 0, "main", "active", "merged into retry")
 }
 

@@ -13,7 +13,7 @@ import (
 func (a *app) retry() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "retry SESSION [TURN]",
-		Short:   `Try a failed turn again, by default the last, and follow it as "tarry send" does`,
+		Short:   `Try a failed or cancelled turn again, by default the last, and follow it as "tarry send" does`,
 		Example: "  tarry retry order-17\n  tarry retry order-17 msg-1 --no-wait",
 		Args:    asUsed,
 	}

@@ -4,6 +4,7 @@ package effect
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/tarry-run/tarry/engine/api"
@@ -34,7 +35,10 @@ type Executor struct {
 func (ex *Executor) Execute(ctx context.Context, s *journal.State, f journal.Effect) error {
 	switch root := s.Session.IsRoot(); {
 	case f.Announce != nil && root:
-		turn := view.EndedTurn(s, f.Announce)
+		turn, err := view.WholeTurn(ctx, ex.Courier.Journals, s, f.Announce)
+		if err != nil {
+			return err
+		}
 		return ex.Notifier.Event(ctx, s, f.Seq, api.Notification{Type: "turn." + turn.Status, Turn: &turn})
 	case f.Announce != nil:
 		return ex.Courier.Post(ctx, deliver.Input{To: s.Session.Parent().Journal, Apply: deliver.Always(func(d *journal.Draft) { kernel.Report(d, *f.Announce) })})
@@ -49,6 +53,8 @@ func (ex *Executor) Execute(ctx context.Context, s *journal.State, f journal.Eff
 				kernel.Answer(d, q, f.Intercept.Answer)
 			}
 		})})
+	case f.Relay != nil:
+		return ex.relay(ctx, s, f.Seq, f.Relay)
 	case f.Assign != nil:
 		return ex.assign(ctx, s, f.Assign)
 	case f.CancelChild != nil:
@@ -64,6 +70,19 @@ func (ex *Executor) Execute(ctx context.Context, s *journal.State, f journal.Eff
 		return ex.DB.SetTimer(ctx, records.TimerKey(s.Name, view.FormatSeq(f.Seq)), f.WakeAt, records.Timer{Wake: &s.Name})
 	}
 	return fmt.Errorf("the effect of event %d was %w", f.Seq, codec.ErrNewer)
+}
+
+// relay puts a descendant's trouble in its root's events. That gives a worker nothing
+// to do, so it sends no wake.
+func (ex *Executor) relay(ctx context.Context, s *journal.State, seq uint64, t *journal.Trouble) error {
+	_, err := ex.Courier.Append(ctx, deliver.Input{
+		To: s.Session.Root(s.Name.Branch).Journal, ID: fmt.Sprintf("trouble/%s/%d", s.Name.Incarnation, seq),
+		Apply: deliver.Always(func(d *journal.Draft) { kernel.Relay(d, s.Session, *t) }),
+	})
+	if errors.Is(err, deliver.ErrDeleted) {
+		return nil
+	}
+	return err
 }
 
 // assign gives a child its turn. A new child is listed first, so that a delete

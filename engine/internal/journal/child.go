@@ -67,6 +67,25 @@ type Assignment struct {
 	Ending    *Ending `json:"ending,omitempty"`
 	// Seen is set once the model has been told the ending.
 	Seen bool `json:"seen,omitempty"`
+	// Unreported is that of the child's outcome.
+	Unreported []ChildTurn `json:"unreported,omitempty"`
+}
+
+// ChildTurn names a turn of a descendant.
+type ChildTurn struct {
+	Journal Name   `json:"journal"`
+	Turn    string `json:"turn"`
+}
+
+// Unreported returns the descendants' turns whose usage is not in t's.
+func (t *Turn) Unreported() (turns []ChildTurn) {
+	for _, a := range t.Assignments {
+		if a.Ending == nil {
+			turns = append(turns, ChildTurn{a.Child.Journal, a.Turn})
+		}
+		turns = append(turns, a.Unreported...)
+	}
+	return turns
 }
 
 // Child returns the child with this id, if the branch remembers it.
@@ -155,7 +174,7 @@ func (e *ChildReported) apply(s *State) error {
 	if a == nil || a.Ending != nil {
 		return errNoAssignment(e.Outcome.Turn)
 	}
-	a.Ending = &e.Outcome.Ending
+	a.Ending, a.Unreported = &e.Outcome.Ending, e.Outcome.Unreported
 	s.Turn.AwaitsBudget = false
 	s.markUnknown(e.Outcome.Unknown)
 	s.Turn.Usage = s.Turn.Usage.Add(e.Outcome.Usage)

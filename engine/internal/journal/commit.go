@@ -61,6 +61,8 @@ var eventTypes = map[string]reflect.Type{
 	"charged":         reflect.TypeFor[UsageCharged](),
 	"pinned":          reflect.TypeFor[Pinned](),
 	"warned":          reflect.TypeFor[Warned](),
+	"relayed":         reflect.TypeFor[TroubleRelayed](),
+	"restored":        reflect.TypeFor[Restored](),
 	"effects_done":    reflect.TypeFor[EffectsDone](),
 }
 

@@ -21,6 +21,8 @@ type Effect struct {
 	Assign      *ChildAssigned       `json:"assign,omitempty"`
 	CancelChild *ChildCancelled      `json:"recall,omitempty"`
 	Intercept   *QuestionIntercepted `json:"intercept,omitempty"`
+	// Relay shows a descendant's trouble in its root's events.
+	Relay *Trouble `json:"relay,omitempty"`
 	// Merge hands the branch's outcome to another.
 	Merge *Merged `json:"merge,omitempty"`
 	// WakeAt sets a timer.

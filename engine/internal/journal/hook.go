@@ -14,7 +14,10 @@ type HookFailed struct {
 	Message string `json:"message"`
 }
 
-func (*HookFailed) apply(*State) error { return nil }
+func (e *HookFailed) apply(s *State) error {
+	s.tellRoot(Trouble{Package: e.Package, Hook: e.Hook, Message: e.Message})
+	return nil
+}
 
 // CallSupplied holds a result that came from outside until hooks have seen it.
 type CallSupplied struct {

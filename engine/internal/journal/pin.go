@@ -20,4 +20,7 @@ type Warned struct {
 	Message string `json:"message"`
 }
 
-func (*Warned) apply(*State) error { return nil }
+func (e *Warned) apply(s *State) error {
+	s.tellRoot(Trouble{Message: e.Message})
+	return nil
+}

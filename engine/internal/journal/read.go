@@ -54,6 +54,19 @@ func (j *Journals) Scan(ctx context.Context, n Name, after uint64) iter.Seq2[Rec
 	}
 }
 
+// Outcome looks for a turn's end after an event. It returns nil if there is none.
+func (j *Journals) Outcome(ctx context.Context, n Name, after uint64, turn string) (*Outcome, error) {
+	for r, err := range j.Scan(ctx, n, after) {
+		if err != nil {
+			return nil, err
+		}
+		if ended, ok := r.Event.(*TurnEnded); ok && ended.Turn == turn {
+			return &ended.Outcome, nil
+		}
+	}
+	return nil, nil
+}
+
 // ErrNoEvent means that At found no event of the type that it was asked for.
 var ErrNoEvent = errors.New("no such event")
 

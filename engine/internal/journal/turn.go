@@ -105,6 +105,9 @@ type Outcome struct {
 	Usage model.Usage `json:"usage,omitzero"`
 	// Unknown tells a parent of the calls whose outcome is unknown.
 	Unknown []string `json:"unknown,omitempty"`
+	// Unreported names the descendants' turns that Usage lacks, because this turn or
+	// one below it was aborted before they had reported.
+	Unreported []ChildTurn `json:"unreported,omitempty"`
 	// Joined is the turn that this one steered.
 	Joined string `json:"joined,omitempty"`
 	// Input and State are the turn's, if it started.

@@ -133,6 +133,8 @@ func (e *Compacted) apply(s *State) error {
 // RolledBack takes out of the window what a provider would not accept.
 type RolledBack struct {
 	Turn string `json:"turn"`
+	// Reason says what goes, and why.
+	Reason string `json:"reason,omitempty"`
 	// Drop holds the ids of messages to remove. Replace gives new parts to others.
 	Drop    []string                `json:"drop,omitempty"`
 	Replace map[string][]model.Part `json:"replace,omitempty"`

@@ -71,24 +71,29 @@ func Queue(d *journal.Draft, q journal.TurnQueued, whenBusy WhenBusy) {
 	d.Emit(&q)
 }
 
-// FailedTurn is a turn to be retried. Heard means that its input is still in the
-// conversation, so the model may have acted on it.
-type FailedTurn struct {
+// StoppedTurn is a turn to be retried, which failed or was cancelled. Heard means that
+// its input is still in the conversation, so the model may have acted on it.
+type StoppedTurn struct {
 	Queued journal.TurnQueued
-	Code   string
+	Ending journal.Ending
 	Heard  bool
 }
 
-// Retry returns the turn that takes up a failed one: the same input or, if the
+// Retry returns the turn that takes up a stopped one: the same input or, if the
 // model has heard that, a notice to go on.
-func Retry(failed FailedTurn) journal.TurnQueued {
-	q := failed.Queued
+func Retry(stopped StoppedTurn) journal.TurnQueued {
+	q := stopped.Queued
 	q.Steers, q.Interrupts, q.Digest = "", false, ""
-	if failed.Heard {
-		q.Resumes, q.Of, q.Context = true, q.Turn, nil
-		q.Parts = model.TextParts(notice("The turn failed here (" + failed.Code + "), and is now resumed. " +
-			"Go on from where it stopped. The calls above have been made, so do not repeat any that worked."))
+	if !stopped.Heard {
+		return q
 	}
+	why := "The turn failed here (" + stopped.Ending.Code + "), and is now resumed. "
+	if stopped.Ending.Status == journal.Cancelled {
+		// The model has been told to leave the turn unless it is asked.
+		why = "The turn was stopped, and is now resumed: you are asked to take it up again. "
+	}
+	q.Resumes, q.Of, q.Context = true, q.Turn, nil
+	q.Parts = model.TextParts(notice(why + "Go on from where it stopped. The calls above have been made, so do not repeat any that worked."))
 	return q
 }
 

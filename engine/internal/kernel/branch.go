@@ -1,8 +1,10 @@
 package kernel
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/tarry-run/tarry/engine/internal/journal"
 	"github.com/tarry-run/tarry/engine/ledger"
@@ -30,19 +32,48 @@ func Fork(d *journal.Draft, from string) {
 	}
 }
 
-// Merge freezes an idle branch.
-func Merge(d *journal.Draft, into string) {
-	outcome := ledger.Block{
+// Findings is what a branch has come to since it was forked.
+type Findings struct {
+	// answer is that of the last turn to complete, and stopped the ending of the
+	// last turn to start, if that one did not.
+	answer  string
+	stopped *journal.Ending
+	// received holds the outcomes of the branches that were merged into it.
+	received []ledger.Block
+}
+
+// Add takes in the next of the branch's own events.
+func (f *Findings) Add(event journal.Event) {
+	switch e := event.(type) {
+	case *journal.MergeReceived:
+		f.received = append(f.received, e.Outcome)
+	case *journal.TurnEnded:
+		switch {
+		case e.Inherited:
+		case e.Status == journal.Completed:
+			f.answer, f.stopped = cmp.Or(e.Output, f.answer), nil
+		case e.Input > 0 || f.stopped == nil: // a turn that never started hides no text
+			f.stopped = &e.Ending
+		}
+	}
+}
+
+// Merge freezes an idle branch. What was merged into it goes on inside its own
+// outcome, so that a chain of any length takes one place in the window.
+func Merge(d *journal.Draft, into string, f Findings) {
+	var parts []string
+	if f.answer != "" {
+		parts = append(parts, f.answer)
+	}
+	if e := f.stopped; e != nil {
+		parts = append(parts, strings.TrimSpace(fmt.Sprintf("Its last turn ended as %s. %s", e.Status, e.Message))+written(e))
+	}
+	for _, b := range f.received {
+		parts = append(parts, b.Title+":\n"+b.Content)
+	}
+	d.Emit(&journal.Merged{Into: into, Outcome: ledger.Block{
 		Type: fmt.Sprintf("branch:%.120s", d.Name.Branch), Stability: ledger.Stable,
 		Title:   "The outcome of " + d.Name.Branch + ", a branch of this conversation",
-		Content: "Nothing was done on it.",
-	}
-	switch last := d.Last; {
-	case last == nil:
-	case last.Status == journal.Completed:
-		outcome.Content = clip(last.Output, maxOutcome)
-	default:
-		outcome.Content = fmt.Sprintf("Its last turn ended as %s. %s", last.Status, last.Message)
-	}
-	d.Emit(&journal.Merged{Into: into, Outcome: outcome})
+		Content: cmp.Or(joinWithin(parts, maxOutcome), "Nothing was done on it."),
+	}})
 }

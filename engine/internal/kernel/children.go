@@ -127,3 +127,15 @@ func Report(d *journal.Draft, outcome journal.Outcome) {
 		d.Emit(&journal.ChildReported{Turn: d.Turn.ID, Child: a.Child, Outcome: outcome})
 	}
 }
+
+// Relay takes in a descendant's trouble, unless a merge has frozen the branch.
+func Relay(d *journal.Draft, from journal.Session, t journal.Trouble) {
+	if d.Merged != nil {
+		return
+	}
+	e := &journal.TroubleRelayed{Session: from.ID, Path: from.Path(), Trouble: t}
+	if d.Turn != nil {
+		e.Turn = d.Turn.ID
+	}
+	d.Emit(e)
+}

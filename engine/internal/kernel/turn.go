@@ -49,6 +49,7 @@ func endTurn(d *journal.Draft, ending journal.Ending) {
 	if !d.Session.IsRoot() {
 		outcome.Unknown = slices.Clone(d.Unknown)
 	}
+	outcome.Unreported = t.Unreported()
 	d.Emit(&journal.TurnEnded{Outcome: outcome})
 }
 

@@ -72,8 +72,19 @@ func (k *kernel) finishParked(c journal.StepCall) {
 		default:
 			e.Content, e.IsError = fmt.Sprintf("The sub-agent %s was cancelled. It may have done part of its task.", a.Child.Agent), true
 		}
+		if e.IsError && a.Ending != nil {
+			e.Content += written(a.Ending)
+		}
 	}
 	k.finish(c, e)
+}
+
+// written hands on the text of a turn that did not complete, after a sentence that says so.
+func written(e *journal.Ending) string {
+	if e.Output == "" {
+		return ""
+	}
+	return " It had written:\n" + e.Output
 }
 
 // describeChildren describes children's turns to the model, and says which have ended.

@@ -15,7 +15,7 @@ import (
 	"github.com/tarry-run/tarry/internal/store"
 )
 
-// Merge freezes an idle branch, and gives its last outcome to another, by default
+// Merge freezes an idle branch, and gives its last answer to another, by default
 // main, as context. Repeating it does no harm.
 func (sm *Manager) Merge(ctx context.Context, c api.Caller, ref api.Ref, into string) (api.Branch, error) {
 	into = cmp.Or(into, journal.Main)
@@ -42,9 +42,13 @@ func (sm *Manager) Merge(ctx context.Context, c api.Caller, ref api.Ref, into st
 		case s.Merged != nil:
 			return errMerged(target.name)
 		case kernel.CurrentTurn(d.State) != "":
-			return check.Refuse(api.Conflict, api.CodeBranchBusy, "branch %q has a turn that has not ended; wait for it, or cancel it", b.name.Branch)
+			return errBusy(b.name)
 		default:
-			kernel.Merge(d, into)
+			findings, err := sm.findings(ctx, b.name)
+			if err != nil {
+				return err
+			}
+			kernel.Merge(d, into, findings)
 		}
 		return nil
 	}})
@@ -57,6 +61,22 @@ func (sm *Manager) Merge(ctx context.Context, c api.Caller, ref api.Ref, into st
 	// The worker will do this too, but the caller's next turn must see it.
 	row, err := sm.FinishMerge(ctx, b.session, b.name.Branch, r.Merged)
 	return view.Branch(row), err
+}
+
+// findings reads what a fork has come to. If that is more than a draft has seen,
+// the draft loses its slot.
+func (sm *Manager) findings(ctx context.Context, n journal.Name) (f kernel.Findings, err error) {
+	origin, err := sm.Journals.Origin(ctx, n)
+	if err != nil {
+		return f, err
+	}
+	for r, err := range sm.Journals.Scan(ctx, n, origin.At) {
+		if err != nil {
+			return f, err
+		}
+		f.Add(r.Event)
+	}
+	return f, nil
 }
 
 // FinishMerge is the effect of a merge.
@@ -89,4 +109,8 @@ func (sm *Manager) FinishMerge(ctx context.Context, s journal.Session, name stri
 
 func errMerged(n journal.Name) error {
 	return check.Refuse(api.Conflict, api.CodeBranchMerged, "branch %q has been merged, and can only be read", n.Branch)
+}
+
+func errBusy(n journal.Name) error {
+	return check.Refuse(api.Conflict, api.CodeBranchBusy, "branch %q has a turn that has not ended; wait for it, or cancel it", n.Branch)
 }

@@ -9,17 +9,16 @@ import (
 	"github.com/tarry-run/tarry/engine/api"
 	"github.com/tarry-run/tarry/engine/internal/check"
 	"github.com/tarry-run/tarry/engine/internal/deliver"
-	"github.com/tarry-run/tarry/engine/internal/ident"
 	"github.com/tarry-run/tarry/engine/internal/journal"
 	"github.com/tarry-run/tarry/engine/internal/kernel"
 	"github.com/tarry-run/tarry/engine/internal/records"
 	"github.com/tarry-run/tarry/engine/internal/view"
-	"github.com/tarry-run/tarry/internal/store"
+	"github.com/tarry-run/tarry/engine/ledger"
 )
 
-// Retry takes up a failed turn in a new one, with the agent's current generation
-// and fresh limits. The model goes on from the conversation as it stands, so no
-// call is replayed; an input that never reached the conversation is sent again.
+// Retry takes up a failed or cancelled turn in a new one, with the agent's current
+// generation and fresh limits. The model goes on from the conversation as it stands, so
+// no call is replayed; an input that never reached the conversation is sent again.
 // Asking twice gives the same new turn.
 func (sm *Manager) Retry(ctx context.Context, c api.Caller, ref api.Ref, id string) (api.Turn, error) {
 	b, err := sm.branch(ctx, c, ref)
@@ -36,17 +35,25 @@ func (sm *Manager) Retry(ctx context.Context, c api.Caller, ref api.Ref, id stri
 	if err != nil {
 		return api.Turn{}, err
 	}
-	q := kernel.Retry(kernel.FailedTurn{Queued: *f.queued, Code: f.outcome.Code, Heard: f.heard})
-	q.Turn = "retry_" + ident.Derive(id)
-	r, err := sm.Courier.Deliver(ctx, deliver.Input{To: b.name, ID: records.TurnInput(q.Turn), Apply: func(d *journal.Draft) error {
+	retry := journal.RetryID(id)
+	r, err := sm.Courier.Deliver(ctx, deliver.Input{To: b.name, ID: records.TurnInput(retry), Apply: func(d *journal.Draft) (err error) {
 		switch {
 		case d.Merged != nil:
 			return errMerged(d.Name)
 		case kernel.CurrentTurn(d.State) != "":
 			return check.Refuse(api.Conflict, api.CodeSessionBusy, "session %q is busy with turn %q", ref.Session, kernel.CurrentTurn(d.State))
-		case f.heard && (d.Last == nil || d.Last.Turn != cmp.Or(f.outcome.Joined, id)):
+		case !f.overtaken && f.through < d.Seq:
+			if f, err = sm.failure(ctx, b, id, f.queued.Turn); err != nil {
+				return err
+			}
+		}
+		restored := slices.ContainsFunc(d.Window.Items, func(item ledger.Item) bool { return slices.Contains(f.rolledBack, item.ID) })
+		heard := f.heard || restored
+		if heard && f.overtaken {
 			return check.Refuse(api.Conflict, api.CodeTurnOvertaken, "the conversation has gone on since turn %q; retry the latest turn, or send a new one", id)
 		}
+		q := kernel.Retry(kernel.StoppedTurn{Queued: *f.queued, Ending: f.outcome.Ending, Heard: heard})
+		q.Turn = retry
 		kernel.Queue(d, q, kernel.Enqueue)
 		return nil
 	}})
@@ -56,23 +63,43 @@ func (sm *Manager) Retry(ctx context.Context, c api.Caller, ref api.Ref, id stri
 	if err != nil {
 		return api.Turn{}, err
 	}
-	return sm.turnAt(ctx, r.State, q.Turn)
+	return sm.turnAt(ctx, r.State, retry)
 }
 
-// failure is what a journal says of a failed turn.
+// failure is what a journal says of a turn that failed or was cancelled.
 type failure struct {
 	queued  *journal.TurnQueued
 	outcome journal.Outcome
 	// heard means that the input is in the conversation.
 	heard bool
+	// rolledBack holds the ids that it had there, and has again after a restore.
+	rolledBack []string
+	// overtaken means that another turn has started since, as of the event numbered through.
+	overtaken bool
+	through   uint64
 }
 
-// failure follows the input that the turn named bearer brought, to the end of turn id.
+// failure follows the input that the turn named bearer brought, past the end of turn
+// id, to the start of the next.
 func (sm *Manager) failure(ctx context.Context, b branch, id, bearer string) (f failure, err error) {
-	from, version, err := records.Get[uint64](ctx, sm.DB, records.ClaimKey(b.name, records.TurnInput(bearer)))
-	if err != nil || version == store.Absent {
-		return f, cmp.Or(err, errNoTurn(b.session.ID, id))
+	for from, err := range sm.claims(ctx, b.name, bearer) {
+		if err == nil {
+			f, err = sm.followInput(ctx, b, from, id, bearer)
+		}
+		switch {
+		case err != nil:
+			return f, err
+		case f.queued == nil:
+			continue
+		case f.outcome.Status != journal.Failed && f.outcome.Status != journal.Cancelled:
+			return f, check.Refuse(api.Conflict, api.CodeTurnNotFailed, "turn %q has not failed or been cancelled, so there is nothing to retry", id)
+		}
+		return f, nil
 	}
+	return f, errNoTurn(b.session.ID, id)
+}
+
+func (sm *Manager) followInput(ctx context.Context, b branch, from uint64, id, bearer string) (f failure, err error) {
 	var items []string // the input's ids in the window
 	among := func(ids []string) func(string) bool {
 		return func(item string) bool { return slices.Contains(ids, item) }
@@ -80,6 +107,9 @@ func (sm *Manager) failure(ctx context.Context, b branch, id, bearer string) (f 
 	for r, err := range sm.Journals.Scan(ctx, b.name, from) {
 		if err != nil {
 			return f, err
+		}
+		if e, ok := r.Event.(*journal.RolledBack); ok && slices.ContainsFunc(items, among(e.Drop)) {
+			f.rolledBack = slices.Clone(items)
 		}
 		switch event := r.Event.(type) {
 		case *journal.TurnQueued:
@@ -90,6 +120,7 @@ func (sm *Manager) failure(ctx context.Context, b branch, id, bearer string) (f 
 			if view.Admitted(event).Turn == bearer {
 				items = []string{view.FormatSeq(r.Seq)}
 			}
+			f.overtaken = f.outcome.Turn != ""
 		case *journal.RolledBack:
 			items = slices.DeleteFunc(items, among(event.Drop))
 		case *journal.InputsRevised:
@@ -101,18 +132,13 @@ func (sm *Manager) failure(ctx context.Context, b branch, id, bearer string) (f 
 			}
 		case *journal.TurnEnded:
 			if event.Turn == id && f.queued != nil {
-				f.outcome, f.heard = event.Outcome, len(items) > 0
+				f.outcome = event.Outcome
 			}
 		}
-		if f.outcome.Turn != "" {
+		if f.through = r.Seq; f.overtaken {
 			break
 		}
 	}
-	switch {
-	case f.queued == nil:
-		return f, errNoTurn(b.session.ID, id)
-	case f.outcome.Status != journal.Failed:
-		return f, check.Refuse(api.Conflict, api.CodeTurnNotFailed, "turn %q has not failed, so there is nothing to retry", id)
-	}
+	f.heard = len(items) > 0
 	return f, nil
 }

@@ -144,7 +144,11 @@ func (sm *Manager) Session(ctx context.Context, c api.Caller, ref api.Ref) (api.
 		current, _ := view.LiveTurn(s, id)
 		session.Turn = &current
 	} else if s.Last != nil {
-		session.LastTurn = new(view.EndedTurn(s, s.Last))
+		last, err := view.WholeTurn(ctx, sm.Journals, s, s.Last)
+		if err != nil {
+			return api.Session{}, err
+		}
+		session.LastTurn = &last
 	}
 	return session, nil
 }

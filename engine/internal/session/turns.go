@@ -3,6 +3,7 @@ package session
 import (
 	"cmp"
 	"context"
+	"iter"
 	"slices"
 	"time"
 
@@ -79,42 +80,45 @@ func settled(t api.Turn) bool {
 
 // turnAt returns a turn as of s. One that ended earlier is found from its claim.
 func (sm *Manager) turnAt(ctx context.Context, s *journal.State, id string) (api.Turn, error) {
-	if turn, ok := view.LiveTurn(s, id); ok {
+	if turn, ok := view.LiveTurn(s, id); ok && turn.Ended() {
+		return view.WholeTurn(ctx, sm.Journals, s, s.Last)
+	} else if ok {
 		return turn, nil
 	}
-	// A fork's inherited turns were claimed on its source.
-	for n, limit := s.Name, store.End; limit > 0; {
-		from, version, err := records.Get[uint64](ctx, sm.DB, records.ClaimKey(n, records.TurnInput(id)))
+	for from, err := range sm.claims(ctx, s.Name, id) {
 		if err != nil {
 			return api.Turn{}, err
 		}
-		if version != store.Absent && from < limit {
-			if outcome, err := sm.findOutcome(ctx, s.Name, from, id); err != nil {
-				return api.Turn{}, err
-			} else if outcome != nil {
-				return view.EndedTurn(s, outcome), nil
-			}
-		}
-		origin, err := sm.Journals.Origin(ctx, n)
-		if err != nil {
+		if outcome, err := sm.Journals.Outcome(ctx, s.Name, from, id); err != nil {
 			return api.Turn{}, err
+		} else if outcome != nil {
+			return view.WholeTurn(ctx, sm.Journals, s, outcome)
 		}
-		n, limit = origin.Source, min(limit, origin.At)
 	}
 	return api.Turn{}, errNoTurn(s.Session.ID, id)
 }
 
-// findOutcome looks for a turn's end after an event.
-func (sm *Manager) findOutcome(ctx context.Context, n journal.Name, after uint64, id string) (*journal.Outcome, error) {
-	for r, err := range sm.Journals.Scan(ctx, n, after) {
-		if err != nil {
-			return nil, err
-		}
-		if ended, ok := r.Event.(*journal.TurnEnded); ok && ended.Turn == id {
-			return &ended.Outcome, nil
+// claims yields the events after which a turn may have been queued, the latest first.
+// A fork's inherited turns were claimed on its source.
+func (sm *Manager) claims(ctx context.Context, n journal.Name, id string) iter.Seq2[uint64, error] {
+	return func(yield func(uint64, error) bool) {
+		for limit := store.End; limit > 0; {
+			from, version, err := records.Get[uint64](ctx, sm.DB, records.ClaimKey(n, records.TurnInput(id)))
+			if err != nil {
+				yield(0, err)
+				return
+			}
+			if version != store.Absent && from < limit && !yield(from, nil) {
+				return
+			}
+			origin, err := sm.Journals.Origin(ctx, n)
+			if err != nil {
+				yield(0, err)
+				return
+			}
+			n, limit = origin.Source, min(limit, origin.At)
 		}
 	}
-	return nil, nil
 }
 
 // Turns lists a branch's turns in the order that they were sent.
@@ -140,11 +144,13 @@ func (sm *Manager) Turns(ctx context.Context, c api.Caller, ref api.Ref, p api.P
 		case *journal.TurnQueued:
 			sent = append(sent, &journal.TurnQueued{Turn: event.Turn, Seq: r.Seq})
 			delete(known, event.Turn) // a fork may use an inherited id again
-			if turn, ok := view.LiveTurn(s, event.Turn); ok {
+			if turn, ok := view.LiveTurn(s, event.Turn); ok && (!turn.Ended() || len(s.Last.Unreported) == 0) {
 				known[event.Turn] = turn
 			}
 		case *journal.TurnEnded:
-			known[event.Turn] = view.EndedTurn(s, &event.Outcome)
+			if known[event.Turn], err = view.WholeTurn(ctx, sm.Journals, s, &event.Outcome); err != nil {
+				return page.List, err
+			}
 		}
 		for ; len(sent) > 0 && known[sent[0].Turn].ID != ""; sent = sent[1:] {
 			if !page.Add(known[sent[0].Turn], view.FormatSeq(sent[0].Seq)) {

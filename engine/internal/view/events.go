@@ -71,6 +71,10 @@ func (r *Reader) Event(ctx context.Context, recorded journal.Recorded) (v api.Ev
 		v.Type = "session.created"
 	case *journal.TurnQueued:
 		v.Type, v.TurnID = "turn.queued", event.Turn
+		v.Context = contextOf(event)
+		if event.OutputSchema != "" {
+			v.OutputSchema = json.RawMessage(event.OutputSchema)
+		}
 		v.Text, err = r.waitingText(ctx, recorded.Seq, event.Turn)
 	case *journal.TurnStarted:
 		v.Type, v.TurnID = "turn.started", event.Turn
@@ -80,6 +84,14 @@ func (r *Reader) Event(ctx context.Context, recorded journal.Recorded) (v api.Ev
 		v.Type, v.TurnID, v.Reason = "warning", event.Turn, event.Message
 	case *journal.HookFailed:
 		v.Type, v.TurnID, v.Package, v.Hook, v.Reason = "hook.failed", event.Turn, event.Package, event.Hook, event.Message
+	case *journal.TroubleRelayed:
+		v.Type, v.TurnID, v.Package, v.Hook, v.Reason = "warning", event.Turn, event.Package, event.Hook, event.Message
+		v.SessionID, v.Path = event.Session, event.Path
+		if event.Hook != "" {
+			v.Type = "hook.failed"
+		}
+	case *journal.Restored:
+		v.Type, v.Messages = "window.restored", event.Count
 	case *journal.NestedStarted:
 		v.Type, v.TurnID, v.Call = "nested_call.started", event.Turn, &api.ToolCall{ID: event.Call, Name: event.Name, Input: json.RawMessage(event.Input)}
 	case *journal.NestedFinished:
@@ -104,7 +116,8 @@ func (r *Reader) Event(ctx context.Context, recorded journal.Recorded) (v api.Ev
 	case *journal.TurnEnded:
 		v.Type, v.TurnID = "turn."+string(event.Status), event.Turn
 		v.State = event.State
-		v.Turn = new(EndedTurn(&journal.State{Name: r.name, Session: r.session}, &event.Outcome))
+		v.Turn = new(api.Turn)
+		*v.Turn, err = WholeTurn(ctx, r.journals, &journal.State{Name: r.name, Session: r.session}, &event.Outcome)
 	case *journal.StepStarted:
 		v.Type, v.TurnID, v.Step, v.Attempt = "step.started", event.Turn, event.Step, event.Attempt
 		v.State, v.Mode = &event.State, event.Mode
@@ -150,9 +163,22 @@ func (r *Reader) Event(ctx context.Context, recorded journal.Recorded) (v api.Ev
 		v.Turn = &api.Turn{ID: event.Call, SessionID: event.Child.ID, Branch: journal.Main, Status: api.StatusQueued, WaitingOn: []api.Wait{}}
 	case *journal.ChildReported:
 		v.Type, v.TurnID, v.Agent = "child.completed", event.Turn, event.Child.Agent
-		v.Turn = new(EndedTurn(&journal.State{Name: event.Child.Journal, Session: journal.Session{ID: event.Child.ID}}, &event.Outcome))
+		v.Turn = new(api.Turn)
+		*v.Turn, err = WholeTurn(ctx, r.journals, &journal.State{Name: event.Child.Journal, Session: journal.Session{ID: event.Child.ID}}, &event.Outcome)
 	}
 	return v, err
+}
+
+// contextOf returns a turn's context in the form that it was sent in.
+func contextOf(q *journal.TurnQueued) (blocks []api.ContextBlock) {
+	for _, c := range q.Context {
+		b := api.ContextBlock{Type: c.Type}
+		if !c.Remove {
+			b.Title, b.Content, b.Priority, b.Stability = c.Title, &c.Content, string(c.Priority), string(c.Stability)
+		}
+		blocks = append(blocks, b)
+	}
+	return blocks
 }
 
 // waitingText returns the text of the turn queued at seq, while it waits behind

@@ -122,6 +122,7 @@ interface EventFields {
   "compaction.started": unknown;
   "compaction.completed": { reason: string; usage: Usage };
   "window.rolled_back": unknown;
+  "window.restored": { messages: number };
   "model.invoked": { package: string; usage: Usage };
   "hook.failed": { package: string; hook: string; reason: string };
   "branch.forked": { branch: string };

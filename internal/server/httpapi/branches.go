@@ -42,4 +42,10 @@ func (s *server) branchRoutes() {
 		func(ctx context.Context, c engine.Caller, p *mergeParams, req mergeRequest) (engine.Branch, error) {
 			return s.Engine.Merge(ctx, c, engine.Ref{Session: p.Session, Branch: p.Name}, req.Into)
 		})
+
+	handle(s, apikey.Turns,
+		route{id: "restoreWindow", pattern: "POST /v1/sessions/{id}/restore", summary: "Restore messages that the model's window has lost"},
+		func(ctx context.Context, c engine.Caller, p *BranchParams) (engine.Restoration, error) {
+			return s.Engine.Restore(ctx, c, p.ref())
+		})
 }

@@ -45,7 +45,7 @@ func (s *server) turnRoutes() {
 		})
 
 	handle(s, apikey.Turns,
-		route{id: "retryTurn", pattern: "POST /v1/sessions/{id}/turns/{turn}/retry", summary: "Take up a failed turn in a new one", status: http.StatusAccepted},
+		route{id: "retryTurn", pattern: "POST /v1/sessions/{id}/turns/{turn}/retry", summary: "Take up a failed or cancelled turn in a new one", status: http.StatusAccepted},
 		func(ctx context.Context, c engine.Caller, p *turnParams) (engine.Turn, error) {
 			sent, err := s.Engine.Retry(ctx, c, p.ref(), p.Turn)
 			if err != nil || p.wait() == 0 {

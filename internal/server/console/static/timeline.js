@@ -118,6 +118,7 @@ export class Timeline {
       case "compaction.started": return this.#note("Summarising old messages…");
       case "compaction.completed": return this.#note(`Old messages left the model's window: ${words(e.reason)}.`);
       case "window.rolled_back": return this.#note("What the provider refused has left the model's window.", true);
+      case "window.restored": return this.#note(`Back in the model's window: ${plural(e.messages, "message")}.`);
       case "model.invoked": return this.#note(`The package ${e.package} asked the model.`);
       case "hook.failed": return this.#note(`The ${e.hook} hook of ${e.package} failed: ${e.reason}`, true);
       case "notice": return this.#note(`Tarry told the model: ${e.reason}`);
@@ -232,7 +233,7 @@ export class Timeline {
     const isRoot = !session.parent_session_id;
     this.#retry?.remove();
     const retry = this.#problems.guard(() => post(route("turns", turn.id, "retry"), {}, { branch }));
-    this.#retry = isRoot && turn.status === "failed" ? h("button", { class: "small", onclick: retry }, "Retry") : undefined;
+    this.#retry = isRoot && turn.status !== "completed" ? h("button", { class: "small", onclick: retry }, "Retry") : undefined;
     if (turn.error) this.#log.append(h("p", { class: "problem" }, h("code", {}, turn.error.code), " ", turn.error.message));
     this.#log.append(h("p", { class: "ending" },
       badge(turn.status),
