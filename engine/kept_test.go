@@ -45,7 +45,7 @@ func TestALastAnswerIsHandedOnThroughAChainOfMerges(t *testing.T) {
 func TestEventsShowWhatATurnWasSentWith(t *testing.T) {
 	scenario(t, func(w *world) {
 		w.sayWith("1", "hello", blocks(`[{"type":"cart","title":"Cart","content":"tea","priority":"high"},{"type":"old","content":null}]`))
-		w.equal(w.events(main, "turn.queued")[0].Context, []engine.ContextBlock{
+		w.equal(w.events(main, "turn.queued")[0].Context, &[]engine.ContextBlock{
 			{Type: "cart", Title: "Cart", Content: new("tea"), Priority: "high"}, {Type: "old"},
 		})
 	})
@@ -64,7 +64,7 @@ func TestADescendantsWarningShowsOnceAtTheRoot(t *testing.T) {
 		child := w.children("s")[0].ID
 		warnings := w.events(main, "warning")
 		w.equal([]int{len(warnings), len(w.events(engine.Ref{Session: child}, "warning"))}, []int{1, 0})
-		w.equal([]any{warnings[0].TurnID, warnings[0].SessionID, len(warnings[0].Path)}, []any{"1", w.children(child)[0].ID, 3})
+		w.equal([]any{warnings[0].TurnID, warnings[0].SessionID, warnings[0].Agent}, []any{"1", w.children(child)[0].ID, "shop"})
 		w.contains(warnings[0].Reason, "the token has expired")
 	})
 }

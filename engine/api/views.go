@@ -181,12 +181,12 @@ type Event struct {
 	Request  *Wait        `json:"request,omitempty"`
 	// Agent is set when Turn is a child's.
 	Agent string `json:"agent,omitempty"`
-	// SessionID and Path say which descendant a warning or a hook's failure comes from.
-	SessionID string   `json:"session_id,omitempty"`
-	Path      []string `json:"path,omitempty"`
-	// Context and OutputSchema are those that a turn was sent with.
-	Context      []ContextBlock  `json:"context,omitempty"`
-	OutputSchema json.RawMessage `json:"output_schema,omitempty"`
+	// SessionID is set, with Agent, on a descendant's warning or hook failure.
+	SessionID string `json:"session_id,omitempty"`
+	// Context and OutputSchema are those that a turn was sent with. They are
+	// pointers so that an Event can be compared.
+	Context      *[]ContextBlock  `json:"context,omitempty"`
+	OutputSchema *json.RawMessage `json:"output_schema,omitempty"`
 	// Messages counts those that a restore brought back.
 	Messages int `json:"messages,omitempty"`
 }

@@ -54,6 +54,12 @@ func (w *world) finish() (end ending) {
 		}
 	})
 
+	// The queues are read before their messages expire.
+	if again := w.drain(w.queues.ApprovalsDead); len(again) != 1 {
+		w.Errorf("%d decisions are dead, want the one that is neither yes nor no", len(again))
+	}
+	end.Notified = w.notified()
+
 	w.sweepAfter(31 * 24 * time.Hour) // past retention
 	w.sweepAfter(time.Hour)           // and the purges that follow
 	if timers := must(w.store.Due(ctx, time.Now().AddDate(10, 0, 0), 100))(w); len(timers) > 0 {
@@ -63,23 +69,26 @@ func (w *world) finish() (end ending) {
 		end.Sessions = append(end.Sessions, s.ID)
 	}
 
-	if again := w.drain(w.queues.ApprovalsDead); len(again) != 1 {
-		w.Errorf("%d decisions are dead, want the one that is neither yes nor no", len(again))
-	}
+	end.Notified = append(end.Notified, w.notified()...)
+	end.Paid, end.Charged = slices.Sorted(slices.Values(w.Paid)), w.Charged
+	// Delivery is at least once, and in no order.
+	end.Posted = slices.Compact(slices.Sorted(slices.Values(w.Posted)))
+	end.Notified = slices.Compact(slices.Sorted(slices.Values(end.Notified)))
+	return end
+}
+
+// notified reads every queue, of which only that of notifications may hold anything.
+func (w *world) notified() (gists []string) {
 	for name, q := range named(w.queues) {
 		for _, d := range w.drain(q) {
 			if name != "notifications" {
 				w.Errorf("%s still holds %s", name, d.Body)
 				continue
 			}
-			end.Notified = append(end.Notified, gist(w, []byte(d.Body)))
+			gists = append(gists, gist(w, []byte(d.Body)))
 		}
 	}
-	end.Paid, end.Charged = slices.Sorted(slices.Values(w.Paid)), w.Charged
-	// Delivery is at least once, and in no order.
-	end.Posted = slices.Compact(slices.Sorted(slices.Values(w.Posted)))
-	end.Notified = slices.Compact(slices.Sorted(slices.Values(end.Notified)))
-	return end
+	return gists
 }
 
 func (w *world) sweepAfter(d time.Duration) {

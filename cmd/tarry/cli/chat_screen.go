@@ -139,8 +139,8 @@ func aside(e engine.Event) string {
 	case "compaction.started":
 		return "summarising the conversation"
 	case "warning", "call.warned", "hook.failed":
-		if len(e.Path) > 0 {
-			return "warning from the sub-agent " + e.Path[len(e.Path)-1] + ": " + e.Reason
+		if e.Agent != "" {
+			return "warning from the sub-agent " + e.Agent + ": " + e.Reason
 		}
 		return "warning: " + e.Reason
 	}

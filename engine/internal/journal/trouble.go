@@ -16,10 +16,10 @@ func (s *State) tellRoot(t Trouble) {
 
 // TroubleRelayed is a root's copy of a descendant's Warned or HookFailed.
 type TroubleRelayed struct {
-	// Turn is the root's, and Session the descendant's.
-	Turn    string   `json:"turn,omitempty"`
-	Session string   `json:"session"`
-	Path    []string `json:"path"`
+	// Turn is the root's, and Session and Agent the descendant's.
+	Turn    string `json:"turn,omitempty"`
+	Session string `json:"session"`
+	Agent   string `json:"agent"`
 	Trouble
 }
 

@@ -133,7 +133,7 @@ func Relay(d *journal.Draft, from journal.Session, t journal.Trouble) {
 	if d.Merged != nil {
 		return
 	}
-	e := &journal.TroubleRelayed{Session: from.ID, Path: from.Path(), Trouble: t}
+	e := &journal.TroubleRelayed{Session: from.ID, Agent: from.Agent, Trouble: t}
 	if d.Turn != nil {
 		e.Turn = d.Turn.ID
 	}

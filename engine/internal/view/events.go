@@ -71,9 +71,11 @@ func (r *Reader) Event(ctx context.Context, recorded journal.Recorded) (v api.Ev
 		v.Type = "session.created"
 	case *journal.TurnQueued:
 		v.Type, v.TurnID = "turn.queued", event.Turn
-		v.Context = contextOf(event)
+		if len(event.Context) > 0 {
+			v.Context = new(contextOf(event))
+		}
 		if event.OutputSchema != "" {
-			v.OutputSchema = json.RawMessage(event.OutputSchema)
+			v.OutputSchema = new(json.RawMessage(event.OutputSchema))
 		}
 		v.Text, err = r.waitingText(ctx, recorded.Seq, event.Turn)
 	case *journal.TurnStarted:
@@ -86,7 +88,7 @@ func (r *Reader) Event(ctx context.Context, recorded journal.Recorded) (v api.Ev
 		v.Type, v.TurnID, v.Package, v.Hook, v.Reason = "hook.failed", event.Turn, event.Package, event.Hook, event.Message
 	case *journal.TroubleRelayed:
 		v.Type, v.TurnID, v.Package, v.Hook, v.Reason = "warning", event.Turn, event.Package, event.Hook, event.Message
-		v.SessionID, v.Path = event.Session, event.Path
+		v.SessionID, v.Agent = event.Session, event.Agent
 		if event.Hook != "" {
 			v.Type = "hook.failed"
 		}

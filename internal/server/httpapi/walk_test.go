@@ -52,7 +52,7 @@ var probes = []probe{
 
 	{"POST /v1/agents/{agent}/ai-sdk", apikey.Turns, owned, `/v1/agents/support/ai-sdk {"id":"s","messages":[{"id":"reply-t1","role":"assistant"}]}`},
 	{"POST /v1/sessions/{id}/branches", apikey.Turns, owned, `/v1/sessions/s/branches {"name":"c"}`},
-	{"POST /v1/sessions/{id}/restore", apikey.Turns, owned, "/v1/sessions/s/restore"},
+	{"POST /v1/sessions/{id}/restore", apikey.Turns, owned, "/v1/sessions/failed/restore"},
 	{"POST /v1/sessions/{id}/branches/{name}/merge", apikey.Turns, owned, "/v1/sessions/s/branches/b/merge"},
 	{"POST /v1/sessions/{id}/turns", apikey.Turns, owned, `/v1/sessions/s/turns {"input":"Hi"}`},
 	{"POST /v1/sessions/{id}/turns/{turn}/retry", apikey.Turns, owned, "/v1/sessions/failed/turns/t1/retry"},
