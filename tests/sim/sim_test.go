@@ -19,12 +19,13 @@ var workloads = []func(*world){
 	tellTime,
 	answerLater, serveMCP, receiveWebhooks, addPackages, addSkills, setSchedules, tellUsers, rememberFacts, editFiles, expireSessions,
 	pushAgents, pushSubagents, reviewApprovals, supplyResults, cancelTurns, readTurns, deleteSessions, forkSessions, streamTurns, retryTurns,
+	restoreWindows,
 }
 
 // checks hold whatever the workload.
 var checks = []func(*world, *history){
 	checkFence, checkBusy, checkEndings, checkAnnouncements, checkCalls, checkCeilings, checkGates, checkPrefixes, checkConversations,
-	checkChildren, checkRelays, checkForks, checkMerges,
+	checkChildren, checkRelays, checkForks, checkMerges, checkTrouble,
 }
 
 const (
@@ -137,6 +138,7 @@ var mustReach = []string{
 // rarelyReached are the same, for a long run. In a quick one they would come and go
 // with each change to the engine.
 var rarelyReached = []string{
+	"usage unreported", "relayed hook.failed",
 	"depth 4", "child agent_not_found", "call wait_agents", "call message_agent", "call cancel_agent",
 	"relayed denied", "relayed cancelled", "approval remembered", "grant used", "fork with a child open",
 	"fork repeats with approval", "middleware_failed", "edit refused", "tools kept", "nested call repeated",

@@ -139,6 +139,9 @@ func aside(e engine.Event) string {
 	case "compaction.started":
 		return "summarising the conversation"
 	case "warning", "call.warned", "hook.failed":
+		if e.Agent != "" {
+			return "warning from the sub-agent " + e.Agent + ": " + e.Reason
+		}
 		return "warning: " + e.Reason
 	}
 	return ""
