@@ -22,15 +22,28 @@ var ErrTooCostly = fmt.Errorf("checking it against the schema takes more than %d
 // checks a subschema's format before it goes deeper, so each is given one that counts.
 type meter struct {
 	mu    sync.Mutex
-	steps int
+	ticks int
+}
+
+// ticksPerStep divides a step, for the matching of patterns.
+const ticksPerStep = 512
+
+func (m *meter) spent() bool { return m.ticks > maxSteps*ticksPerStep }
+
+func (m *meter) charge(steps int) { m.tick(steps * ticksPerStep) }
+
+func (m *meter) tick(ticks int) {
+	if m.ticks += ticks; m.spent() {
+		panic(ErrTooCostly)
+	}
 }
 
 func (m *meter) run(validate func() error) (err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.steps = 0
+	m.ticks = 0
 	defer func() {
-		if m.steps > maxSteps {
+		if m.spent() {
 			err, _ = recover().(error)
 		}
 	}()
@@ -76,17 +89,14 @@ func (m *meter) format(s *jsonschema.Schema) *jsonschema.Format {
 	}
 	cost := 1 + len(s.AllOf) + len(s.AnyOf) + len(s.OneOf)
 	return &jsonschema.Format{Name: format.Name, Validate: func(value any) error {
-		m.steps += cost
+		m.charge(cost)
 		switch value := value.(type) {
 		case []any:
-			m.steps += len(value)
+			m.charge(len(value))
 		case map[string]any:
-			m.steps += len(value)
+			m.charge(len(value))
 		case string:
-			m.steps += len(value) / 256
-		}
-		if m.steps > maxSteps {
-			panic(ErrTooCostly)
+			m.charge(len(value) / 256)
 		}
 		return format.Validate(value)
 	}}

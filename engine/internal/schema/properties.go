@@ -18,7 +18,7 @@ func (s *Schema) Properties() []string { return group(nil).with(s.root).names() 
 // property. A schema would leave its value unchecked, and a decoder such as
 // Go's would then read it as that property.
 func (s *Schema) CheckCase(value any) error {
-	return summarize(group(nil).with(s.root).caseFaults(value, nil))
+	return s.meter.run(func() error { return summarize(group(nil).with(s.root).caseFaults(value, nil)) })
 }
 
 // group is every schema that may apply to one value.

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -23,8 +22,15 @@ const (
 	maxFaultLength = 300
 )
 
-// maxSize bounds a schema, in bytes. Compiling takes time in its square.
-const maxSize = 64 << 10
+// Limits on a schema, in bytes. Compiling takes time in the square of its structure,
+// which is all but its descriptions.
+const (
+	maxSize      = 512 << 10
+	maxStructure = 64 << 10
+)
+
+// ErrTooLarge means that a schema was refused for its size.
+var ErrTooLarge = fmt.Errorf("over the limit of %d KiB, or %d KiB with descriptions", maxStructure>>10, maxSize>>10)
 
 // location is the address that the compiler knows a schema by.
 const location = "schema:///schema"
@@ -39,13 +45,33 @@ type Schema struct {
 // only point inside it: no file or URL is ever loaded.
 func Compile(text []byte) (*Schema, error) {
 	if len(text) > maxSize {
-		return nil, fmt.Errorf("%d bytes are over the limit of %d KiB", len(text), maxSize>>10)
+		return nil, fmt.Errorf("%d bytes are %w", len(text), ErrTooLarge)
 	}
 	document, err := Parse(string(text))
 	if err != nil {
 		return nil, err
 	}
+	if size := len(text) - described(document); size > maxStructure {
+		return nil, fmt.Errorf("%d bytes are %w", size, ErrTooLarge)
+	}
 	return compile(document, maxPatterns)
+}
+
+// described returns the size of the descriptions in a schema.
+func described(value any) (size int) {
+	switch value := value.(type) {
+	case []any:
+		for _, item := range value {
+			size += described(item)
+		}
+	case map[string]any:
+		text, _ := value["description"].(string)
+		size = len(text)
+		for _, member := range value {
+			size += described(member)
+		}
+	}
+	return size
 }
 
 // CompileStored is Compile with no limits, for a schema that Compile accepted
@@ -62,7 +88,8 @@ func compile(document any, patternLimit int) (*Schema, error) {
 	compiler := jsonschema.NewCompiler()
 	compiler.DefaultDraft(jsonschema.Draft2020)
 	compiler.UseLoader(jsonschema.SchemeURLLoader{})
-	patterns := patterns{compiled: map[string]*regexp.Regexp{}, limit: patternLimit}
+	s := &Schema{}
+	patterns := patterns{compiled: map[string]*pattern{}, limit: patternLimit, meter: &s.meter}
 	compiler.UseRegexpEngine(patterns.compile)
 	if err := compiler.AddResource(location, document); err != nil {
 		return nil, err
@@ -80,7 +107,7 @@ func compile(document any, patternLimit int) (*Schema, error) {
 	if err != nil {
 		return nil, errors.New(strings.ReplaceAll(err.Error(), location, ""))
 	}
-	s := &Schema{root: root}
+	s.root = root
 	s.meter.attach(append(dynamicTargets(compiler, document, location+"#"), root)...)
 	patterns.compiled = nil
 	return s, nil
