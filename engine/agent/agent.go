@@ -45,6 +45,8 @@ type Agent struct {
 	Retention time.Duration
 	// OutputSchema, if set, is the JSON Schema of a turn's answer.
 	OutputSchema json.RawMessage
+	// Warnings are for whoever pushes the agent. None stops it from running.
+	Warnings []string
 }
 
 // Tool returns the tool of that name.

@@ -141,7 +141,7 @@ func (a *Agent) read(f field) {
 	a.addImpliedBuiltins(f)
 	unpriced := func(m model.Config) bool { return m.Price == nil }
 	if limits, _ := f.get("limits"); a.Limits.CostUSD > 0 && (unpriced(a.Model) || slices.ContainsFunc(a.Fallbacks, unpriced)) {
-		limits.lint("cost_usd needs model.price, for each fallback too")
+		limits.lint("cost_usd needs model.price, for each fallback too, unless the model is a well-known one at its maker's own address")
 	}
 	if policy, ok := f.get("policy"); ok {
 		a.Policy.read(policy, a.Tools)

@@ -82,7 +82,7 @@ limits: {steps: 1, tool_calls: 2, pending_approvals: 3}
 		"Helps", "Be kind.",
 		model.Config{
 			Provider: "openai-compatible", Name: "qwen3", BaseURL: "http://127.0.0.1:8080/v1",
-			APIKeySecret: "prod/OpenAICompatibleModelKey2", ContextWindow: 32000, MaxOutputTokens: 4096,
+			APIKeySecret: "prod/OpenAICompatibleModelKey2", ContextWindow: 32000, MaxOutputTokens: 4096, Timeout: 10 * time.Minute,
 			Price:   &model.Price{Input: 3, Output: 15, CacheRead: new(0.3), CacheWrite: new(0.0)},
 			Options: []byte(`{"temperature":0.10,"seed":12345678901234567890123,"stop":["<end>",null,"2026-01-02","no",true]}`),
 		},

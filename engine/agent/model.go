@@ -25,10 +25,10 @@ const (
 
 func (a *Agent) readModels(f field) {
 	a.FallbackAfter = defaultFallbackAfter
-	a.Model = readModel(f, keys{
+	a.Model = a.readModel(f, keys{
 		"fallback": func(f field) {
 			for _, item := range f.listUpTo(maxFallbacks) {
-				a.Fallbacks = append(a.Fallbacks, readModel(item, nil))
+				a.Fallbacks = append(a.Fallbacks, a.readModel(item, nil))
 			}
 		},
 		"fallback_after": func(f field) { a.FallbackAfter = f.duration(day) },
@@ -36,8 +36,8 @@ func (a *Agent) readModels(f field) {
 }
 
 // readModel reads one model. more has the keys that only the first may have.
-func readModel(f field, more keys) model.Config {
-	c := model.Config{ContextWindow: defaultContextWindow, Timeout: defaultModelTimeout}
+func (a *Agent) readModel(f field, more keys) model.Config {
+	c := model.Config{Timeout: defaultModelTimeout}
 	readers := keys{
 		"headers":           func(f field) { c.Headers = readHeaders(f) },
 		"timeout":           func(f field) { c.Timeout = f.duration(maxModelTimeout) },
@@ -66,6 +66,7 @@ func readModel(f field, more keys) model.Config {
 		f.require("name")
 		c.APIKeySecret = cmp.Or(c.APIKeySecret, strings.ToUpper(c.Provider)+"_API_KEY")
 	}
+	a.completeModel(&c)
 	return c
 }
 

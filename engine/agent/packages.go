@@ -1,9 +1,6 @@
 package agent
 
 import (
-	"bytes"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"path"
@@ -109,33 +106,14 @@ func (a *Agent) equip(health map[string]pack.Health, m mode) (*Agent, error) {
 }
 
 // addTool appends a tool that agent.yaml does not declare.
-func (a *Agent) addTool(t Tool, m mode) (err error) {
+func (a *Agent) addTool(t Tool, m mode) error {
 	if _, taken := a.Tool(t.Name); taken {
 		return fmt.Errorf("the agent already has a tool named %s", t.Name)
 	}
-	if t.InputSchema, err = objectSchema(t.InputSchema); err == nil {
-		t.schema, err = m.compile(t.InputSchema)
-	}
-	if err != nil {
+	if err := t.adoptSchema(m); err != nil {
 		return fmt.Errorf("the input schema of %s: %w", t.Name, err)
 	}
 	t.permission.kind = t.Name
 	a.Tools = append(a.Tools, t)
 	return nil
-}
-
-// objectSchema returns a schema that says it is of an object, as providers insist.
-func objectSchema(text json.RawMessage) (json.RawMessage, error) {
-	var fields map[string]json.RawMessage
-	var compact bytes.Buffer
-	if json.Unmarshal(text, &fields) != nil || len(fields) == 0 || json.Compact(&compact, text) != nil {
-		return json.RawMessage(`{"type":"object","properties":{}}`), nil
-	}
-	switch string(fields["type"]) {
-	case `"object"`:
-		return compact.Bytes(), nil
-	case "":
-		return append([]byte(`{"type":"object",`), compact.Bytes()[1:]...), nil
-	}
-	return nil, errors.New("its type must be object")
 }

@@ -29,6 +29,8 @@ type MCPTool struct {
 	Name        string          `json:"name"`
 	Description string          `json:"description,omitempty"`
 	InputSchema json.RawMessage `json:"input_schema,omitempty"`
+	// Instructions are its server's, and the same on each of its tools. They are stored once, apart.
+	Instructions string `json:"-"`
 }
 
 // MCPCall says where an MCP tool is.

@@ -81,15 +81,20 @@ func (t *Tool) readSchema(f field) {
 	checkKeywords(f, allowUnknown)
 	t.InputSchema = f.json()
 	t.schema = f.compile(t.InputSchema)
+	t.honourNullable(f.problems.mode)
 }
 
 // Check validates the arguments that a model gave, and returns them as the
-// compact JSON object to run. No arguments at all are {}, and an object that
-// was encoded as a string is unwrapped. The error is written for the model.
+// compact JSON object to run. No arguments at all are {}, and slips that have one
+// meaning are mended. The error is written for the model.
 func (t *Tool) Check(input string) (string, error) {
 	input, object, err := parseInput(input)
 	if err == nil {
-		err = t.schema.Validate(object)
+		if err = t.schema.Validate(object); err != nil && !errors.Is(err, schema.ErrTooCostly) {
+			if mended, ok := t.schema.Mend(input); ok {
+				input, err = mended, nil
+			}
+		}
 	}
 	var compact bytes.Buffer
 	if err == nil {

@@ -190,6 +190,9 @@ type Generation struct {
 	Description string    `json:"description"`
 	Current     bool      `json:"current"`
 	PushedAt    time.Time `json:"pushed_at"`
+	// Warnings is set by a push or a check that has any. It is a pointer so that
+	// generations can be compared with ==.
+	Warnings *[]string `json:"warnings,omitempty" doc:"From a push: what may be wrong, though the agent runs."`
 }
 
 // Schedule sends its prompt to a branch as a turn, once or again and again.

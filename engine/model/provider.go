@@ -42,6 +42,9 @@ type Config struct {
 	Headers map[string]string `json:"headers,omitempty"`
 	// Timeout bounds one request, which the engine enforces.
 	Timeout time.Duration `json:"timeout,omitempty"`
+	// OutputLimit is the most that the model can write in a reply, or 0 if that is not
+	// known. It is a ceiling for a provider's default, and no reason to send one.
+	OutputLimit int `json:"-"`
 }
 
 // Request is everything that a model is shown for one step. A provider must

@@ -38,12 +38,18 @@ type Price struct {
 	Output     float64  `json:"output"`
 	CacheRead  *float64 `json:"cache_read,omitempty"`
 	CacheWrite *float64 `json:"cache_write,omitempty"`
+	// Long, if set, is the price of a whole request whose prompt is over LongAfter tokens.
+	Long      *Price `json:"long,omitempty"`
+	LongAfter int    `json:"long_after,omitempty"`
 }
 
-// Cost returns what u costs in US dollars. Without a price that is 0.
+// Cost returns what one request costs in US dollars. Without a price that is 0.
 func (p *Price) Cost(u Usage) float64 {
 	if p == nil {
 		return 0
+	}
+	if p.Long != nil && u.InputTokens+u.CacheReadTokens+u.CacheWriteTokens > p.LongAfter {
+		return p.Long.Cost(u)
 	}
 	orInput := func(price *float64) float64 {
 		if price == nil {

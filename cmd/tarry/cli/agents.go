@@ -114,6 +114,7 @@ func (a *app) pushFolder(ctx context.Context, push pushFunc, f folder) (engine.G
 	g, err := f.submit(ctx, push)
 	if err == nil {
 		a.noteLeftOut(f)
+		a.noteWarnings(f.name, g.Warnings)
 	} else if ctx.Err() == nil && !errors.Is(err, client.ErrUnreachable) {
 		a.notef("Agent %s was not pushed: %s%s", termtext.Line(f.name), termtext.Block(err.Error()), hint(err))
 	}
@@ -123,6 +124,15 @@ func (a *app) pushFolder(ctx context.Context, push pushFunc, f folder) (engine.G
 func (a *app) noteLeftOut(f folder) {
 	if paths := f.files.LeftOut(); len(paths) > 0 {
 		a.notef("Agent %s: left out for not being UTF-8 text: %s", termtext.Line(f.name), termtext.Line(firstFew(paths)))
+	}
+}
+
+func (a *app) noteWarnings(name string, warnings *[]string) {
+	if warnings == nil {
+		return
+	}
+	for _, warning := range *warnings {
+		a.notef("Agent %s: warning: %s", termtext.Line(name), termtext.Line(warning))
 	}
 }
 

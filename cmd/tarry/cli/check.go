@@ -13,10 +13,11 @@ import (
 
 // verdict is what "check --json" says of one agent.
 type verdict struct {
-	Name       string   `json:"name"`
-	Generation string   `json:"generation,omitempty"`
-	Error      string   `json:"error,omitempty"`
-	LeftOut    []string `json:"left_out,omitempty"`
+	Name       string    `json:"name"`
+	Generation string    `json:"generation,omitempty"`
+	Error      string    `json:"error,omitempty"`
+	LeftOut    []string  `json:"left_out,omitempty"`
+	Warnings   *[]string `json:"warnings,omitempty"`
 }
 
 func (a *app) check() *cobra.Command {
@@ -44,7 +45,7 @@ Nothing is stored, and no model, tool or secret is tried.`,
 			if ctx.Err() != nil {
 				return ctx.Err()
 			}
-			if verdicts[i] = (verdict{Name: f.name, Generation: g.ID, LeftOut: f.files.LeftOut()}); err != nil {
+			if verdicts[i] = (verdict{Name: f.name, Generation: g.ID, LeftOut: f.files.LeftOut(), Warnings: g.Warnings}); err != nil {
 				verdicts[i] = verdict{Name: f.name, Error: err.Error()}
 				broken++
 			}
@@ -57,6 +58,7 @@ Nothing is stored, and no model, tool or secret is tried.`,
 				}
 				a.printf("Agent %s is valid, as generation %s.", v.Name, v.Generation)
 				a.noteLeftOut(folders[i])
+				a.noteWarnings(v.Name, v.Warnings)
 			}
 		})
 		if broken > 0 {

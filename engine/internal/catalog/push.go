@@ -33,7 +33,7 @@ func (cat *Catalog) Push(ctx context.Context, name string, files agent.Files) (a
 	}
 	head, _, err := records.Get[records.Push](ctx, cat.db, records.AgentKey(name))
 	if err != nil || head.ID == a.Generation {
-		return generationView(head, name, head.ID), err
+		return withWarnings(generationView(head, name, head.ID), a), err
 	}
 	health, err := cat.checkHealth(ctx, a)
 	if err != nil {
@@ -46,7 +46,15 @@ func (cat *Catalog) Push(ctx context.Context, name string, files agent.Files) (a
 	if err != nil {
 		return api.Generation{}, fmt.Errorf("store agent %s: %w", name, err)
 	}
-	return cat.promote(ctx, a, byPush)
+	g, err := cat.promote(ctx, a, byPush)
+	return withWarnings(g, a), err
+}
+
+func withWarnings(g api.Generation, a *agent.Agent) api.Generation {
+	if len(a.Warnings) > 0 {
+		g.Warnings = &a.Warnings
+	}
+	return g
 }
 
 // Check makes the checks of Push, and stores nothing. It needs only Config.Packages.
@@ -56,7 +64,7 @@ func (cat *Catalog) Check(ctx context.Context, name string, files agent.Files) (
 		return api.Generation{}, errAgent(err)
 	}
 	_, err = cat.checkHealth(ctx, a)
-	return api.Generation{Agent: name, ID: a.Generation, Description: a.Description}, err
+	return withWarnings(api.Generation{Agent: name, ID: a.Generation, Description: a.Description}, a), err
 }
 
 // checkHealth runs the health check of each package.
