@@ -261,7 +261,7 @@ func TestOutputIsValidatedAndRepaired(t *testing.T) {
 func TestAnUploadIsCopiedInFromTheTenantsOwnFolder(t *testing.T) {
 	scenario(t, func(w *world) {
 		send := func(key string) error {
-			w.check(w.store.PutBlob(w.Context(), key, []byte("picture")))
+			w.check(w.store.PutBlob(w.Context(), key, []byte("\x89PNG\r\n\x1a\npicture")))
 			req := request("", "")
 			req.Input = fmt.Appendf(nil, `[{"type":"image","media_type":"image/png","s3":%q}]`, key)
 			_, err := w.process().Send(w.Context(), caller, main, req)
@@ -271,7 +271,7 @@ func TestAnUploadIsCopiedInFromTheTenantsOwnFolder(t *testing.T) {
 		w.refused(send("uploads/acme/../other/a.png"), "invalid_request")
 		w.check(send("uploads/acme/a.png"))
 		w.work()
-		w.equal(string(w.requests[0].Messages[0].Parts[0].Data), "picture")
+		w.equal(string(w.requests[0].Messages[0].Parts[0].Data), "\x89PNG\r\n\x1a\npicture")
 	})
 }
 

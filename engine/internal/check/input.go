@@ -21,12 +21,6 @@ const (
 	maxSchema = 64 << 10
 )
 
-// MediaTypes lists the files that an input may hold.
-var MediaTypes = map[model.PartType][]string{
-	model.Image:    {"image/png", "image/jpeg", "image/gif", "image/webp"},
-	model.Document: {"application/pdf", "text/plain", "text/markdown", "text/csv", "text/html"},
-}
-
 // inputPart is a part as callers write it.
 type inputPart struct {
 	Type      model.PartType `json:"type"`
@@ -36,7 +30,8 @@ type inputPart struct {
 	S3        string         `json:"s3"`
 }
 
-// parseInput reads a turn's input: a string, or a list of parts.
+// parseInput reads a turn's input: a string, or a list of parts. Files keep the labels
+// and bytes that they came with, until Attachments reads them.
 func parseInput(raw json.RawMessage) ([]model.Part, error) {
 	if !Given(raw) {
 		return nil, Invalid("input", "is required")
@@ -70,8 +65,7 @@ func parseInput(raw json.RawMessage) ([]model.Part, error) {
 }
 
 func (p inputPart) part() (model.Part, error) {
-	allowed, isMedia := MediaTypes[p.Type]
-	mediaType, _, _ := strings.Cut(strings.ToLower(p.MediaType), ";")
+	_, isMedia := MediaTypes[p.Type]
 	switch {
 	case p.Type == model.Text && (strings.TrimSpace(p.Text) == "" || p.Data != "" || p.S3 != ""):
 		return model.Part{}, fmt.Errorf("a text part needs text, and takes no data")
@@ -81,18 +75,16 @@ func (p inputPart) part() (model.Part, error) {
 		return model.Part{}, fmt.Errorf("type: %.40q is not text, image or document", p.Type)
 	case p.Text != "":
 		return model.Part{}, fmt.Errorf("text: belongs in a part of its own")
-	case !slices.Contains(allowed, mediaType):
-		return model.Part{}, fmt.Errorf("media_type: %.40q is not one of %s", p.MediaType, strings.Join(allowed, ", "))
 	case p.S3 != "" && p.Data != "":
 		return model.Part{}, fmt.Errorf("give data or s3, not both")
 	case p.S3 != "":
-		return model.Part{Type: p.Type, MediaType: mediaType, Text: p.S3}, nil // until fetchUploads
+		return model.Part{Type: p.Type, MediaType: p.MediaType, Text: p.S3}, nil // until fetchUploads
 	}
 	data, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(p.Data, "=\r\n"))
 	if err != nil || len(data) == 0 {
 		return model.Part{}, fmt.Errorf("data: must be the %s in base64, without a data: prefix", p.Type)
 	}
-	return model.Part{Type: p.Type, MediaType: mediaType, Data: data}, nil
+	return model.Part{Type: p.Type, MediaType: p.MediaType, Data: data}, nil
 }
 
 // parseContext reads a turn's changes to the callers' blocks.

@@ -72,7 +72,8 @@ func ToolResult(r api.ToolResult) (tool.Result, error) {
 	return result, Text("content", result.Content, tool.MaxResult)
 }
 
-// Turn checks a request, and returns it as it will wait in the inbox.
+// Turn checks a request, and returns it as it will wait in the inbox once its files
+// have been through Attachments.
 func Turn(req api.TurnRequest) (q journal.TurnQueued, err error) {
 	if q.Parts, err = parseInput(req.Input); err != nil {
 		return q, err
@@ -87,7 +88,13 @@ func Turn(req api.TurnRequest) (q journal.TurnQueued, err error) {
 		return q, Invalid("when_busy", "%.40q is not queue, steer, interrupt or reject", req.WhenBusy)
 	}
 	q.Stream = req.Stream
-	body, err := codec.Marshal(q)
+	// Stored digests are of labels without their parameters, and of bytes as they were sent.
+	digested := q
+	digested.Parts = slices.Clone(q.Parts)
+	for i, p := range q.Parts {
+		digested.Parts[i].MediaType = bareType(p.MediaType)
+	}
+	body, err := codec.Marshal(digested)
 	q.Turn, q.Digest = cmp.Or(req.ID, "turn_"+ident.Random()), ident.Derive(string(body), cmp.Or(req.WhenBusy, "queue"), schema.Canonical(string(req.Metadata)))
 	return q, cmp.Or(err, ID("id", q.Turn))
 }

@@ -27,6 +27,9 @@ func (sm *Manager) Send(ctx context.Context, c api.Caller, ref api.Ref, req api.
 	if err = cmp.Or(err, check.SessionFields(&req.SessionFields, c), sm.Courier.CanWake()); err != nil {
 		return api.Turn{}, err
 	}
+	if err := sm.refuseAttachments(ctx, c, ref.Session, req.ID, q.Parts); err != nil {
+		return api.Turn{}, err
+	}
 	if branchName(ref) != journal.Main { // a new session could not have it
 		if _, err := sm.Find(ctx, c, ref.Session); err != nil {
 			return api.Turn{}, err

@@ -19,7 +19,7 @@ const maxUploads = 16 << 20
 
 // fetchUploads copies in the files that parts give by address, so that the
 // conversation stays the same whatever becomes of them. A tenant reaches only
-// its own folder.
+// its own folder. Every file, inline ones too, is then read for what it is.
 func (sm *Manager) fetchUploads(ctx context.Context, tenant string, parts []model.Part) ([]model.Part, error) {
 	parts = slices.Clone(parts)
 	folder, total := "uploads/"+tenant+"/", 0
@@ -43,5 +43,20 @@ func (sm *Manager) fetchUploads(ctx context.Context, tenant string, parts []mode
 		}
 		parts[i].Text, parts[i].Data = "", data
 	}
-	return parts, nil
+	return check.Attachments(parts)
+}
+
+// refuseAttachments refuses a bad inline file before a session is made for it. A turn
+// that may be a repeat is left to fetchUploads, which only a new one reaches: the first
+// may have been taken under other rules.
+func (sm *Manager) refuseAttachments(ctx context.Context, c api.Caller, session, turn string, parts []model.Part) error {
+	_, refusal := check.Attachments(parts)
+	if refusal == nil || turn == "" {
+		return refusal
+	}
+	_, err := sm.Find(ctx, c, session)
+	if check.IsKind(err, api.NotFound) {
+		return refusal
+	}
+	return err
 }
