@@ -7,6 +7,8 @@ import "github.com/tarry-run/tarry/engine/agent"
 type Pinned struct {
 	Digest string          `json:"digest"`
 	Tools  []agent.MCPTool `json:"tools,omitempty"`
+	// Instructions has what each server says of its tools, by the server's name.
+	Instructions map[string]string `json:"instructions,omitempty"`
 }
 
 func (e *Pinned) apply(s *State) error {

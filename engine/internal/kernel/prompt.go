@@ -161,6 +161,7 @@ func (k *kernel) blocks(callers, prepared []ledger.Block) []ledger.Block {
 	own(ledger.Block{Type: ledger.ConversationSummary, Priority: ledger.High, Title: "The conversation before this point", Content: k.Window.Summary})
 	own(ledger.Block{Type: ledger.TaskSnapshot, Priority: ledger.High, Title: "Your task list", Content: k.Window.Tasks})
 	if k.Turn != nil {
+		own(k.serverInstructions())
 		own(ledger.Block{
 			Type: "output_schema", Priority: ledger.Critical, Content: k.outputSchema(),
 			Title: "Your final answer must be one JSON value that passes this JSON Schema, and nothing else",

@@ -6,7 +6,6 @@ package mcp
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 
@@ -45,14 +44,17 @@ func (c *Client) ListTools(ctx context.Context, server agent.MCPServer) ([]agent
 	hidden := redact.New(s.credentials.Bearer)
 	var tools []agent.MCPTool
 	var cursor string
+	instructions := hidden.Redact(s.InitializeResult().Instructions)
 	for range maxPages {
 		page, err := s.ListTools(ctx, &sdk.ListToolsParams{Cursor: cursor})
 		if err != nil {
 			return nil, s.explain(ctx, err)
 		}
+		schemas := s.verbatim.schemas()
 		for _, t := range page.Tools {
-			schema, _ := json.Marshal(t.InputSchema) // it was decoded from JSON
-			tools = append(tools, agent.MCPTool{Name: t.Name, Description: hidden.Redact(t.Description), InputSchema: []byte(hidden.Redact(string(schema)))})
+			tools = append(tools, agent.MCPTool{
+				Name: t.Name, Description: hidden.Redact(t.Description), InputSchema: []byte(hidden.Redact(schemas[t.Name])), Instructions: instructions,
+			})
 		}
 		if len(tools) > maxTools {
 			return nil, fmt.Errorf("it has more than the limit of %d tools", maxTools)
@@ -87,7 +89,7 @@ func (c *Client) Run(ctx context.Context, t *agent.Tool, call tool.Call) (tool.R
 		Meta: sdk.Meta{"tarry/call": origin{call.ID, call.Tenant, call.User, call.Session, call.Approval}},
 	})
 	if err == nil {
-		return result(answer, s.credentials.Redactor()), nil
+		return result(answer, s.verbatim.take(), s.credentials.Redactor()), nil
 	}
 	cause, refusal := s.explain(ctx, err), serverError(err)
 	switch {

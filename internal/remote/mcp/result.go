@@ -4,16 +4,20 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"reflect"
+	"slices"
 	"strings"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/tidwall/gjson"
 
 	"github.com/tarry-run/tarry/engine/tool"
 	"github.com/tarry-run/tarry/internal/remote/redact"
 )
 
-// result puts an answer as text, a part a line. What is not text is described.
-func result(answer *sdk.CallToolResult, hidden redact.Redactor) tool.Result {
+// result puts an answer as text, a part a line. What is not text is described. data is
+// the structured content, as the server wrote it.
+func result(answer *sdk.CallToolResult, data string, hidden redact.Redactor) tool.Result {
 	if answer.NeedsInput() {
 		return tool.Result{Content: "The tool did not finish: its MCP server asked for more input, which Tarry cannot give.", IsError: true}
 	}
@@ -21,28 +25,39 @@ func result(answer *sdk.CallToolResult, hidden redact.Redactor) tool.Result {
 	for _, content := range answer.Content {
 		parts = append(parts, describe(content))
 	}
-	if answer.StructuredContent != nil && !repeatsText(answer) {
-		var data strings.Builder
-		encoder := json.NewEncoder(&data)
-		encoder.SetEscapeHTML(false)
-		_ = encoder.Encode(answer.StructuredContent) // it was decoded from JSON
-		parts = append(parts, strings.TrimSpace(data.String()))
+	if data != "" && data != "null" && !repeats(parts, data) {
+		parts = append(parts, data)
 	}
 	return tool.Result{Content: strings.ToValidUTF8(hidden.Redact(strings.Join(parts, "\n")), "\ufffd"), IsError: answer.IsError}
 }
 
-// repeatsText reports whether the structured content is also there as text. The
+// repeats reports whether all of the structured content is also there as text. The
 // specification asks for that, but some servers give only a summary.
-func repeatsText(answer *sdk.CallToolResult) bool {
-	// Python's SDK wraps a value that is not an object as {"result": value}.
-	fields, _ := answer.StructuredContent.(map[string]any)
-	for _, content := range answer.Content {
-		part, ok := content.(*sdk.TextContent)
-		if ok && (json.Valid([]byte(part.Text)) || len(fields) == 1 && fields["result"] == part.Text) {
+func repeats(parts []string, data string) bool {
+	says := func(part string, value gjson.Result) bool {
+		if value.Type == gjson.String && value.Str == part {
 			return true
 		}
+		return json.Valid([]byte(part)) && reflect.DeepEqual(decode(part), decode(value.Raw))
 	}
-	return false
+	whole := gjson.Parse(data)
+	if slices.ContainsFunc(parts, func(part string) bool { return says(part, whole) }) {
+		return true
+	}
+	// Python's SDK wraps a value that is not an object as {"result": value}, and gives a
+	// list's items a part each.
+	wrapped := whole.Get("result")
+	if data != `{"result":`+wrapped.Raw+`}` || len(parts) == 0 {
+		return false
+	}
+	return says(parts[0], wrapped) || slices.EqualFunc(parts, wrapped.Array(), says)
+}
+
+func decode(text string) (value any) {
+	decoder := json.NewDecoder(strings.NewReader(text))
+	decoder.UseNumber()
+	_ = decoder.Decode(&value) // it is valid
+	return value
 }
 
 func describe(content sdk.Content) string {

@@ -31,6 +31,7 @@ type session struct {
 	url         string
 	credentials credential.Set
 	transport   *http.Transport
+	verbatim    verbatim
 
 	// taken means that the server may have started a call.
 	taken atomic.Bool
@@ -50,11 +51,11 @@ func (c *Client) open(ctx context.Context, to agent.HTTP) (*session, error) {
 		Capabilities:   &sdk.ClientCapabilities{},
 		MultiRoundTrip: &sdk.MultiRoundTripOptions{Disabled: true}, // it would send a call again
 	})
-	s.ClientSession, err = client.Connect(ctx, &sdk.StreamableClientTransport{
+	s.ClientSession, err = client.Connect(ctx, s.verbatim.tap(&sdk.StreamableClientTransport{
 		// The SDK follows a redirect only within the origin, as from /mcp to /mcp/.
 		Endpoint: to.URL, HTTPClient: &http.Client{Transport: s},
 		DisableStandaloneSSE: true, MaxEventSize: -1,
-	}, nil)
+	}), nil)
 	if err != nil {
 		s.transport.CloseIdleConnections()
 		return nil, s.explain(ctx, err)
