@@ -50,3 +50,11 @@ func TestAFileIsReadForWhatItIs(t *testing.T) {
 		}
 	}
 }
+
+func TestATurnWithFilesKeepsItsReleasedDigest(t *testing.T) {
+	q, err := Turn(api.TurnRequest{Input: []byte(`[{"type":"document","media_type":"Text/CSV; charset=latin1","data":"Y2Fm6Q=="},` +
+		`{"type":"image","media_type":"image/png","s3":"uploads/a/b"}]`)})
+	if err != nil || q.Digest != "75642c61f898d6fc625a7ce9" {
+		t.Errorf("got %s, %v", q.Digest, err)
+	}
+}

@@ -20,8 +20,11 @@ const (
 	nodeTicks = 4 * runeTicks
 )
 
-// maxECMAScript bounds a pattern, in bytes. Parsing can take time in its square.
-const maxECMAScript = 16 << 10
+// Limits on a pattern. Parsing takes time in the cube of how deep its groups nest.
+const (
+	maxECMAScript  = 16 << 10
+	maxParentheses = 200
+)
 
 // maxChoices bounds the alternatives that a match keeps to go back to.
 const maxChoices = 1 << 19
@@ -29,6 +32,9 @@ const maxChoices = 1 << 19
 // parseECMAScript reads a pattern as JavaScript does with the u flag, or else without
 // it, or else with the additions of Python and Rust, which pydantic passes on.
 func parseECMAScript(text string) (root *syntax.RegexNode, err error) {
+	if len(text) > maxECMAScript || strings.Count(text, "(") > maxParentheses {
+		return nil, fmt.Errorf("a pattern that is not in Go's syntax is over the limit of %d KiB or %d opening parentheses", maxECMAScript>>10, maxParentheses)
+	}
 	dialects := []syntax.RegexOptions{syntax.ECMAScript | syntax.Unicode, syntax.ECMAScript, syntax.RE2}
 	if slices.ContainsFunc([]string{`\p{`, `\P{`, `\x{`, `\u{`, `\A`, `\Z`, `\z`}, func(escape string) bool { return strings.Contains(text, escape) }) {
 		dialects = slices.Delete(dialects, 1, 2) // it would take these for plain letters

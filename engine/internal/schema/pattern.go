@@ -43,8 +43,6 @@ func (p *patterns) parse(text string) (re *pattern, err error) {
 	re = &pattern{text: text, size: len(text), meter: p.meter}
 	if tree, notGo := syntax.Parse(text, syntax.Perl); notGo == nil {
 		re.size = expandedSize(tree)
-	} else if len(text) > maxECMAScript {
-		return nil, fmt.Errorf("a pattern that is not in Go's syntax is over the limit of %d KiB", maxECMAScript>>10)
 	} else if re.tree, err = parseECMAScript(text); err != nil {
 		return nil, err
 	}

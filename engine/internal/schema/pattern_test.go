@@ -118,3 +118,10 @@ func TestTheCountedMatchAgreesWithTheLibrary(t *testing.T) {
 		t.Errorf("only %d matches were compared", compared)
 	}
 }
+
+func TestAPatternThatWouldTakeLongToParseIsRefused(t *testing.T) {
+	_, err := Compile([]byte(`{"pattern":"(?=a)` + strings.Repeat("(", 4000) + "a" + strings.Repeat(")*", 4000) + `"}`))
+	if !strings.Contains(fmt.Sprint(err), "200 opening parentheses") {
+		t.Errorf("got %v", err)
+	}
+}
