@@ -163,6 +163,7 @@ func (k *kernel) blocks(callers, prepared []ledger.Block) []ledger.Block {
 	if k.Turn != nil {
 		own(k.clockBlock())
 		own(k.scheduleBlock())
+		own(k.serverInstructions())
 		own(ledger.Block{
 			Type: "output_schema", Priority: ledger.Critical, Content: k.outputSchema(),
 			Title: "Your final answer must be one JSON value that passes this JSON Schema, and nothing else",
