@@ -23,6 +23,7 @@ func TestAFileIsReadForWhatItIs(t *testing.T) {
 		{"text/plain", png, "image/png", png},
 		{"text/plain; charset=latin1", jpeg + "\x00", "image/jpeg", jpeg + "\x00"},
 		{pdf, jpeg, "image/jpeg", jpeg},
+		{pdf, "<html>404</html>", "text/plain", "<html>404</html>"},
 		{"application/octet-stream", "\r\n%PDF-1.4", pdf, "\r\n%PDF-1.4"},
 	} {
 		want := model.Part{Type: model.Document, MediaType: c[2], Data: []byte(c[3])}
@@ -41,7 +42,7 @@ func TestAFileIsReadForWhatItIs(t *testing.T) {
 		{"text/csv; charset", "a", "malformed"},
 		{"text/csv; charset=latin1", "PK\x03\x04\x00", "NUL bytes"},
 		{"text/csv", "\ufeff", "empty"},
-		{pdf, "<html>404</html>", "labelled application/pdf, but"},
+		{pdf, "\x00\x01\x02", "labelled application/pdf, but"},
 		{"application/zip", "PK\x03\x04%PDF-", "is not one of"},
 	} {
 		_, err := Attachments([]model.Part{{Type: model.Document, MediaType: c[0], Data: []byte(c[1])}})
