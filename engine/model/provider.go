@@ -113,18 +113,19 @@ func (e *Error) Error() string { return e.Message }
 // ErrorKind tells the engine what to do about an Error.
 type ErrorKind int
 
-// The kinds of error.
+// The kinds of error. Of a refusal, the kind is only a hint: the engine finds the
+// cause by experiment, and drops nothing for an error's wording.
 const (
-	// Transient is tried again a few times: a 5xx, a broken stream.
+	// Transient is a failure that may pass: a 5xx, a broken stream. It is waited
+	// out, and counts as an attempt only if the model had begun its reply.
 	Transient ErrorKind = iota
-	// Busy is waited out: a rate limit, an overload.
+	// Busy is waited out too, for RetryAfter if given: a rate limit, an overload.
 	Busy
-	// Overflow means that the request does not fit the context window.
+	// Overflow is a refusal that seems to be for the request's size.
 	Overflow
-	// Rejected fails the turn, and takes what the request added out of the
-	// model's window, so that the next turn is not refused for it too.
+	// Rejected is any other refusal of the request, such as a 400.
 	Rejected
-	// Misconfigured fails the turn for a cause outside the conversation: a bad
-	// key, an unknown model, an exhausted quota.
+	// Misconfigured is a refusal that seems to have a cause outside the
+	// conversation: a bad key, an unknown model, an exhausted quota.
 	Misconfigured
 )

@@ -9,21 +9,26 @@ import (
 	"sync"
 
 	"github.com/tarry-run/tarry/engine/model"
+	"github.com/tarry-run/tarry/internal/provider/strict"
 )
 
 // fakeModel is the provider named "fake", for tests that need to see what a
-// model is shown. The others can use the scripted provider.
+// model is shown. The others can use the scripted provider. It refuses what a
+// real service would: the requests go through the real providers in turn.
 type fakeModel struct {
 	mu    sync.Mutex
 	seen  []model.Request
 	reply func(model.Request) model.Message
 }
 
-func (m *fakeModel) Complete(_ context.Context, req model.Request) (model.Reply, error) {
+func (m *fakeModel) Complete(ctx context.Context, req model.Request) (model.Reply, error) {
 	m.mu.Lock()
 	m.seen = append(m.seen, req)
-	reply := m.reply
+	reply, judge := m.reply, strict.Models[(len(m.seen)+len(req.Tools))%len(strict.Models)]
 	m.mu.Unlock()
+	if err := judge.Check(ctx, req); err != nil {
+		return model.Reply{}, fmt.Errorf("%s: %w", judge.Name, err)
+	}
 	return model.Reply{Message: reply(req), Stop: model.Finished}, nil
 }
 

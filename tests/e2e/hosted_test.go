@@ -2,30 +2,24 @@ package e2e_test
 
 import (
 	"fmt"
-	"net/http"
 	"os"
 	"slices"
 	"strings"
 	"testing"
 
-	"github.com/aws/aws-sdk-go-v2/aws/protocol/eventstream"
-
 	"github.com/tarry-run/tarry/engine/ledger"
 	"github.com/tarry-run/tarry/engine/model"
 	"github.com/tarry-run/tarry/internal/provider/anthropic/anthropictest"
+	"github.com/tarry-run/tarry/internal/provider/bedrock/bedrocktest"
+	"github.com/tarry-run/tarry/internal/provider/openai/openaitest"
 	"github.com/tarry-run/tarry/internal/provider/providertest"
+	"github.com/tarry-run/tarry/internal/provider/strict"
 )
 
 // useDummyCredentials keeps the hosted providers from finding real ones.
 func useDummyCredentials() {
-	for name, value := range map[string]string{
-		"ANTHROPIC_API_KEY": providertest.Key, "OPENAI_API_KEY": providertest.Key,
-		"AWS_ACCESS_KEY_ID": "test", "AWS_SECRET_ACCESS_KEY": "test", "AWS_REGION": "us-east-1", "AWS_EC2_METADATA_DISABLED": "true",
-		"AWS_CONFIG_FILE": os.DevNull, "AWS_SHARED_CREDENTIALS_FILE": os.DevNull,
-		"AWS_SESSION_TOKEN": "", "AWS_PROFILE": "", "AWS_BEARER_TOKEN_BEDROCK": "",
-	} {
-		_ = os.Setenv(name, value) // the names are valid
-	}
+	bedrocktest.UseDummyCredentials()
+	_, _ = os.Setenv("ANTHROPIC_API_KEY", providertest.Key), os.Setenv("OPENAI_API_KEY", providertest.Key) // the names are valid
 }
 
 // hostedAgent has enough tools and schema keys for a map's order to show. Only
@@ -77,27 +71,26 @@ func TestClaudesPrefixAndThinkingOutliveAnApprovalAndTheProcess(t *testing.T) {
 
 func TestASessionChangesProviderBetweenTurns(t *testing.T) {
 	scenario(t, func(w *world) {
-		const converse = "model/nova/converse-stream"
 		claude := anthropictest.NewServer(w.T,
 			thinksAndCalls("Claude ponders.", "lookup"), providertest.Step{Text: "From Claude."}, providertest.Step{Text: "Claude again."})
-		w.tools.handle("responses", response("From OpenAI."))
-		w.tools.handle(converse, converseStream("From Bedrock."))
+		gpt := providertest.NewServer(w.T, openaitest.Responses{}, providertest.Step{Reasoning: "GPT ponders.", Text: "From OpenAI."})
+		nova := providertest.NewServer(w.T, bedrocktest.Wire{}, providertest.Step{Text: "From Bedrock."})
 		for _, leg := range []struct{ provider, name, url, answer string }{
 			{"anthropic", "claude-sonnet-5-5", claude.URL, "From Claude."},
-			{"openai", "gpt", w.tools.url, "From OpenAI."},
-			{"bedrock", "nova", w.tools.url, "From Bedrock."},
+			{"openai", "gpt", gpt.URL + "/v1", "From OpenAI."},
+			{"bedrock", "amazon.nova-pro-v1:0", nova.URL, "From Bedrock."},
 			{"anthropic", "claude-sonnet-5-5", claude.URL, "Claude again."},
 		} {
 			w.push(hostedAgent(leg.provider, leg.name, leg.url))
 			equal(w, "answer", w.answer(w.sendWith("s", "Over to "+leg.provider, ledger.Block{Type: "cart", Content: "1 teapot"})), leg.answer)
 		}
 
-		toOpenAI, toBedrock, toClaude := w.tools.calls("responses")[0].body, w.tools.calls(converse)[0].body, string(claude.Prompts()[2].Body)
+		toOpenAI, toBedrock, toClaude := string(gpt.Prompts()[0].Body), string(nova.Prompts()[0].Body), string(claude.Prompts()[2].Body)
 		w.contains(toOpenAI, "From Claude.", "function_call_output")
 		w.contains(toBedrock, "From Claude.", "From OpenAI.", "toolResult")
 		w.contains(toClaude, "From Claude.", "From OpenAI.", "From Bedrock.", "tool_result")
 		for _, body := range []string{toOpenAI, toBedrock, toClaude} {
-			for text, want := range map[string]int{"1 teapot": 1, "toolu_lookup": 2, "Claude ponders.": 0, `"signature"`: 0, sealedReasoning: 0} {
+			for text, want := range map[string]int{"1 teapot": 1, "toolu_lookup": 2, "Claude ponders.": 0, `"signature"`: 0, "GPT ponders.": 0} {
 				equal(w, "copies of "+text+" in "+body, strings.Count(body, text), want)
 			}
 		}
@@ -106,33 +99,19 @@ func TestASessionChangesProviderBetweenTurns(t *testing.T) {
 	})
 }
 
-const sealedReasoning = "sealed-by-openai"
-
-// response answers as OpenAI's Responses API does.
-func response(text string) http.HandlerFunc {
-	return func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Content-Type", "text/event-stream")
-		_, _ = fmt.Fprintf(w, `data: {"type":"response.completed","response":{"status":"completed","output":[`+
-			`{"type":"reasoning","id":"rs_1","summary":[],"encrypted_content":%q},`+
-			`{"type":"message","id":"msg_1","role":"assistant","content":[{"type":"output_text","text":%q}]}]}}`+"\n\n", sealedReasoning, text)
-	}
-}
-
-// converseStream answers as Bedrock's ConverseStream does.
-func converseStream(text string) http.HandlerFunc {
-	return func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Content-Type", "application/vnd.amazon.eventstream")
-		for _, event := range [][2]string{
-			{"messageStart", `{"role":"assistant"}`},
-			{"contentBlockDelta", `{"contentBlockIndex":0,"delta":{"text":` + encode(text) + `}}`},
-			{"contentBlockStop", `{"contentBlockIndex":0}`},
-			{"messageStop", `{"stopReason":"end_turn"}`},
-			{"metadata", `{"usage":{"inputTokens":900,"outputTokens":4,"totalTokens":904}}`},
-		} {
-			frame := eventstream.Message{Payload: []byte(event[1])}
-			frame.Headers.Set(":message-type", eventstream.StringValue("event"))
-			frame.Headers.Set(":event-type", eventstream.StringValue(event[0]))
-			_ = eventstream.NewEncoder().Encode(w, frame) // the client reports a broken stream
+func TestEveryFamilyOfModelsCompletesACallWithDefaultSettings(t *testing.T) {
+	scenario(t, func(w *world) {
+		for i, m := range strict.Models {
+			server := providertest.NewServer(w.T, m.Wire, thinksAndCalls("", "either"), providertest.Step{Text: "Found."}, providertest.Step{Text: "Bye."})
+			w.push(fmt.Sprintf(`
+model: {provider: %s, name: %q, base_url: %q, api_key_secret: OPENAI_API_KEY}
+policy: {allow: [either]}
+tools: [{name: either, http: {url: $TOOLS/either}, input_schema: {type: object, anyOf: [{required: [z]}, {required: [a]}]}}]`,
+				m.Provider, m.Name, m.Config(server.URL).BaseURL))
+			session := fmt.Sprint("s", i)
+			equal(w, m.Name, w.answer(w.sendWith(session, "Look", ledger.Block{Type: "cart", Content: "1 teapot"})), "Found.")
+			equal(w, m.Name, w.ask(session, "Thanks"), "Bye.")
+			equal(w, "calls", len(w.tools.calls("either")), i+1)
 		}
-	}
+	})
 }

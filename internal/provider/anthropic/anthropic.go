@@ -8,14 +8,11 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"regexp"
-	"slices"
 	"strings"
 	"unicode"
 
 	sdk "github.com/anthropics/anthropic-sdk-go/v2"
 	"github.com/anthropics/anthropic-sdk-go/v2/option"
-	"github.com/tidwall/gjson"
 
 	"github.com/tarry-run/tarry/engine/model"
 	"github.com/tarry-run/tarry/internal/provider/modelwire"
@@ -28,7 +25,9 @@ const (
 
 // Provider returns the anthropic provider. It reads no ANTHROPIC_* variable and no
 // profile: the key and the address come with each request.
-func Provider() model.Provider { return modelwire.Guard(provider{modelwire.NewClient()}.send) }
+func Provider() model.Provider {
+	return modelwire.Guard(describe, provider{modelwire.NewClient()}.send)
+}
 
 type provider struct{ http *http.Client }
 
@@ -42,7 +41,7 @@ func (p provider) send(ctx context.Context, req model.Request) (model.Reply, err
 		return model.Reply{}, err
 	}
 	if betas != "" {
-		client.Options = append(client.Options, option.WithHeader("anthropic-beta", betas))
+		client.Options = append(client.Options, option.WithHeaderAdd("anthropic-beta", betas))
 	}
 	body, err := encodeRequest(req)
 	if err != nil {
@@ -57,7 +56,7 @@ func (p provider) send(ctx context.Context, req model.Request) (model.Reply, err
 	}
 	defer func() { _ = res.Body.Close() }()
 	if err != nil || res.StatusCode >= http.StatusMultipleChoices {
-		return model.Reply{}, failure(res, req.Model)
+		return model.Reply{}, failure(res)
 	}
 	return readReply(res, req.Stream)
 }
@@ -77,6 +76,9 @@ func (p provider) client(req model.Request) (*sdk.Client, error) {
 	if req.APIKey != "" { // a gateway may need none
 		options = append(options, option.WithAPIKey(req.APIKey))
 	}
+	for name, value := range req.Model.Headers {
+		options = append(options, option.WithHeader(name, value))
+	}
 	for name, values := range base.Query() {
 		options = append(options, option.WithQuery(name, values[0]))
 	}
@@ -85,22 +87,11 @@ func (p provider) client(req model.Request) (*sdk.Client, error) {
 	return &sdk.Client{Options: append(options, option.WithBaseURL(base.String()))}, nil
 }
 
-// blamedField finds the request field that the service's reason opens with.
-var blamedField = regexp.MustCompile(`^\W?(\w+)`)
-
-func failure(res *http.Response, config model.Config) *model.Error {
+func failure(res *http.Response) *model.Error {
 	reason, _ := io.ReadAll(res.Body) // without it, the status still tells
 	err := modelwire.Classify(res.StatusCode, res.Header, reason)
 	if res.StatusCode == http.StatusNotFound {
 		err.Message += "; check model.name and model.base_url"
-	}
-	if err.Kind == model.Rejected && strings.Contains(err.Message, "anthropic-beta") {
-		err.Kind = model.Misconfigured
-	}
-	if m := blamedField.FindStringSubmatch(err.Message); m != nil && err.Kind == model.Rejected {
-		if slices.Contains([]string{"model", "max_tokens", "tools", "system"}, m[1]) || gjson.GetBytes(config.Options, m[1]).Exists() {
-			err.Kind = model.Misconfigured
-		}
 	}
 	return err
 }

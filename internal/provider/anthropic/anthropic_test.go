@@ -105,7 +105,7 @@ func TestAHistoryFromElsewhereIsMadeAcceptable(t *testing.T) {
 	req.Messages = []model.Message{
 		{Role: model.Assistant, Calls: []model.Call{{ID: "functions.pay:0", Name: "no such tool", Input: "{}"}}},
 		{Role: model.Tool, CallID: "functions.pay:0", IsError: true, Parts: []model.Part{
-			{Type: model.Image, MediaType: "IMAGE/PNG", Data: []byte("png")},
+			{Type: model.Image, MediaType: "IMAGE/PNG", Data: []byte("\x89PNG\r\n\x1a\n")},
 			{Type: model.Image, MediaType: "image/tiff", Data: []byte("tiff")},
 			{Type: model.Document, MediaType: "text/csv; charset=utf-8", Data: []byte("a,b")},
 			{Type: model.Document, MediaType: "application/pdf"},
@@ -116,7 +116,7 @@ func TestAHistoryFromElsewhereIsMadeAcceptable(t *testing.T) {
 	complete(t, req)
 	p := server.Prompts()[0]
 	equal(t, p.MaxTokens, 32000)
-	equal(t, p.Items[3:5], []providertest.Item{providertest.File("image/png", []byte("png")), providertest.File("text/plain", []byte("a,b"))})
+	equal(t, p.Items[3:5], []providertest.Item{providertest.File("image/png", []byte("\x89PNG\r\n\x1a\n")), providertest.File("text/plain", []byte("a,b"))})
 	if result := string(p.Items[2]); !strings.Contains(result, "Error:") || !strings.Contains(result, "image/tiff") {
 		t.Errorf("got %q", result)
 	}
@@ -182,16 +182,12 @@ func TestBadSettingsAreNamed(t *testing.T) {
 	}
 }
 
-func TestARefusalIsBlamedOnTheFieldThatItNames(t *testing.T) {
-	for reason, kind := range map[string]model.ErrorKind{
-		"max_tokens: 900000 > 128000":                                 model.Misconfigured,
-		"`thinking.type.enabled` is not supported":                    model.Misconfigured,
-		"Unexpected value(s) `x` for the `anthropic-beta` header":     model.Misconfigured,
-		"tools.0.input_schema: invalid":                               model.Misconfigured,
-		"messages.1.content.0: Invalid signature in `thinking` block": model.Rejected,
-	} {
-		req := request(anthropictest.NewServer(t, providertest.Step{Fault: providertest.Invalid, Text: reason}).URL)
-		req.Model.Options = []byte(`{"thinking":{"type":"enabled"}}`)
-		wantFailure(t, req, kind, reason)
-	}
+func TestUsageIncludesEveryIteration(t *testing.T) {
+	reply := complete(t, request(serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "text/event-stream")
+		_, _ = io.WriteString(w, "event: message_delta\n"+`data: {"delta":{"stop_reason":"end_turn"},"usage":{"input_tokens":200,"output_tokens":20,`+
+			`"iterations":[{"type":"compaction","input_tokens":55000,"output_tokens":190,"cache_read_input_tokens":6},`+
+			`{"type":"message","input_tokens":200,"output_tokens":20}]}}`+"\n\nevent: message_stop\ndata: {}\n\n")
+	})))
+	equal(t, reply.Usage, model.Usage{InputTokens: 55200, OutputTokens: 210, CacheReadTokens: 6})
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/tarry-run/tarry/engine/model"
+	"github.com/tarry-run/tarry/internal/provider/modelwire"
 )
 
 const source = "anthropic"
@@ -70,13 +71,13 @@ func encodeAssistant(m model.Message, continued bool) (blocks []object, resumes 
 		blocks = append(blocks, withCall(object{"type": "tool_use"}, c))
 	}
 	if n := len(blocks); n > 0 && (blocks[n-1]["type"] == "thinking" || blocks[n-1]["type"] == "redacted_thinking") {
-		return append(blocks, textBlock(noText)), false // a message may not end in thinking
+		return append(blocks, textBlock(modelwire.NoText)), false // a message may not end in thinking
 	}
 	return blocks, resumes
 }
 
 func withCall(b object, c model.Call) object {
-	b["id"], b["name"], b["input"] = identifier(c.ID), identifier(c.Name), json.RawMessage(c.Input)
+	b["id"], b["name"], b["input"] = modelwire.Identifier(c.ID), c.Name, json.RawMessage(c.Input)
 	return b
 }
 

@@ -2,13 +2,8 @@ package anthropic
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"encoding/json"
-	"fmt"
-	"regexp"
 	"slices"
-	"strings"
-	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
 
@@ -16,12 +11,8 @@ import (
 	"github.com/tarry-run/tarry/internal/provider/modelwire"
 )
 
-const (
-	// defaultMaxTokens leaves room to think, and is within every current model's limit.
-	defaultMaxTokens = 32000
-	// noText stands in where the service wants text and there is none.
-	noText = "(no text)"
-)
+// defaultMaxTokens leaves room to think, and is within every current model's limit.
+const defaultMaxTokens = 32000
 
 // object is a JSON object. It encodes with sorted keys, so always the same.
 type object = map[string]any
@@ -77,7 +68,7 @@ func encodeTools(specs []model.ToolSpec) []object {
 	var tools []object
 	for _, spec := range specs {
 		tool := object{"name": spec.Name, "input_schema": spec.InputSchema}
-		if !gjson.GetBytes(spec.InputSchema, "type").Exists() { // the service insists on it
+		if !gjson.GetBytes(spec.InputSchema, "type").Exists() { // in this form, which stored thinking is signed for
 			schema := map[string]json.RawMessage{"type": json.RawMessage(`"object"`)}
 			for name, value := range gjson.ParseBytes(spec.InputSchema).Map() {
 				schema[name] = json.RawMessage(value.Raw)
@@ -104,7 +95,7 @@ func encodeMessages(history []model.Message) []message {
 		last.Content = append(last.Content, blocks...)
 	}
 	if len(history) == 0 || history[0].Role != model.User {
-		add(model.User, textBlock(noText))
+		add(model.User, textBlock(modelwire.NoText))
 	}
 	for i, m := range history {
 		switch m.Role {
@@ -119,7 +110,7 @@ func encodeMessages(history []model.Message) []message {
 				add(model.Assistant, blocks...)
 			}
 			if continued && !resumes { // models refuse to finish any other message of theirs
-				add(model.User, textBlock("Continue."))
+				add(model.User, textBlock(modelwire.Continue))
 			}
 		}
 	}
@@ -128,7 +119,7 @@ func encodeMessages(history []model.Message) []message {
 
 func encodeResult(m model.Message) object {
 	content := orNoText(encodeParts(m.Parts))
-	block := object{"type": "tool_result", "tool_use_id": identifier(m.CallID), "content": content}
+	block := object{"type": "tool_result", "tool_use_id": modelwire.Identifier(m.CallID), "content": content}
 	hasFiles := slices.ContainsFunc(content, func(b object) bool { return b["type"] != "text" })
 	if m.IsError && hasFiles { // is_error allows only text
 		block["content"] = slices.Insert(content, 0, textBlock("Error:"))
@@ -143,7 +134,7 @@ func encodeParts(parts []model.Part) []object {
 	var blocks []object
 	for _, p := range parts {
 		switch {
-		case p.Type == model.Text && !blank(p.Text):
+		case p.Type == model.Text && !modelwire.Blank(p.Text):
 			blocks = append(blocks, textBlock(p.Text))
 		case p.Type == model.Image, p.Type == model.Document:
 			blocks = append(blocks, encodeFile(p))
@@ -152,43 +143,22 @@ func encodeParts(parts []model.Part) []object {
 	return blocks
 }
 
-// encodeFile tells the model of a file that it cannot be shown. Failing would
-// strand a history that began with another provider.
 func encodeFile(p model.Part) object {
-	mediaType, _, _ := strings.Cut(strings.ToLower(p.MediaType), ";")
-	mediaType = strings.TrimSpace(mediaType)
-	binary := object{"type": "base64", "media_type": mediaType, "data": p.Data}
 	switch {
-	case blank(string(p.Data)):
-		return textBlock("(an empty file)")
-	case slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, mediaType):
-		return object{"type": "image", "source": binary}
-	case mediaType == "application/pdf":
-		return object{"type": "document", "source": binary}
-	case (strings.HasPrefix(mediaType, "text/") || mediaType == "application/json") && utf8.Valid(p.Data):
+	case modelwire.Blank(string(p.Data)):
+		return textBlock(modelwire.EmptyFile)
+	case modelwire.IsText(p):
 		return object{"type": "document", "source": object{"type": "text", "media_type": "text/plain", "data": string(p.Data)}}
 	default:
-		return textBlock(fmt.Sprintf("(a file of type %q, which this model cannot read)", mediaType))
+		return object{"type": string(p.Type), "source": object{"type": "base64", "media_type": p.MediaType, "data": p.Data}}
 	}
-}
-
-var validIdentifier = regexp.MustCompile(`^[a-zA-Z0-9_-]{1,64}$`)
-
-// identifier replaces a call's id or name that only another provider allows.
-func identifier(s string) string {
-	if validIdentifier.MatchString(s) {
-		return s
-	}
-	return fmt.Sprintf("%.16x", sha256.Sum256([]byte(s)))
 }
 
 func orNoText(blocks []object) []object {
 	if len(blocks) == 0 {
-		return []object{textBlock(noText)}
+		return []object{textBlock(modelwire.NoText)}
 	}
 	return blocks
 }
 
 func textBlock(text string) object { return object{"type": "text", "text": text} }
-
-func blank(text string) bool { return strings.TrimSpace(text) == "" }

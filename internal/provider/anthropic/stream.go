@@ -33,19 +33,19 @@ func readReply(res *http.Response, stream func(model.Part)) (model.Reply, error)
 		event := events.Event()
 		switch event.Type {
 		case "error":
-			return model.Reply{}, modelwire.Classify(http.StatusOK, nil, event.Data)
+			return d.unfinished(), modelwire.Classify(http.StatusOK, nil, event.Data)
 		case "message_stop":
 			return d.reply()
 		case "message_start", "message_delta", "content_block_start", "content_block_delta":
 			if !json.Valid(event.Data) || !d.add(event.Type, gjson.ParseBytes(event.Data)) {
-				return model.Reply{}, errGarbled
+				return d.unfinished(), errGarbled
 			}
 		}
 	}
 	if err := events.Err(); err != nil {
-		return model.Reply{}, fmt.Errorf("%w: %w", errCutShort, err)
+		return d.unfinished(), fmt.Errorf("%w: %w", errCutShort, err)
 	}
-	return model.Reply{}, errCutShort
+	return d.unfinished(), errCutShort
 }
 
 // A draft is a reply whose events are still arriving.
@@ -86,9 +86,6 @@ func (d *draft) add(kind string, event gjson.Result) bool {
 }
 
 func (d *draft) show(piece gjson.Result) {
-	if d.stream == nil {
-		return
-	}
 	if text := piece.Get("thinking").Str; text != "" {
 		d.stream(model.Part{Type: model.Reasoning, Text: text})
 	}
@@ -97,7 +94,10 @@ func (d *draft) show(piece gjson.Result) {
 	}
 }
 
-// count takes running totals, of which an event may leave out any.
+func (d *draft) unfinished() model.Reply { return model.Reply{Usage: d.usage} }
+
+// count takes running totals, of which an event may leave out any. They omit work
+// such as the service's own compaction, which only the iterations list.
 func (d *draft) count(usage gjson.Result) {
 	for name, total := range map[string]*int{
 		"input_tokens":                &d.usage.InputTokens,
@@ -108,6 +108,11 @@ func (d *draft) count(usage gjson.Result) {
 		if n := usage.Get(name); n.Type == gjson.Number {
 			*total = int(n.Int())
 		}
+		var sum int
+		for _, n := range usage.Get("iterations.#." + name).Array() {
+			sum += int(n.Int())
+		}
+		*total = max(*total, sum)
 	}
 }
 
@@ -115,9 +120,9 @@ func (d *draft) reply() (model.Reply, error) {
 	reply := model.Reply{Stop: model.Finished, Usage: d.usage}
 	switch d.stop {
 	case "":
-		return model.Reply{}, errCutShort
+		return d.unfinished(), errCutShort
 	case sdk.StopReasonModelContextWindowExceeded:
-		return model.Reply{}, &model.Error{Kind: model.Overflow, Message: "the model's context window filled up during its reply"}
+		return d.unfinished(), &model.Error{Kind: model.Overflow, Message: "the model's context window filled up during its reply"}
 	case sdk.StopReasonMaxTokens:
 		reply.Stop = model.Truncated
 	case sdk.StopReasonPauseTurn:
@@ -151,7 +156,7 @@ func (d *draft) message() (model.Message, []block) {
 			} else {
 				m.Parts = append(m.Parts, model.Part{Type: model.Text, Text: b.text("text")})
 			}
-			usable = !blank(b.text("text"))
+			usable = !modelwire.Blank(b.text("text"))
 		case "thinking":
 			m.Parts = append(m.Parts, model.Part{Type: model.Reasoning, Text: b.text("thinking")})
 			usable = b.text("signature") != "" // it has none if it was cut short
@@ -167,7 +172,7 @@ func (d *draft) message() (model.Message, []block) {
 			keep = append(keep, b)
 		}
 	}
-	m.Parts = slices.DeleteFunc(m.Parts, func(p model.Part) bool { return blank(p.Text) })
+	m.Parts = slices.DeleteFunc(m.Parts, func(p model.Part) bool { return modelwire.Blank(p.Text) })
 	return m, keep
 }
 

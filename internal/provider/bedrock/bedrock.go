@@ -29,10 +29,7 @@ var regionName = regexp.MustCompile(`^[a-z]+(-[a-z]+)+-\d+$`)
 // first request, so that an agent on another provider needs none.
 func Provider() model.Provider {
 	p := &provider{}
-	return modelwire.Guard(func(ctx context.Context, req model.Request) (model.Reply, error) {
-		reply, err := p.converse(ctx, req)
-		return reply, classify(err)
-	})
+	return modelwire.Guard(describe, p.negotiate)
 }
 
 type provider struct {
@@ -40,7 +37,21 @@ type provider struct {
 	client *bedrockruntime.Client
 }
 
-func (p *provider) converse(ctx context.Context, req model.Request) (model.Reply, error) {
+// negotiate sends the request, and rewords it for as long as the model refuses
+// its form and there is another.
+func (p *provider) negotiate(ctx context.Context, req model.Request) (model.Reply, error) {
+	for d := dialectOf(req.Model.Name); ; {
+		reply, err := p.converse(ctx, req, d)
+		err = classify(err)
+		failure, ok := errors.AsType[*model.Error](err)
+		if !ok || failure.Kind != model.Rejected || modelwire.Began(reply) || d.adapted(failure.Message) == d {
+			return reply, err
+		}
+		d = d.adapted(failure.Message)
+	}
+}
+
+func (p *provider) converse(ctx context.Context, req model.Request, d dialect) (model.Reply, error) {
 	if req.Model.Name == "" {
 		return model.Reply{}, modelwire.Misconfiguredf("model.name must be the id or ARN of a Bedrock model or inference profile")
 	}
@@ -52,7 +63,7 @@ func (p *provider) converse(ctx context.Context, req model.Request) (model.Reply
 	if err != nil {
 		return model.Reply{}, err
 	}
-	body, err := encodeRequest(req, set)
+	body, err := encodeRequest(req, set, d)
 	if err != nil {
 		return model.Reply{}, err
 	}
@@ -64,13 +75,24 @@ func (p *provider) converse(ctx context.Context, req model.Request) (model.Reply
 	if !regionName.MatchString(region) {
 		return model.Reply{}, modelwire.Misconfiguredf("%q is no AWS region: set model.options.region or AWS_REGION to one such as us-east-1", region)
 	}
-	out, err := client.ConverseStream(ctx, &bedrockruntime.ConverseStreamInput{ModelId: &req.Model.Name}, func(o *bedrockruntime.Options) {
+	options := func(o *bedrockruntime.Options) {
 		o.Region = region
 		if endpoint != "" {
 			o.BaseEndpoint = &endpoint
 		}
 		o.APIOptions = append(o.APIOptions, withBody(body))
-	})
+		for name, value := range req.Model.Headers { // added before the request is signed
+			o.APIOptions = append(o.APIOptions, smithyhttp.SetHeaderValue(name, value))
+		}
+	}
+	if d.has(unstreamed) {
+		out, err := client.Converse(ctx, &bedrockruntime.ConverseInput{ModelId: &req.Model.Name}, options)
+		if err != nil {
+			return model.Reply{}, err
+		}
+		return readWhole(out, req)
+	}
+	out, err := client.ConverseStream(ctx, &bedrockruntime.ConverseStreamInput{ModelId: &req.Model.Name}, options)
 	if err != nil {
 		return model.Reply{}, err
 	}

@@ -2,6 +2,7 @@ package bedrock_test
 
 import (
 	"errors"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -9,12 +10,16 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
 	"github.com/tidwall/gjson"
 
 	"github.com/tarry-run/tarry/engine/model"
 	"github.com/tarry-run/tarry/internal/provider/bedrock"
+	"github.com/tarry-run/tarry/internal/provider/bedrock/bedrocktest"
 	"github.com/tarry-run/tarry/internal/provider/providertest"
 )
+
+type object = map[string]any
 
 const claude = "us.anthropic.claude-sonnet-4-5-20250929-v1:0"
 
@@ -54,7 +59,7 @@ func serve(t *testing.T, handle http.HandlerFunc) model.Request {
 // sent returns the body of req, once the strict server has accepted it.
 func sent(t *testing.T, req model.Request) string {
 	t.Helper()
-	server := providertest.NewServer(t, converse{}, providertest.Step{Text: "Done."})
+	server := providertest.NewServer(t, bedrocktest.Wire{}, providertest.Step{Text: "Done."})
 	req.Model.BaseURL = server.URL
 	if _, err := bedrock.Provider().Complete(t.Context(), req); err != nil {
 		t.Fatal(err)
@@ -74,7 +79,7 @@ var adapter = providertest.Adapter{
 	Connect: func(_ *testing.T, url string) (model.Provider, model.Config) {
 		return bedrock.Provider(), model.Config{Name: claude, BaseURL: url}
 	},
-	Wire:     converse{},
+	Wire:     bedrocktest.Wire{},
 	Options:  `{"additionalModelRequestFields":{"top_k":5,"a":1},"guardrailConfig":{"guardrailIdentifier":"g","guardrailVersion":"1"}}`,
 	Reserved: `{"messages":[]}`,
 	Keyless:  true, NoPause: true,
@@ -120,7 +125,7 @@ func TestOptionsGoWhereBedrockReadsThem(t *testing.T) {
 
 func TestTheRegionMayComeFromOptionsAlone(t *testing.T) {
 	req := serve(t, func(w http.ResponseWriter, r *http.Request) {
-		fail(w, 403, "AccessDeniedException", r.Header.Get("Authorization"))
+		bedrocktest.Fail(w, 403, "AccessDeniedException", r.Header.Get("Authorization"))
 	})
 	t.Setenv("AWS_REGION", "")
 	wantFailure(t, req, model.Misconfigured, "AWS_REGION")
@@ -129,7 +134,7 @@ func TestTheRegionMayComeFromOptionsAlone(t *testing.T) {
 }
 
 func TestBadSettingsAreNamed(t *testing.T) {
-	req := request(t, providertest.NewServer(t, converse{}).URL)
+	req := request(t, providertest.NewServer(t, bedrocktest.Wire{}).URL)
 	for options, words := range map[string]string{
 		`{"region":1}`: "options.region", `{"region":"Oregon"}`: "Oregon", `{"cache":{}}`: "options.cache", `{"temperature":1}`: "inferenceConfig",
 	} {
@@ -147,15 +152,15 @@ func TestExceptionsInMidStream(t *testing.T) {
 		"modelStreamErrorException": model.Transient, "unheardOfException": model.Transient,
 	} {
 		wantFailure(t, serve(t, func(w http.ResponseWriter, _ *http.Request) {
-			sendDelta(w, 0, object{"text": "Well"})
-			send(w, name, object{"message": "the reason"})
+			bedrocktest.SendDelta(w, 0, object{"text": "Well"})
+			bedrocktest.Send(w, name, object{"message": "the reason"})
 		}), kind, "the reason")
 	}
 }
 
 func TestStopReasons(t *testing.T) {
 	stopping := func(reason string) model.Request {
-		return serve(t, func(w http.ResponseWriter, _ *http.Request) { sendEnd(w, reason, model.Usage{}) })
+		return serve(t, func(w http.ResponseWriter, _ *http.Request) { bedrocktest.SendEnd(w, reason, model.Usage{}) })
 	}
 	for reason, want := range map[string]model.Stop{"stop_sequence": model.Finished, "guardrail_intervened": model.Refused, "pause_turn": model.Paused} {
 		if got, err := bedrock.Provider().Complete(t.Context(), stopping(reason)); err != nil || got.Stop != want {
@@ -169,7 +174,7 @@ func TestStopReasons(t *testing.T) {
 
 func TestAStreamCutAnywhereIsTransient(t *testing.T) {
 	whole := httptest.NewRecorder()
-	playStream(whole, providertest.Prompt{}, providertest.Step{Text: "Hi"})
+	bedrocktest.Wire{}.Play(whole, providertest.Prompt{}, providertest.Step{Text: "Hi"})
 	for n := 0; n < whole.Body.Len(); n += 23 {
 		wantFailure(t, serve(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(whole.Body.Bytes()[:n]) }), model.Transient, "cut short")
 	}
@@ -177,10 +182,10 @@ func TestAStreamCutAnywhereIsTransient(t *testing.T) {
 
 func TestRedactedReasoningGoesBackInPlaceToItsOwnModel(t *testing.T) {
 	req := serve(t, func(w http.ResponseWriter, _ *http.Request) {
-		sendDelta(w, 0, object{"text": "one"})
-		sendDelta(w, 1, object{"reasoningContent": object{"redactedContent": []byte{0xff, 0}}})
-		sendDelta(w, 2, object{"text": "two"})
-		sendEnd(w, "end_turn", model.Usage{})
+		bedrocktest.SendDelta(w, 0, object{"text": "one"})
+		bedrocktest.SendDelta(w, 1, object{"reasoningContent": object{"redactedContent": []byte{0xff, 0}}})
+		bedrocktest.SendDelta(w, 2, object{"text": "two"})
+		bedrocktest.SendEnd(w, "end_turn", model.Usage{})
 	})
 	reply, err := bedrock.Provider().Complete(t.Context(), req)
 	if err != nil {
@@ -206,5 +211,37 @@ func TestAHistoryFromElsewhereIsMadeAcceptable(t *testing.T) {
 	}
 	if body := sent(t, req); !strings.Contains(body, "cannot read") {
 		t.Errorf("no note of the unreadable file in %s", body)
+	}
+}
+
+// An ARN hides the model, so only its refusals can show what it needs.
+func TestAModelThatTakesLessIsAskedInItsOwnForm(t *testing.T) {
+	req := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		refuse, messages := bedrocktest.Wire{}.Refuse, gjson.GetBytes(body, "messages")
+		switch {
+		case strings.HasSuffix(r.URL.Path, "-stream"):
+			refuse(w, "This model doesn't support tool use in streaming mode.")
+		case messages.Get("1.content.#").Int() > 1:
+			refuse(w, "Conversation blocks and tool use blocks cannot be provided in the same turn.")
+		case messages.Get("2.content.#").Int() > 1:
+			refuse(w, "Conversation blocks and tool result blocks cannot be provided in the same turn.")
+		case len(messages.Get("2.content.0.toolResult.toolUseId").Str) != 9:
+			refuse(w, "Tool call id was a but must be a-z, A-Z, 0-9, with a length of 9.")
+		default:
+			_, _ = io.WriteString(w, `{"stopReason":"tool_use","usage":{"inputTokens":5,"outputTokens":2},"output":{"message":{"role":"assistant",`+
+				`"content":[{"text":"Again."},{"toolUse":{"toolUseId":"b","name":"pay","input":{"n":9007199254740993}}}]}}}`)
+		}
+	})
+	req.Model.Name = "arn:aws:bedrock:us-east-1:123456789012:application-inference-profile/abc"
+	req.Messages = append(req.Messages,
+		model.Message{Role: model.Assistant, Parts: model.TextParts("On it."), Calls: []model.Call{{ID: "a", Name: "pay", Input: "{}"}}},
+		model.Message{Role: model.Tool, CallID: "a"}, req.Messages[0])
+	got, err := bedrock.Provider().Complete(t.Context(), req)
+	want := model.Reply{Stop: model.Finished, Usage: model.Usage{InputTokens: 5, OutputTokens: 2}, Message: model.Message{
+		Role: model.Assistant, Parts: model.TextParts("Again."), Calls: []model.Call{{ID: "b", Name: "pay", Input: `{"n":9007199254740993}`}},
+	}}
+	if diff := cmp.Diff(want, got); err != nil || diff != "" {
+		t.Errorf("%v (-want +got):\n%s", err, diff)
 	}
 }

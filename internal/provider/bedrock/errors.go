@@ -29,13 +29,7 @@ var statuses = map[string]int{
 	"modelstreamerrorexception":     http.StatusOK,
 }
 
-var (
-	// badSetting is a ValidationException about the agent, not the conversation.
-	badSetting = regexp.MustCompile(`(?i)model identifier|inference profile|on-demand throughput|guardrail|` +
-		`extraneous key|inferenceConfig|temperature|top_?p\b|maximum tokens you requested|budget_tokens|` +
-		`support (tool use|system messages)|operation not allowed|end of its life`)
-	tooLong = regexp.MustCompile(`(?i)too many (input tokens|total text bytes)|input tokens exceeded`)
-)
+var tooLong = regexp.MustCompile(`(?i)too many (input tokens|total text bytes)|input tokens exceeded`)
 
 // classify turns what the SDK reports into what the engine should do.
 func classify(err error) error {
@@ -51,10 +45,10 @@ func classify(err error) error {
 	reason := cmp.Or(exception.ErrorMessage(), exception.ErrorCode())
 	body, _ := json.Marshal(map[string]string{"message": reason, "code": exception.ErrorCode()})
 	failure := modelwire.Classify(status, header, body)
-	switch invalid := status == http.StatusBadRequest; {
-	case invalid && tooLong.MatchString(reason):
+	switch {
+	case status == http.StatusBadRequest && tooLong.MatchString(reason):
 		failure.Kind = model.Overflow
-	case status == http.StatusForbidden, status == http.StatusNotFound, invalid && badSetting.MatchString(reason):
+	case status == http.StatusForbidden, status == http.StatusNotFound:
 		failure.Kind = model.Misconfigured
 	}
 	return failure

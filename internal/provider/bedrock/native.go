@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tarry-run/tarry/engine/model"
+	"github.com/tarry-run/tarry/internal/provider/modelwire"
 )
 
 // The kinds of content block in a reply.
@@ -38,13 +39,16 @@ func pack(slots []slot, config model.Config) (*model.Native, error) {
 
 // encodeAssistant rebuilds a reply's blocks in their order. Reasoning that
 // nothing follows is left out, since a message may not end with it.
-func encodeAssistant(m model.Message, config model.Config) []object {
+func encodeAssistant(m model.Message, config model.Config, d dialect) []object {
 	var slots []slot
 	if m.Native == nil || m.Native.Source != source(config) || json.Unmarshal([]byte(m.Native.Data), &slots) != nil {
 		slots = nil
 	}
-	texts := slices.DeleteFunc(slices.Clone(m.Parts), func(p model.Part) bool { return p.Type != model.Text || blank(p.Text) })
+	texts := slices.DeleteFunc(slices.Clone(m.Parts), func(p model.Part) bool { return p.Type != model.Text || modelwire.Blank(p.Text) })
 	calls := m.Calls
+	if len(calls) > 0 && d.has(callsAlone) {
+		texts = nil
+	}
 	slots = slices.Concat(slots, // then whatever has no slot of its own
 		slices.Repeat([]slot{{Kind: textBlock}}, len(texts)), slices.Repeat([]slot{{Kind: callBlock}}, len(calls)))
 	var blocks []object
@@ -59,7 +63,7 @@ func encodeAssistant(m model.Message, config model.Config) []object {
 			blocks = append(blocks, object{"text": texts[0].Text})
 			texts, keep = texts[1:], len(blocks)
 		case s.Kind == callBlock && len(calls) > 0:
-			use := object{"toolUseId": fitName(calls[0].ID), "name": fitName(calls[0].Name), "input": json.RawMessage(calls[0].Input)}
+			use := object{"toolUseId": d.callID(calls[0].ID), "name": calls[0].Name, "input": json.RawMessage(calls[0].Input)}
 			blocks = append(blocks, object{"toolUse": use})
 			calls, keep = calls[1:], len(blocks)
 		}

@@ -1,12 +1,9 @@
 package bedrock
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
+	"cmp"
 	"encoding/json"
-	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/tarry-run/tarry/engine/model"
 	"github.com/tarry-run/tarry/internal/provider/modelwire"
@@ -20,15 +17,13 @@ type message struct {
 	Content []object   `json:"content"`
 }
 
-var identifier = regexp.MustCompile(`^[a-zA-Z0-9_-]{1,64}$`)
-
-func encodeRequest(req model.Request, set settings) ([]byte, error) {
-	messages := encodeMessages(req)
+func encodeRequest(req model.Request, set settings, d dialect) ([]byte, error) {
+	messages := encodeMessages(req, d)
 	if set.cachePoint != nil {
-		markPrefixes(messages, set.cachePoint)
+		markPrefixes(messages, set.cachePoint, d)
 	}
 	fields := object{"messages": messages}
-	if !blank(req.System) {
+	if !modelwire.Blank(req.System) {
 		system := []object{{"text": req.System}}
 		if set.cachePoint != nil {
 			system = append(system, set.cachePoint)
@@ -43,7 +38,7 @@ func encodeRequest(req model.Request, set settings) ([]byte, error) {
 		fields["toolConfig"] = config
 	}
 	inference := object{}
-	if limit := req.Model.MaxOutputTokens; limit > 0 {
+	if limit := cmp.Or(req.Model.MaxOutputTokens, defaultMaxTokens(req.Model)); limit > 0 {
 		inference["maxTokens"] = limit
 	}
 	for name, value := range set.inference {
@@ -66,10 +61,10 @@ func encodeTools(req model.Request) []object {
 	for _, spec := range specs {
 		schema := spec.InputSchema
 		if len(schema) == 0 {
-			schema = json.RawMessage(`{"type":"object","properties":{}}`)
+			schema = json.RawMessage(modelwire.NoArguments)
 		}
 		tool := object{"name": spec.Name, "inputSchema": object{"json": schema}}
-		if !blank(spec.Description) {
+		if !modelwire.Blank(spec.Description) {
 			tool["description"] = spec.Description
 		}
 		tools = append(tools, object{"toolSpec": tool})
@@ -77,28 +72,34 @@ func encodeTools(req model.Request) []object {
 	return tools
 }
 
-// encodeMessages makes the roles take turns, starting with the user's.
-func encodeMessages(req model.Request) []message {
+// encodeMessages makes the roles take turns, starting and ending with the user's.
+func encodeMessages(req model.Request, d dialect) []message {
 	var out []message
 	var files fileNamer
-	for _, m := range req.Messages {
+	for i, m := range req.Messages {
 		next := message{Role: model.User}
 		switch m.Role {
 		case model.User:
 			next.Content = encodeUser(files.encode(m.Parts))
 		case model.Assistant:
-			next = message{Role: model.Assistant, Content: encodeAssistant(m, req.Model)}
+			next = message{Role: model.Assistant, Content: encodeAssistant(m, req.Model, d)}
 		case model.Tool:
-			next.Content = []object{encodeResult(m, files.encode(m.Parts), req.Model.Name)}
+			next.Content = []object{encodeResult(m, files.encode(m.Parts), req.Model.Name, d)}
 		}
 		switch last := len(out) - 1; {
 		case len(next.Content) == 0:
 		case last < 0 && next.Role == model.Assistant:
 			out = append(out, message{Role: model.User, Content: encodeUser(nil)}, next)
+		case last >= 0 && m.Role == model.User && d.has(resultsAlone) && holds(out[last].Content, "toolResult"):
+			out = append(out, message{Role: model.Assistant, Content: []object{{"text": modelwire.Noted}}}, next)
 		case last >= 0 && out[last].Role == next.Role:
 			out[last].Content = append(out[last].Content, next.Content...)
 		default:
 			out = append(out, next)
+		}
+		continued := i+1 == len(req.Messages) || req.Messages[i+1].Role == model.Assistant
+		if continued && len(out) > 0 && out[len(out)-1].Role == model.Assistant { // a paused reply; models refuse a prefill
+			out = append(out, message{Role: model.User, Content: []object{{"text": modelwire.Continue}}})
 		}
 	}
 	return out
@@ -107,20 +108,21 @@ func encodeMessages(req model.Request) []message {
 // encodeUser adds words where the service wants some: in an empty message, and
 // beside a document.
 func encodeUser(blocks []object) []object {
-	holds := func(kind string) bool {
-		return slices.ContainsFunc(blocks, func(block object) bool { return block[kind] != nil })
-	}
-	if len(blocks) == 0 || holds("document") && !holds("text") {
-		return append(blocks, object{"text": "(no text)"})
+	if len(blocks) == 0 || holds(blocks, "document") && !holds(blocks, "text") {
+		return append(blocks, object{"text": modelwire.NoText})
 	}
 	return blocks
 }
 
+func holds(blocks []object, kind string) bool {
+	return slices.ContainsFunc(blocks, func(block object) bool { return block[kind] != nil })
+}
+
 // markPrefixes puts a cache point after the last two user messages: one to
 // write, and one where the previous request wrote, however far back that is.
-func markPrefixes(messages []message, cachePoint object) {
+func markPrefixes(messages []message, cachePoint object, d dialect) {
 	for i, left := len(messages)-1, 2; i >= 0 && left > 0; i-- {
-		if messages[i].Role != model.User {
+		if messages[i].Role != model.User || d.has(uncachedResults) && holds(messages[i].Content, "toolResult") {
 			continue
 		}
 		left--
@@ -135,11 +137,11 @@ func markPrefixes(messages []message, cachePoint object) {
 	}
 }
 
-func encodeResult(m model.Message, content []object, modelName string) object {
+func encodeResult(m model.Message, content []object, modelName string, d dialect) object {
 	if len(content) == 0 {
-		content = []object{{"text": "(no text)"}}
+		content = []object{{"text": modelwire.NoText}}
 	}
-	result := object{"toolUseId": fitName(m.CallID), "content": content}
+	result := object{"toolUseId": d.callID(m.CallID), "content": content}
 	switch {
 	case !m.IsError:
 	case claude.MatchString(modelName), nova.MatchString(modelName):
@@ -149,15 +151,3 @@ func encodeResult(m model.Message, content []object, modelName string) object {
 	}
 	return object{"toolResult": result}
 }
-
-// fitName replaces a call's id or name, if the service would refuse it, with
-// its digest. Another provider may have made it, or a model made it up.
-func fitName(name string) string {
-	if identifier.MatchString(name) {
-		return name
-	}
-	sum := sha256.Sum256([]byte(name))
-	return hex.EncodeToString(sum[:16])
-}
-
-func blank(text string) bool { return strings.TrimSpace(text) == "" }

@@ -10,6 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/bedrockruntime/types"
 
 	"github.com/tarry-run/tarry/engine/model"
+	"github.com/tarry-run/tarry/internal/provider/modelwire"
 )
 
 var errCutShort = errors.New("the model's reply was cut short")
@@ -50,7 +51,7 @@ func readReply(stream *bedrockruntime.ConverseStreamEventStream, req model.Reque
 		}
 	}
 	if err := stream.Err(); err != nil {
-		return model.Reply{}, fmt.Errorf("%w: %w", errCutShort, err)
+		return d.unfinished(), fmt.Errorf("%w: %w", errCutShort, err)
 	}
 	return d.reply()
 }
@@ -88,36 +89,52 @@ func (d *draft) addDelta(index int32, delta types.ContentBlockDelta) {
 
 func (d *draft) write(b *block, kind model.PartType, text string) {
 	b.text = append(b.text, text...)
-	if d.req.Stream != nil && text != "" {
+	if text != "" {
 		d.req.Stream(model.Part{Type: kind, Text: text})
 	}
 }
 
+func (d *draft) counted() model.Usage {
+	u := d.usage
+	if u == nil {
+		return model.Usage{}
+	}
+	count := func(n *int32) int { return int(aws.ToInt32(n)) }
+	return model.Usage{
+		InputTokens: count(u.InputTokens), OutputTokens: count(u.OutputTokens),
+		CacheReadTokens: count(u.CacheReadInputTokens), CacheWriteTokens: count(u.CacheWriteInputTokens),
+	}
+}
+
+func (d *draft) unfinished() model.Reply {
+	var callBytes int
+	for _, b := range d.blocks {
+		if b.kind == callBlock {
+			callBytes += len(b.name) + len(b.text)
+		}
+	}
+	return modelwire.Unfinished(d.counted(), callBytes)
+}
+
 func (d *draft) reply() (model.Reply, error) {
-	reply := model.Reply{Message: model.Message{Role: model.Assistant}, Stop: model.Finished}
+	reply := model.Reply{Message: model.Message{Role: model.Assistant}, Stop: model.Finished, Usage: d.counted()}
 	switch d.stop {
 	case "":
-		return model.Reply{}, errCutShort
+		return d.unfinished(), errCutShort
 	case types.StopReasonMalformedModelOutput, types.StopReasonMalformedToolUse: // the next sample may be sound
-		return model.Reply{}, fmt.Errorf("the model gave up on its reply: stopReason is %q", d.stop)
+		return d.unfinished(), fmt.Errorf("the model gave up on its reply: stopReason is %q", d.stop)
 	case types.StopReasonMaxTokens:
 		reply.Stop = model.Truncated
 	case types.StopReasonModelContextWindowExceeded:
-		return model.Reply{}, &model.Error{Kind: model.Overflow, Message: "the model's reply reached the end of its context window"}
+		return d.unfinished(), &model.Error{Kind: model.Overflow, Message: "the model's reply reached the end of its context window"}
 	case types.StopReasonGuardrailIntervened, types.StopReasonContentFiltered, "refusal":
 		reply.Stop = model.Refused
 	case "pause_turn":
 		reply.Stop = model.Paused
 	default: // end_turn, tool_use, stop_sequence
 	}
-	if u := d.usage; u != nil {
-		count := func(n *int32) int { return int(aws.ToInt32(n)) }
-		reply.Usage = model.Usage{
-			InputTokens: count(u.InputTokens), OutputTokens: count(u.OutputTokens),
-			CacheReadTokens: count(u.CacheReadInputTokens), CacheWriteTokens: count(u.CacheWriteInputTokens),
-		}
-	} else if reply.Stop != model.Refused { // usage follows messageStop, and the window is sized by it
-		return model.Reply{}, errCutShort
+	if d.usage == nil && reply.Stop != model.Refused { // usage follows messageStop, and the window is sized by it
+		return d.unfinished(), errCutShort
 	}
 	m := &reply.Message
 	var slots []slot
@@ -127,14 +144,14 @@ func (d *draft) reply() (model.Reply, error) {
 		case b.kind == callBlock:
 			m.Calls = append(m.Calls, model.Call{ID: b.id, Name: b.name, Input: text})
 		case b.kind == reasoningBlock:
-			if !blank(text) {
+			if !modelwire.Blank(text) {
 				m.Parts = append(m.Parts, model.Part{Type: model.Reasoning, Text: text})
 			}
 			if b.signature == nil && b.redacted == nil { // cut short, or from a model that takes none back
 				continue
 			}
 			s.Reasoning, s.Signature, s.Redacted = text, string(b.signature), b.redacted
-		case blank(text):
+		case modelwire.Blank(text):
 			continue
 		default:
 			m.Parts = append(m.Parts, model.Part{Type: model.Text, Text: text})

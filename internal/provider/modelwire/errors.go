@@ -1,14 +1,12 @@
 package modelwire
 
 import (
-	"errors"
 	"fmt"
 	"net/http"
 	"regexp"
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/tidwall/gjson"
 
@@ -16,11 +14,8 @@ import (
 )
 
 const (
-	maxMessageBytes = 1000
-	maxRetryAfter   = 24 * time.Hour
-	// minSecretBytes spares placeholder keys such as "x" and "ollama", which
-	// are also ordinary words of a message.
-	minSecretBytes   = 8
+	maxRetryAfter    = 24 * time.Hour
+	statusNoCapacity = 498 // Groq
 	statusOverloaded = 529
 )
 
@@ -39,9 +34,9 @@ var (
 		`maximum (context|prompt|model) length`, `(longer|greater|larger) than.{0,30}context`, `context (length of only|overflow)`,
 		`(prompt|input) (is )?too long`, `(input|prompt).{0,40}exceed.{0,30}(max|limit)`, `exceeded model token limit`,
 		`reduce the length of the (messages|input|prompt)`, `max_new_tokens. must be <=`, `tokens_limit_reached`)
-	// badSetting is a fault in the agent's settings that comes as a 400, or inside a stream.
+	// badSetting is a fault in the agent's settings that comes inside a stream, with no status.
 	badSetting = anyOf(`(invalid|incorrect).api.key`, `api key not valid`, `authentication_error`, `permission_error`,
-		`model_not_found`, `(invalid|unknown) model\b`, `model identifier is invalid`, `not a valid model`)
+		`model_not_found`, `(invalid|unknown) model\b`)
 	statedWait = regexp.MustCompile(`(?i)(?:retryDelay\W+|(?:retry|try again) in )((?:[\d.]+(?:ms|h|m|s))+)`)
 )
 
@@ -53,11 +48,6 @@ func anyOf(patterns ...string) *regexp.Regexp {
 // conversation.
 func Misconfiguredf(format string, args ...any) error {
 	return &model.Error{Kind: model.Misconfigured, Message: fmt.Sprintf(format, args...)}
-}
-
-// Rejectf returns an error that fails the turn for what the conversation holds.
-func Rejectf(format string, args ...any) error {
-	return &model.Error{Kind: model.Rejected, Message: fmt.Sprintf(format, args...)}
 }
 
 // Classify reads a server's failure. For one inside a stream the status is
@@ -88,14 +78,14 @@ func kind(status int, reason string, waitGiven bool) model.ErrorKind {
 		return model.Misconfigured
 	case status == http.StatusRequestEntityTooLarge, overRate.MatchString(reason):
 		return model.Overflow
-	case status == http.StatusTooManyRequests, status == http.StatusServiceUnavailable, status == statusOverloaded:
+	case status == http.StatusTooManyRequests, status == http.StatusServiceUnavailable, status == statusOverloaded, status == statusNoCapacity:
 		return model.Busy
 	case overflow.MatchString(reason):
 		return model.Overflow
 	case strings.Contains(reason, "tool_use_failed"): // Groq could not parse this sample of the model
 		return model.Transient
 	case status >= 300 && status < 400, status == http.StatusForbidden, status == http.StatusNotFound,
-		status == http.StatusMethodNotAllowed, status < 500 && badSetting.MatchString(reason):
+		status == http.StatusMethodNotAllowed, status == http.StatusOK && badSetting.MatchString(reason):
 		return model.Misconfigured
 	case status >= 400 && status < 500 && status != http.StatusRequestTimeout && status != http.StatusConflict:
 		return model.Rejected
@@ -168,23 +158,4 @@ func retryAfter(header http.Header, body []byte) time.Duration {
 		return time.Duration(min(seconds, maxRetryAfter.Seconds()) * float64(time.Second))
 	}
 	return 0
-}
-
-// Sanitize makes any error fit to store and show: one bounded line, without
-// the API key, which some servers quote.
-func Sanitize(err error, apiKey string) *model.Error {
-	clean := model.Error{Kind: model.Transient, Message: err.Error()}
-	if classified, ok := errors.AsType[*model.Error](err); ok {
-		clean = *classified
-	}
-	if len(apiKey) >= minSecretBytes {
-		clean.Message = strings.ReplaceAll(clean.Message, apiKey, "[API key]")
-	}
-	words := strings.FieldsFunc(clean.Message, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) })
-	clean.Message = strings.Join(words, " ")
-	if len(clean.Message) > maxMessageBytes {
-		clean.Message = clean.Message[:maxMessageBytes] + "..."
-	}
-	clean.Message = strings.ToValidUTF8(clean.Message, "")
-	return &clean
 }

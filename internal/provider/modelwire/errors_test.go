@@ -23,11 +23,13 @@ func TestFailuresAreClassified(t *testing.T) {
 			{429, `[{"error":{"message":"You exceeded your current quota","details":[{"retryDelay":"26s"}]}}]`},
 			{503, "Loading model"},
 			{529, ""},
+			{498, "Flex tier is full"},
 			{500, `{"error":{"type":"overloaded_error"}}`},
 			{200, `{"error":{"code":"rate_limit_exceeded"}}`},
 		},
 		model.Rejected: {
 			{400, "Could not process image"},
+			{400, "API key not valid. Please pass a valid API key."},
 			{422, "messages.2: text must not be empty"},
 		},
 		model.Misconfigured: {
@@ -39,7 +41,6 @@ func TestFailuresAreClassified(t *testing.T) {
 			{404, "model 'overloaded' not found"},
 			{403, "Not in your region"},
 			{301, ""},
-			{400, "API key not valid. Please pass a valid API key."},
 			{400, "Your credit balance is too low"},
 			{200, `{"error":{"type":"authentication_error"}}`},
 		},
@@ -109,7 +110,7 @@ func TestRetryAfter(t *testing.T) {
 }
 
 func TestAMessageBecomesOneBoundedLine(t *testing.T) {
-	got := modelwire.Sanitize(errors.New("a\r\n\x1b[2J sk-12345678 "+strings.Repeat("語", 9000)), "sk-12345678").Message
+	got := modelwire.Sanitize(errors.New("a\r\n\x1b[2J sk-12345678 "+strings.Repeat("語", 9000)), model.Request{APIKey: "sk-12345678"}).Message
 	if !strings.HasPrefix(got, "a [2J [API key] 語") || len(got) > 1003 || !utf8.ValidString(got) {
 		t.Errorf("got %q", got)
 	}

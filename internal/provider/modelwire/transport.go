@@ -1,5 +1,6 @@
 // Package modelwire holds what the providers that speak HTTP have in common:
-// limits on a reply, the reading of failures, and the merging of options.
+// the rules that make a request one that its service takes, limits on a reply,
+// the reading of failures, and the merging of options.
 package modelwire
 
 import (

@@ -29,6 +29,9 @@ func newClient(transport *http.Client, req model.Request, path string) (*sdk.Cli
 		return nil, modelwire.Misconfiguredf("the secret %s holds a line break or control character, so it is no API key", req.Model.APIKeySecret)
 	}
 	options := []option.RequestOption{option.WithHTTPClient(transport), option.WithMaxRetries(0), option.WithAPIKey(req.APIKey)}
+	for name, value := range req.Model.Headers {
+		options = append(options, option.WithHeader(name, value))
+	}
 	for name, values := range base.Query() { // Azure's api-version
 		options = append(options, option.WithQuery(name, values[0]))
 	}

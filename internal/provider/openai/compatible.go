@@ -13,7 +13,9 @@ const completionsPath = "chat/completions"
 
 // Compatible returns the openai-compatible provider: streamed Chat Completions
 // on the server at Model.BaseURL. It reads no OPENAI_* variable.
-func Compatible() model.Provider { return modelwire.Guard(compatible{modelwire.NewClient()}.negotiate) }
+func Compatible() model.Provider {
+	return modelwire.Guard(describeCompatible, compatible{modelwire.NewClient()}.negotiate)
+}
 
 type compatible struct{ http *http.Client }
 

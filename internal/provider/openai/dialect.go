@@ -12,15 +12,18 @@ import (
 type dialect uint
 
 const (
-	noStreamOptions  dialect = 1 << iota // do not ask for usage
-	completionTokens                     // max_completion_tokens for max_tokens
-	noSystemRole                         // the instructions open the first user message
-	strictRoles                          // an assistant message parts tool results from a user's
-	shortCallIDs                         // nine letters and digits
-	alwaysReasoning                      // reasoning_content on every assistant message
-	noReasoning                          // reasoning is not sent back
-	alwaysSigned                         // a stand-in for each missing thought signature
+	noStreamOptions   dialect = 1 << iota // do not ask for usage
+	completionTokens                      // max_completion_tokens for max_tokens
+	noSystemRole                          // the instructions open the first user message
+	strictRoles                           // an assistant message parts tool results from a user's
+	shortCallIDs                          // nine letters and digits
+	alwaysReasoning                       // reasoning_content on every assistant message
+	noReasoning                           // reasoning is not sent back
+	alwaysSigned                          // a stand-in for each missing thought signature
+	shortDescriptions                     // of at most maxDescription characters
 )
+
+const maxDescription = 1024
 
 // complaints lists, in order of precedence, what servers say when they need
 // each departure.
@@ -32,10 +35,11 @@ var complaints = []struct {
 	{regexp.MustCompile(`max_completion_tokens`), completionTokens},
 	{regexp.MustCompile(`(?i)role 'user' after role 'tool'|roles must alternate`), strictRoles},
 	{regexp.MustCompile(`(?i)(system (role|message)s?|developer instruction) (is |are )?not (supported|enabled)|roles must alternate`), noSystemRole},
-	{regexp.MustCompile(`(?i)tool call id.*length( of)? 9|tool call id.*9 (alphanumeric|char)`), shortCallIDs},
+	{regexp.MustCompile(`(?i)tool call id.*length( of)? 9|tool call id.*9 (alphanumeric|char)|tool_calls.*\.id.*too long`), shortCallIDs},
 	{regexp.MustCompile(`(?i)missing .?reasoning_content|reasoning_content.*(passed back|is missing)`), alwaysReasoning},
 	{regexp.MustCompile(`(?i)reasoning.*(unsupported|not (supported|permitted|allowed))|(extra|unknown|unrecognized).*reasoning`), noReasoning},
 	{regexp.MustCompile(`(?i)missing a .?thought_signature`), alwaysSigned},
+	{regexp.MustCompile(`(?i)description.*too long|too long.*description`), shortDescriptions},
 }
 
 func (d *dialect) has(departure dialect) bool { return *d&departure != 0 }

@@ -10,6 +10,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/tarry-run/tarry/engine/model"
+	"github.com/tarry-run/tarry/internal/provider/modelwire"
 )
 
 // reasoningFields are the names under which servers stream reasoning. Some use
@@ -116,7 +117,9 @@ func readUsage(usage gjson.Result) model.Usage {
 	if prompt > 0 {
 		output = max(output, count("total_tokens")-prompt) // Gemini and xAI count reasoning only in the total
 	}
-	return model.Usage{InputTokens: max(0, prompt-read-written), OutputTokens: output, CacheReadTokens: read, CacheWriteTokens: written}
+	u := splitPrompt(prompt, read, written)
+	u.OutputTokens = output
+	return u
 }
 
 // failed stands for the finish reasons by which a server gives up.
@@ -161,6 +164,15 @@ func (d *draft) stop(m model.Message) (model.Stop, error) {
 	}
 }
 
+func (d *draft) unfinished() model.Reply {
+	var callBytes int
+	calls, _ := d.calls.whole()
+	for _, c := range calls {
+		callBytes += len(c.Name) + len(c.Input)
+	}
+	return modelwire.Unfinished(d.usage, callBytes)
+}
+
 func (d *draft) reply() (model.Reply, error) {
 	m := model.Message{Role: model.Assistant}
 	own := native{Reasoning: map[string]string{}, Thinking: string(d.thinking), Extra: d.extra}
@@ -188,7 +200,7 @@ func (d *draft) reply() (model.Reply, error) {
 	}
 	stop, err := d.stop(m)
 	if err != nil {
-		return model.Reply{}, err
+		return d.unfinished(), err
 	}
 	m.Native, err = own.pack(d.req.Model)
 	return model.Reply{Message: m, Stop: stop, Usage: d.usage}, err

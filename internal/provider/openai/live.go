@@ -19,9 +19,6 @@ type live struct {
 // show streams what the last chunk added.
 func (d *draft) show() {
 	l := d.live
-	if l.stream == nil {
-		return
-	}
 	longest := d.thinking // some servers send the same reasoning under two names
 	for _, other := range [][]byte{d.reasoning[reasoningFields[0]], d.reasoning[reasoningFields[1]], d.reasoning[reasoningFields[2]], d.detailed} {
 		if len(other) > len(longest) {
@@ -34,7 +31,7 @@ func (d *draft) show() {
 }
 
 func (l *live) send(kind model.PartType, all []byte, shown *int) {
-	if l.stream != nil && len(all) > *shown {
+	if len(all) > *shown {
 		l.stream(model.Part{Type: kind, Text: string(all[*shown:])})
 		*shown = len(all)
 	}

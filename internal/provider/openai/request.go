@@ -2,13 +2,11 @@ package openai
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"encoding/base64"
-	"encoding/hex"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
 
@@ -35,14 +33,29 @@ func encodeRequest(req model.Request, d dialect) ([]byte, error) {
 		fields[name] = limit
 	}
 	if len(req.Tools) > 0 {
-		fields["tools"] = encodeTools(req.Tools)
+		fields["tools"] = encodeTools(req.Tools, d)
 	}
-	return modelwire.Body(fields, req.Model.Options, "model", "messages", "tools", "n")
+	return modelwire.Body(fields, optionsFor(req), "model", "messages", "tools", "n")
 }
 
-func encodeTools(specs []model.ToolSpec) []object {
+// optionsFor leaves out the options that are refused without tools, as in a
+// request for a summary.
+func optionsFor(req model.Request) json.RawMessage {
+	var options map[string]json.RawMessage
+	if len(req.Tools) > 0 || json.Unmarshal(req.Model.Options, &options) != nil { // Body reports bad options
+		return req.Model.Options
+	}
+	delete(options, "tool_choice")
+	delete(options, "parallel_tool_calls")
+	return jsonOf(options)
+}
+
+func encodeTools(specs []model.ToolSpec, d dialect) []object {
 	var tools []object
 	for _, spec := range specs {
+		if d.has(shortDescriptions) {
+			spec.Description = fmt.Sprintf("%.*s", maxDescription, spec.Description)
+		}
 		tools = append(tools, object{"type": "function", "function": encodeFunction(spec)})
 	}
 	return tools
@@ -51,7 +64,7 @@ func encodeTools(specs []model.ToolSpec) []object {
 func encodeFunction(spec model.ToolSpec) object {
 	schema := spec.InputSchema
 	if len(schema) == 0 {
-		schema = json.RawMessage(`{"type":"object","properties":{}}`)
+		schema = json.RawMessage(modelwire.NoArguments)
 	}
 	return object{"name": spec.Name, "description": spec.Description, "parameters": schema}
 }
@@ -73,7 +86,7 @@ func encodeMessages(req model.Request, d dialect) []object {
 			out = append(out, encodeResult(m, d))
 		case model.User:
 			if previous == model.Tool && d.has(strictRoles) {
-				out = append(out, object{"role": "assistant", "content": "Noted."})
+				out = append(out, object{"role": "assistant", "content": modelwire.Noted})
 			}
 			out = append(out, object{"role": "user", "content": encodeContent(m.Parts)})
 		}
@@ -139,7 +152,7 @@ func encodeResult(m model.Message, d dialect) object {
 }
 
 func resultText(m model.Message) string {
-	text := cmp.Or(m.Text(), "(no text)")
+	text := cmp.Or(m.Text(), modelwire.NoText)
 	if m.IsError {
 		text = "Error: " + text
 	}
@@ -147,11 +160,10 @@ func resultText(m model.Message) string {
 }
 
 func callID(id string, d dialect) string {
-	if !d.has(shortCallIDs) {
-		return id
+	if d.has(shortCallIDs) {
+		return modelwire.ShortID(id)
 	}
-	sum := sha256.Sum256([]byte(id))
-	return hex.EncodeToString(sum[:])[:9]
+	return shorten(id)
 }
 
 // encodeContent returns a plain string where it can, which every server reads,
@@ -160,7 +172,7 @@ func encodeContent(parts []model.Part) any {
 	var list []object
 	var texts []string
 	for _, p := range parts {
-		if p.Type == model.Document && isText(p) {
+		if modelwire.IsText(p) {
 			p = model.Part{Type: model.Text, Text: string(p.Data)}
 		}
 		switch {
@@ -174,14 +186,9 @@ func encodeContent(parts []model.Part) any {
 		}
 	}
 	if len(texts) == len(list) {
-		return strings.Join(texts, "\n\n")
+		return cmp.Or(strings.Join(texts, "\n\n"), modelwire.NoText)
 	}
 	return list
-}
-
-func isText(p model.Part) bool {
-	mediaType := strings.ToLower(p.MediaType)
-	return (strings.HasPrefix(mediaType, "text/") || strings.HasPrefix(mediaType, "application/json")) && utf8.Valid(p.Data)
 }
 
 func dataURL(p model.Part) string {
@@ -190,8 +197,7 @@ func dataURL(p model.Part) string {
 
 // fileName makes up a name whose extension tells the server how to read p.
 func fileName(p model.Part) string {
-	mediaType, _, _ := strings.Cut(strings.ToLower(p.MediaType), ";")
-	_, subtype, _ := strings.Cut(strings.TrimSpace(mediaType), "/")
+	_, subtype, _ := strings.Cut(modelwire.MediaType(p), "/")
 	return "document." + cmp.Or(officeExtensions[subtype], subtype)
 }
 

@@ -21,12 +21,12 @@ func TestARequestHasFixedBytes(t *testing.T) {
 	s := replay(t, hello+end)
 	req := s.request()
 	req.System = "Be <brief>."
-	req.Tools = []model.ToolSpec{{Name: "pay", Description: "Pay", InputSchema: json.RawMessage(`{"properties": {"z": {}, "a": {}}}`)}}
+	req.Tools = []model.ToolSpec{{Name: "pay", Description: "Pay", InputSchema: json.RawMessage(`{"type": "object", "properties": {"z": {}, "a": {}}}`)}}
 	req.Model.Options = json.RawMessage(`{"top_k": 5, "seed": 9007199254740993, "stream_options": null}`)
 	complete(t, req)
 	const want = `{"max_tokens":50,"messages":[{"content":"Be <brief>.","role":"system"},{"content":"hi","role":"user"}],` +
 		`"model":"m","seed":9007199254740993,"stream":true,` +
-		`"tools":[{"function":{"description":"Pay","name":"pay","parameters":{"properties":{"z":{},"a":{}}}},"type":"function"}],"top_k":5}` + "\n"
+		`"tools":[{"function":{"description":"Pay","name":"pay","parameters":{"type":"object","properties":{"z":{},"a":{}}}},"type":"function"}],"top_k":5}` + "\n"
 	if _, got, _ := s.sent(); got != want {
 		t.Errorf("got  %swant %s", got, want)
 	}
@@ -34,7 +34,8 @@ func TestARequestHasFixedBytes(t *testing.T) {
 
 func TestRolesAlternateAndFilesBecomeParts(t *testing.T) {
 	file := func(kind model.PartType, mediaType string) []model.Part {
-		return []model.Part{{Type: kind, MediaType: mediaType, Data: []byte("abc")}}
+		data := map[string]string{"text/csv": "abc", "image/gif": "GIF89a", "application/pdf": "%PDF-1"}[mediaType]
+		return []model.Part{{Type: kind, MediaType: mediaType, Data: []byte(data)}}
 	}
 	s := replay(t, hello+end)
 	complete(t, s.request(
@@ -42,7 +43,7 @@ func TestRolesAlternateAndFilesBecomeParts(t *testing.T) {
 		model.Message{Role: model.User, Parts: file(model.Document, "text/csv")},
 		say(model.Assistant, "Well."),
 		model.Message{Role: model.Assistant, Calls: []model.Call{call("a", "look", "{}"), call("b", "pay", "{}")}},
-		model.Message{Role: model.Tool, CallID: "a", Name: "look", Parts: file(model.Image, "image/png")},
+		model.Message{Role: model.Tool, CallID: "a", Name: "look", Parts: file(model.Image, "image/gif")},
 		model.Message{Role: model.Tool, CallID: "b", Name: "pay", Parts: model.TextParts("denied"), IsError: true},
 		model.Message{Role: model.User, Parts: file(model.Document, "application/pdf")},
 	))
@@ -55,8 +56,8 @@ func TestRolesAlternateAndFilesBecomeParts(t *testing.T) {
 		{"role":"tool","tool_call_id":"b","content":"Error: denied"},
 		{"role":"user","content":[
 			{"type":"text","text":"From the result of look:"},
-			{"type":"image_url","image_url":{"url":"data:image/png;base64,YWJj"}},
-			{"type":"file","file":{"filename":"document.pdf","file_data":"data:application/pdf;base64,YWJj"}}]}]`)
+			{"type":"image_url","image_url":{"url":"data:image/gif;base64,R0lGODlh"}},
+			{"type":"file","file":{"filename":"document.pdf","file_data":"data:application/pdf;base64,JVBERi0x"}}]}]`)
 }
 
 func TestNothingComesFromTheEnvironment(t *testing.T) {
@@ -109,6 +110,8 @@ func TestARefusedFormIsReworded(t *testing.T) {
 		{`{"detail":[{"type":"extra_forbidden","loc":["body","stream_options"]}]}`, "stream_options", ""},
 		{"Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead.", "{max_tokens,max_completion_tokens}", `{"max_completion_tokens":50}`},
 		{"Unexpected role 'user' after role 'tool'", "messages.4.role", "assistant"},
+		{"Invalid 'messages[2].tool_calls[0].id': string too long.", "messages.3.tool_call_id", "ca978112c"},
+		{"Invalid 'tools[0].function.description': string too long.", "tools.0.function.description", strings.Repeat("語", 1024)},
 		{"System role not supported", "messages.0.content", "Be brief.\n\nhi"},
 		{"Tool call id was call_1 but must be a-z, A-Z, 0-9, with a length of 9.", "[messages.2.tool_calls.0.id,messages.3.tool_call_id]", `["ca978112c","ca978112c"]`},
 		{"The `reasoning_content` in the thinking mode must be passed back to the API.", "messages.2.reasoning_content", " "},
@@ -125,7 +128,7 @@ func TestARefusedFormIsReworded(t *testing.T) {
 				_, _ = io.WriteString(w, hello+end)
 			})
 			req := s.request(m, model.Message{Role: model.Tool, CallID: "a"}, say(model.User, "and?"))
-			req.System = "Be brief."
+			req.System, req.Tools[0].Description = "Be brief.", strings.Repeat("語", 2000)
 			complete(t, req)
 			if _, _, count := s.sent(); count != 2 {
 				t.Errorf("took %d requests, want 2", count)

@@ -17,7 +17,9 @@ const (
 
 // Responses returns the openai provider: the Responses API, streamed, with
 // nothing stored at OpenAI. It reads no OPENAI_* variable.
-func Responses() model.Provider { return modelwire.Guard(responses{modelwire.NewClient()}.ask) }
+func Responses() model.Provider {
+	return modelwire.Guard(describeResponses, responses{modelwire.NewClient()}.ask)
+}
 
 type responses struct{ http *http.Client }
 

@@ -1,13 +1,10 @@
 package openai
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
 	"slices"
-
-	"github.com/tidwall/gjson"
 
 	"github.com/tarry-run/tarry/engine/model"
 	"github.com/tarry-run/tarry/internal/provider/modelwire"
@@ -25,6 +22,8 @@ type slot struct {
 	Type  string `json:"type"`
 	ID    string `json:"id,omitempty"`
 	Phase string `json:"phase,omitempty"`
+	// Aside is commentary that the message holds as reasoning, not as text.
+	Aside string `json:"aside,omitempty"`
 	// Item is a reasoning item as it arrived.
 	Item json.RawMessage `json:"item,omitempty"`
 }
@@ -50,16 +49,10 @@ func encodeResponsesRequest(req model.Request) ([]byte, error) {
 		tool["type"], tool["strict"] = "function", false
 		tools = append(tools, tool)
 	}
-	options := req.Model.Options
 	if len(tools) > 0 {
 		fields["tools"] = tools
-	} else if gjson.GetBytes(options, "tool_choice").Exists() {
-		var rest map[string]json.RawMessage
-		_ = json.Unmarshal(options, &rest) // Body reports bad options
-		delete(rest, "tool_choice")        // refused without tools, as in a request for a summary
-		options = jsonOf(rest)
 	}
-	return modelwire.Body(fields, options,
+	return modelwire.Body(fields, optionsFor(req),
 		"model", "input", "instructions", "tools", "stream", "store", "background", "previous_response_id", "conversation")
 }
 
@@ -70,7 +63,7 @@ func encodeInput(req model.Request) []any {
 		case model.User:
 			content := encodeInputParts(m.Parts)
 			if len(content) == 0 {
-				content = encodeInputParts(model.TextParts("(no text)"))
+				content = encodeInputParts(model.TextParts(modelwire.NoText))
 			}
 			items = append(items, object{"type": "message", "role": "user", "content": content})
 		case model.Assistant:
@@ -104,6 +97,8 @@ func encodeOutput(m model.Message, slots []slot) []any {
 		case s.Type == "reasoning":
 			reasoning = append(reasoning, s.Item)
 			continue
+		case s.Aside != "":
+			item = encodeOutputText(s.Aside, s)
 		case s.Type == "message" && len(texts) > 0:
 			item, texts = encodeOutputText(texts[0].Text, s), texts[1:]
 		case s.Type == "function_call" && len(calls) > 0:
@@ -151,8 +146,8 @@ func encodeInputParts(parts []model.Part) []object {
 			list = append(list, object{"type": "input_text", "text": p.Text})
 		case p.Type == model.Image:
 			list = append(list, object{"type": "input_image", "image_url": dataURL(p), "detail": "auto"})
-		case p.Type == model.Document && isText(p):
-			list = append(list, object{"type": "input_text", "text": cmp.Or(string(p.Data), "(an empty document)")})
+		case modelwire.IsText(p):
+			list = append(list, object{"type": "input_text", "text": string(p.Data)})
 		case p.Type == model.Document:
 			list = append(list, object{"type": "input_file", "filename": fileName(p), "file_data": dataURL(p)})
 		}

@@ -34,6 +34,8 @@ func readResponse(r io.Reader, req model.Request) (model.Reply, error) {
 		return model.Reply{}, errWebPage
 	}
 	var done []gjson.Result
+	var callBytes int
+	unfinished := func() model.Reply { return modelwire.Unfinished(model.Usage{}, callBytes) }
 	events := ssestream.NewDecoder(&http.Response{Body: io.NopCloser(io.MultiReader(body, strings.NewReader("\n\n")))})
 	for events.Next() {
 		data := bytes.TrimSpace(events.Event().Data)
@@ -41,24 +43,30 @@ func readResponse(r io.Reader, req model.Request) (model.Reply, error) {
 			continue
 		}
 		if !json.Valid(data) {
-			return model.Reply{}, fmt.Errorf("%w or garbled", errCutShort)
+			return unfinished(), fmt.Errorf("%w or garbled", errCutShort)
 		}
 		event := gjson.ParseBytes(data)
 		switch kind := cmp.Or(event.Get("type").Str, events.Event().Type); {
 		case kind == "error" || event.Get("error").IsObject():
-			return model.Reply{}, responseError(event)
+			return unfinished(), responseError(event)
 		case kind == "response.output_item.done":
 			done = append(done, event.Get("item"))
 		case slices.Contains([]string{"response.completed", "response.incomplete", "response.failed", "response.cancelled"}, kind):
-			return finishResponse(event.Get("response"), strings.TrimPrefix(kind, "response."), done, req.Model)
-		case deltaTypes[kind] != "" && req.Stream != nil && event.Get("delta").Str != "":
+			reply, err := finishResponse(event.Get("response"), strings.TrimPrefix(kind, "response."), done, req.Model)
+			if err != nil {
+				reply = modelwire.Unfinished(reply.Usage, callBytes)
+			}
+			return reply, err
+		case kind == "response.function_call_arguments.delta":
+			callBytes += len(event.Get("delta").Str)
+		case deltaTypes[kind] != "" && event.Get("delta").Str != "":
 			req.Stream(model.Part{Type: deltaTypes[kind], Text: event.Get("delta").Str})
 		}
 	}
 	if err := events.Err(); err != nil {
-		return model.Reply{}, fmt.Errorf("%w: %w", errCutShort, err)
+		return unfinished(), fmt.Errorf("%w: %w", errCutShort, err)
 	}
-	return model.Reply{}, errCutShort
+	return unfinished(), errCutShort
 }
 
 // responseError reads a failure that came behind a 200, where only its code
@@ -87,6 +95,9 @@ func finishResponse(response gjson.Result, status string, done []gjson.Result, c
 	reply.Message, refused = readItems(done, config)
 	switch status = cmp.Or(response.Get("status").Str, status); status {
 	case "completed":
+		if len(reply.Message.Calls) == 0 && reply.Message.Text() == "" && slices.ContainsFunc(done, isCommentary) {
+			reply.Stop = model.Paused // its answer is still to come
+		}
 	case "incomplete":
 		switch response.Get("incomplete_details.reason").Str {
 		case "content_filter":
@@ -97,9 +108,9 @@ func finishResponse(response gjson.Result, status string, done []gjson.Result, c
 			reply.Stop = model.Truncated
 		}
 	case "failed":
-		return model.Reply{}, responseError(gjson.Parse(cmp.Or(response.Get("error").String(), "{}")))
+		return reply, responseError(gjson.Parse(cmp.Or(response.Get("error").String(), "{}")))
 	default:
-		return model.Reply{}, fmt.Errorf("%w: its status is %q", errCutShort, status)
+		return reply, fmt.Errorf("%w: its status is %q", errCutShort, status)
 	}
 	if refused {
 		reply.Stop = model.Refused
@@ -107,10 +118,15 @@ func finishResponse(response gjson.Result, status string, done []gjson.Result, c
 	return reply, nil
 }
 
+func isCommentary(item gjson.Result) bool { return item.Get("phase").Str == "commentary" }
+
+// readItems keeps commentary as text only beside calls, where it cannot be taken
+// for the answer. Elsewhere people read it as reasoning.
 func readItems(items []gjson.Result, config model.Config) (m model.Message, refused bool) {
 	m.Role = model.Assistant
 	var slots []slot
 	var orphaned bool
+	calls := slices.ContainsFunc(items, func(item gjson.Result) bool { return item.Get("type").Str == "function_call" })
 	for _, item := range items {
 		s := slot{Type: item.Get("type").Str, ID: item.Get("id").Str, Phase: item.Get("phase").Str}
 		switch s.Type {
@@ -132,7 +148,11 @@ func readItems(items []gjson.Result, config model.Config) (m model.Message, refu
 				s = slot{} // parts its reasoning from the next item
 				break
 			}
-			m.Parts = append(m.Parts, model.Part{Type: model.Text, Text: text})
+			part := model.Part{Type: model.Text, Text: text}
+			if isCommentary(item) && !calls {
+				part.Type, s.Aside = model.Reasoning, text
+			}
+			m.Parts = append(m.Parts, part)
 		case "function_call":
 			m.Calls = append(m.Calls, model.Call{ID: item.Get("call_id").Str, Name: item.Get("name").Str, Input: item.Get("arguments").Str})
 		}
@@ -157,9 +177,7 @@ func joinTexts(parts gjson.Result, separator string) string {
 
 func readResponseUsage(usage gjson.Result) model.Usage {
 	count := func(path string) int { return int(usage.Get(path).Int()) }
-	read, written := count("input_tokens_details.cached_tokens"), count("input_tokens_details.cache_write_tokens")
-	return model.Usage{
-		InputTokens: max(0, count("input_tokens")-read-written), OutputTokens: count("output_tokens"),
-		CacheReadTokens: read, CacheWriteTokens: written,
-	}
+	u := splitPrompt(count("input_tokens"), count("input_tokens_details.cached_tokens"), count("input_tokens_details.cache_write_tokens"))
+	u.OutputTokens = count("output_tokens")
+	return u
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tarry-run/tarry/engine/model"
 	"github.com/tarry-run/tarry/internal/provider/openai"
+	"github.com/tarry-run/tarry/internal/provider/openai/openaitest"
 	"github.com/tarry-run/tarry/internal/provider/providertest"
 )
 
@@ -17,7 +18,7 @@ var responsesAdapter = providertest.Adapter{
 	Connect: func(_ *testing.T, url string) (model.Provider, model.Config) {
 		return openai.Responses(), model.Config{Name: "m", BaseURL: url + "/v1"}
 	},
-	Wire: responsesWire{}, Options: `{"reasoning":{"effort":"low"}}`, Reserved: `{"store":true}`,
+	Wire: openaitest.Responses{}, Options: `{"reasoning":{"effort":"low"}}`, Reserved: `{"store":true}`,
 }
 
 func TestResponsesConforms(t *testing.T) {
@@ -87,7 +88,7 @@ func TestReasoningGoesBackOnlyWhereItCanBeRead(t *testing.T) {
 
 func TestResponsesKeepsWithinTheServicesLimits(t *testing.T) {
 	long := strings.Repeat("x", 65)
-	server := providertest.NewServer(t, responsesWire{}, providertest.Step{Text: "Done."})
+	server := providertest.NewServer(t, openaitest.Responses{}, providertest.Step{Text: "Done."})
 	reply := respond(t, model.Request{
 		Model:  model.Config{Name: "m", BaseURL: server.URL + "/v1/responses", MaxOutputTokens: 1, Options: []byte(`{"tool_choice":"auto"}`)},
 		APIKey: providertest.Key, CacheKey: long,
@@ -106,5 +107,27 @@ func TestResponsesReadsNothingFromTheEnvironment(t *testing.T) {
 	respond(t, s.request())
 	if r, _, _ := s.sent(); strings.Contains(fmt.Sprint(r.Header), "leaked") {
 		t.Errorf("sent %v", r.Header)
+	}
+}
+
+func TestCommentaryIsNotTheAnswerAndGoesBackInPlace(t *testing.T) {
+	const (
+		commentary = `{"type":"message","id":"msg_1","phase":"commentary","content":[{"text":"Let me see."}]}`
+		answer     = `{"type":"message","id":"msg_2","phase":"final_answer","content":[{"text":"{}"}]}`
+	)
+	for _, c := range []struct {
+		items, text, sent string
+		stop              model.Stop
+	}{
+		{commentary + "," + answer, "{}", `["hi","Let me see.","{}"]`, model.Finished},
+		{commentary, "", `["hi","Let me see."]`, model.Paused},
+		{commentary + `,{"type":"function_call","call_id":"a","name":"pay"}`, "Let me see.", `["hi","Let me see."]`, model.Finished},
+	} {
+		s := replay(t, completed(c.items))
+		reply := respond(t, s.request())
+		respond(t, s.request(reply.Message))
+		if _, body, _ := s.sent(); reply.Message.Text() != c.text || reply.Stop != c.stop || gjson.Get(body, "input.#.content.0.text").Raw != c.sent {
+			t.Errorf("%s: got %+v, and sent %s", c.items, reply, body)
+		}
 	}
 }

@@ -44,7 +44,7 @@ func readReply(res io.ReadCloser, req model.Request) (model.Reply, error) {
 		err = readEvents(body, d)
 	}
 	if err != nil {
-		return model.Reply{}, err
+		return d.unfinished(), err
 	}
 	reply, err := d.reply()
 	if err == nil {
@@ -102,11 +102,11 @@ func readChunks(r io.Reader, d *draft) error {
 			return fmt.Errorf("%w or garbled: %w", errCutShort, err)
 		}
 		for _, chunk := range gjson.ParseBytes(raw).Array() {
+			d.add(chunk) // one that reports a failure may hold the last text, and the usage
+			d.show()
 			if failure := failureIn(chunk); failure != "" {
 				return streamError([]byte(failure))
 			}
-			d.add(chunk)
-			d.show()
 		}
 	}
 }

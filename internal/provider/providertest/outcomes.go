@@ -80,8 +80,14 @@ func faults(s *session) {
 	} {
 		for _, step := range []Step{{Text: "Unreadable image"}, {Text: "Unreadable image", Calls: []model.Call{pay}}, {}} {
 			step.Fault = fault
-			_, err := s.try(step)
+			reply, err := s.try(step)
+			if fault == CutShort || fault == Overloaded {
+				s.equal("the text that had arrived", reply.Message.Text(), step.Text)
+			} else if fault != WindowFull {
+				s.equal("a reply that had not begun", reply, model.Reply{})
+			}
 			switch got := s.failure(err); {
+			case fault == NoModel && got.Kind == model.Rejected: // from a service that says so with a 400
 			case got.Kind != kind:
 				s.Errorf("%s: got %+v, want kind %d", fault, got, kind)
 			case fault == RateLimited && got.RetryAfter != RetryAfter:
@@ -95,6 +101,13 @@ func faults(s *session) {
 	}
 }
 
+func cutCall(s *session) {
+	s.add(user("Pay."))
+	reply, _ := s.try(Step{Calls: []model.Call{pay}, Usage: model.Usage{InputTokens: 9}, Fault: CutShort})
+	s.equal("calls", reply.Message.Calls, []model.Call(nil))
+	s.equal("some tokens were counted", reply.Usage.Tokens() > 0, true)
+}
+
 // cancellation also shows that deltas arrive before the stream ends.
 func cancellation(s *session) {
 	ctx, cancel := context.WithCancel(s.Context())
@@ -102,7 +115,11 @@ func cancellation(s *session) {
 	s.req.Stream = func(model.Part) { cancel() }
 	s.add(user("Hi."))
 	s.server.Add(Step{Text: "Once upon a time", Fault: Stall})
-	if _, err := s.provider.Complete(ctx, s.req); !errors.Is(err, context.Canceled) {
+	reply, err := s.provider.Complete(ctx, s.req)
+	if text := reply.Message.Text(); text == "" || !strings.HasPrefix("Once upon a time", text) {
+		s.Errorf("got %q, want the text that had arrived", text)
+	}
+	if !errors.Is(err, context.Canceled) {
 		s.Errorf("got %v, want context.Canceled", err)
 	}
 }

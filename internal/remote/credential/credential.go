@@ -7,7 +7,6 @@ import (
 	"encoding/base64"
 	"fmt"
 	"net/http"
-	"net/url"
 	"strconv"
 	"strings"
 	"time"
@@ -19,12 +18,7 @@ import (
 	"github.com/tarry-run/tarry/internal/remote/redact"
 )
 
-const (
-	keyPrefix = "whsec_"
-	// minQuerySecret is the length from which a piece of a URL's query is hidden
-	// wherever it appears. Hiding the "1" of "v=1" would ruin results.
-	minQuerySecret = 12
-)
+const keyPrefix = "whsec_"
 
 // Lookup returns the value of a secret.
 type Lookup func(ctx context.Context, name string) (string, error)
@@ -115,21 +109,7 @@ func (s Set) Sign(h http.Header, id string, body []byte) (signatures []string) {
 // Redactor hides the secrets, the URL's query, and more.
 func (s Set) Redactor(more ...string) redact.Redactor {
 	secrets := append([]string{s.Bearer, strings.TrimPrefix(s.signing, keyPrefix)}, more...)
-	if s.query != "" {
-		secrets = append(secrets, "?"+s.query)
-	}
-	pieces := []string{s.query}
-	for pair := range strings.SplitSeq(s.query, "&") {
-		_, value, _ := strings.Cut(pair, "=")
-		decoded, _ := url.QueryUnescape(value)
-		pieces = append(pieces, pair, value, decoded)
-	}
-	for _, piece := range pieces {
-		if len(piece) >= minQuerySecret {
-			secrets = append(secrets, piece)
-		}
-	}
-	return redact.New(secrets...)
+	return redact.New(append(secrets, redact.InQuery(s.query)...)...)
 }
 
 // CallbackToken returns the part of a callback URL that is secret.

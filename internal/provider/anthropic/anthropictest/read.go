@@ -5,10 +5,7 @@ package anthropictest
 import (
 	"encoding/base64"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -20,11 +17,14 @@ import (
 	"github.com/tarry-run/tarry/internal/provider/providertest"
 )
 
-const maxBreakpoints = 4
+const (
+	maxBreakpoints = 4
+	maxBody        = 32 << 20
+	maxImage       = 5 << 20 // in base64
+)
 
 var (
-	identifier = regexp.MustCompile(`^[a-zA-Z0-9_-]{1,64}$`)
-	fields     = strings.Fields(`model max_tokens messages system tools stream thinking output_config
+	fields = strings.Fields(`model max_tokens messages system tools stream thinking output_config
 		tool_choice metadata stop_sequences service_tier cache_control`)
 	mediaTypes = map[string][]string{
 		"image base64":    {"image/png", "image/jpeg", "image/gif", "image/webp"},
@@ -46,18 +46,19 @@ func (Wire) Read(r *http.Request, body []byte) (providertest.Prompt, error) {
 	req := gjson.ParseBytes(body)
 	c := checker{ids: map[string]bool{}}
 	c.Model, c.MaxTokens = req.Get("model").Str, int(req.Get("max_tokens").Int())
-	c.require(r.Method == http.MethodPost && r.URL.Path == "/v1/messages", "no route for %s %s", r.Method, r.URL.Path)
-	c.require(r.Header.Get("Anthropic-Version") != "", "anthropic-version is required")
-	c.require(r.Header.Get("X-Api-Key") != "" || strings.HasPrefix(r.Header.Get("Authorization"), "Bearer "), "a key is required")
-	c.require(json.Valid(body) && c.Model != "" && c.MaxTokens > 0, "model and max_tokens are required")
-	c.require(req.Get("stream").Bool(), "stream: this server only streams")
+	c.Require(r.Method == http.MethodPost && r.URL.Path == "/v1/messages", "no route for %s %s", r.Method, r.URL.Path)
+	c.Require(r.Header.Get("Anthropic-Version") != "", "anthropic-version is required")
+	c.Require(r.Header.Get("X-Api-Key") != "" || strings.HasPrefix(r.Header.Get("Authorization"), "Bearer "), "a key is required")
+	c.Require(json.Valid(body) && c.Model != "" && c.MaxTokens > 0, "model and max_tokens are required")
+	c.Require(req.Get("stream").Bool(), "stream: this server only streams")
 	for name := range req.Map() {
-		c.require(slices.Contains(fields, name), "%s: not permitted", name)
+		c.Require(slices.Contains(fields, name), "%s: not permitted", name)
 	}
 	for _, tool := range req.Get("tools").Array() {
 		name := tool.Get("name").Str
-		c.require(identifier.MatchString(name) && !slices.Contains(c.Tools, name), "tools: bad or repeated name %q", name)
-		c.require(tool.Get("input_schema.type").Str == "object", "tools: input_schema.type must be object")
+		c.Require(providertest.Identifier.MatchString(name) && !slices.Contains(c.Tools, name), "tools: bad or repeated name %q", name)
+		c.ToolSchema(tool.Get("input_schema"))
+		c.PropertyKeys(tool.Get("input_schema"))
 		c.Tools = append(c.Tools, name)
 		c.unit("tools", tool)
 	}
@@ -66,43 +67,41 @@ func (Wire) Read(r *http.Request, body []byte) (providertest.Prompt, error) {
 		c.unit("system", b)
 	}
 	c.messages(req.Get("messages").Array())
-	c.require(c.breakpoints <= maxBreakpoints, "%d blocks have cache_control, and at most %d may", c.breakpoints, maxBreakpoints)
+	c.Require(c.breakpoints <= maxBreakpoints, "%d blocks have cache_control, and at most %d may", c.breakpoints, maxBreakpoints)
+	c.Characters(req.Raw)
+	c.OutputSchema(req.Get("output_config.format.schema"), false)
+	c.Require(len(body) <= maxBody, "the request is too large")
+	c.Require(c.Images <= 100 && c.Widest <= 8000 && (c.Images <= 20 || c.Widest <= 2000), "%d images, of up to %d pixels", c.Images, c.Widest)
 	c.Caches = c.breakpoints > 0
-	return c.Prompt, errors.Join(c.faults...)
+	return c.Prompt, c.Err()
 }
 
 // A checker builds a Prompt, and collects what is wrong with it.
 type checker struct {
 	providertest.Prompt
-	faults      []error
+	providertest.Rules
 	breakpoints int
 	ids         map[string]bool
 	unanswered  []string
 }
 
-func (c *checker) require(ok bool, format string, args ...any) {
-	if !ok {
-		c.faults = append(c.faults, fmt.Errorf(format, args...))
-	}
-}
-
 func (c *checker) unit(section string, b gjson.Result) {
 	if b.Get("cache_control").Exists() {
 		c.breakpoints++
-		c.require(b.Get("cache_control.type").Str == "ephemeral", "cache_control.type must be ephemeral")
-		c.require(!isThinking(b), "thinking may not have cache_control")
+		c.Require(b.Get("cache_control.type").Str == "ephemeral", "cache_control.type must be ephemeral")
+		c.Require(!isThinking(b), "thinking may not have cache_control")
 	}
 	bare, _ := sjson.Delete(b.Raw, "cache_control") // the path is valid
 	c.Units = append(c.Units, section+" "+bare)
 }
 
 func (c *checker) messages(messages []gjson.Result) {
-	c.require(len(messages) > 0, "messages: at least one is required")
+	c.Require(len(messages) > 0, "messages: at least one is required")
 	for i, m := range messages {
 		role, blocks := []model.Role{model.User, model.Assistant}[i%2], m.Get("content").Array()
-		c.require(m.Get("role").Str == string(role), "messages.%d: roles must alternate, from user", i)
+		c.Require(m.Get("role").Str == string(role), "messages.%d: roles must alternate, from user", i)
 		if len(blocks) == 0 {
-			c.require(false, "messages.%d: content is empty", i)
+			c.Require(false, "messages.%d: content is empty", i)
 			continue
 		}
 		for _, b := range blocks {
@@ -111,11 +110,11 @@ func (c *checker) messages(messages []gjson.Result) {
 		}
 		if last := blocks[len(blocks)-1]; role == model.Assistant {
 			paused := last.Get("type").Str == "server_tool_use"
-			c.require(!isThinking(last), "messages.%d: the final block may not be thinking", i)
-			c.require(paused || i < len(messages)-1, "messages.%d: prefill is not supported", i)
-			c.require(!paused || i == len(messages)-1, "messages.%d: server_tool_use has no result", i)
+			c.Require(!isThinking(last), "messages.%d: the final block may not be thinking", i)
+			c.Require(paused || i < len(messages)-1, "messages.%d: prefill is not supported", i)
+			c.Require(!paused || i == len(messages)-1, "messages.%d: server_tool_use has no result", i)
 		} else {
-			c.require(len(c.unanswered) == 0, "messages.%d: no tool_result for %v", i, c.unanswered)
+			c.Require(len(c.unanswered) == 0, "messages.%d: no tool_result for %v", i, c.unanswered)
 		}
 	}
 }
@@ -123,7 +122,7 @@ func (c *checker) messages(messages []gjson.Result) {
 func (c *checker) block(role model.Role, b gjson.Result) {
 	kind := b.Get("type").Str
 	if role == model.User && kind != "tool_result" {
-		c.require(len(c.unanswered) == 0, "the results for %v must come first", c.unanswered)
+		c.Require(len(c.unanswered) == 0, "the results for %v must come first", c.unanswered)
 	}
 	switch string(role) + " " + kind {
 	case "user text", "assistant text":
@@ -134,23 +133,23 @@ func (c *checker) block(role model.Role, b gjson.Result) {
 		c.result(b)
 	case "assistant tool_use":
 		call := model.Call{ID: b.Get("id").Str, Name: b.Get("name").Str, Input: b.Get("input|@ugly").Raw}
-		c.require(identifier.MatchString(call.ID) && !c.ids[call.ID], "tool_use: bad or repeated id %q", call.ID)
-		c.require(identifier.MatchString(call.Name) && b.Get("input").IsObject(), "tool_use %s: bad name or input", call.ID)
+		c.Require(providertest.Identifier.MatchString(call.ID) && !c.ids[call.ID], "tool_use: bad or repeated id %q", call.ID)
+		c.Require(providertest.Identifier.MatchString(call.Name) && b.Get("input").IsObject(), "tool_use %s: bad name or input", call.ID)
 		c.ids[call.ID], c.unanswered = true, append(c.unanswered, call.ID)
 		c.Items = append(c.Items, providertest.Called(call))
 	case "assistant thinking":
 		text := b.Get("thinking").Str
-		c.require(b.Get("signature").Str == providertest.Sign(c.Units, text), "thinking: the signature does not fit what precedes it")
+		c.Require(b.Get("signature").Str == providertest.Sign(c.Units, text), "thinking: the signature does not fit what precedes it")
 		c.Items = append(c.Items, providertest.Thought(text))
 	case "assistant server_tool_use":
 	default:
-		c.require(false, "a message of the %s may not hold %q", role, kind)
+		c.Require(false, "a message of the %s may not hold %q", role, kind)
 	}
 }
 
 func (c *checker) result(b gjson.Result) {
 	id := b.Get("tool_use_id").Str
-	c.require(slices.Contains(c.unanswered, id), "tool_result: no open tool_use %q in the previous message", id)
+	c.Require(slices.Contains(c.unanswered, id), "tool_result: no open tool_use %q in the previous message", id)
 	c.unanswered = slices.DeleteFunc(c.unanswered, func(open string) bool { return open == id })
 	var texts []string
 	var files []providertest.Item
@@ -161,26 +160,27 @@ func (c *checker) result(b gjson.Result) {
 			files = append(files, c.file(part))
 		}
 	}
-	c.require(!b.Get("is_error").Bool() || len(texts) > 0 && len(files) == 0, "tool_result %s: an error needs text, and only text", id)
+	c.Require(!b.Get("is_error").Bool() || len(texts) > 0 && len(files) == 0, "tool_result %s: an error needs text, and only text", id)
 	c.Items = append(append(c.Items, providertest.Result(id, strings.Join(texts, "\n"))), files...)
 }
 
 func (c *checker) text(b gjson.Result) string {
 	text := b.Get("text").Str
-	c.require(strings.TrimSpace(text) != "", "text must not be blank")
+	c.Require(strings.TrimSpace(text) != "", "text must not be blank")
 	return text
 }
 
 func (c *checker) file(b gjson.Result) providertest.Item {
 	encoding, mediaType := b.Get("source.type").Str, b.Get("source.media_type").Str
-	c.require(slices.Contains(mediaTypes[b.Get("type").Str+" "+encoding], mediaType), "unsupported media_type %q", mediaType)
+	c.Require(slices.Contains(mediaTypes[b.Get("type").Str+" "+encoding], mediaType), "unsupported media_type %q", mediaType)
 	data := []byte(b.Get("source.data").Str)
 	if encoding == "base64" {
 		var err error
 		data, err = base64.StdEncoding.DecodeString(string(data))
-		c.require(err == nil && len(data) > 0, "source.data is empty or not base64")
+		c.Require(err == nil && len(data) > 0, "source.data is empty or not base64")
 	}
-	return providertest.File(mediaType, data)
+	c.Require(b.Get("type").Str != "image" || len(b.Get("source.data").Str) <= maxImage, "the image is over 5 MB")
+	return c.File(mediaType, data, maxBody)
 }
 
 func isThinking(b gjson.Result) bool { return strings.HasSuffix(b.Get("type").Str, "thinking") }

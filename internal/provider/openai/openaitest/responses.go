@@ -1,4 +1,4 @@
-package openai_test
+package openaitest
 
 import (
 	"cmp"
@@ -13,19 +13,21 @@ import (
 	"github.com/tarry-run/tarry/internal/provider/providertest"
 )
 
-// responsesWire is OpenAI's side of the Responses API. An item's id ends in the
+// Responses is OpenAI's side of the Responses API. An item's id ends in the
 // id of the reasoning that it follows, so that their pairing can be checked.
-type responsesWire struct{ failures }
+type Responses struct{ failures }
 
-func (responsesWire) Read(req *http.Request, body []byte) (providertest.Prompt, error) {
+// Read implements providertest.Wire.
+func (Responses) Read(req *http.Request, body []byte) (providertest.Prompt, error) {
 	r, root := startReading(req, body, "/v1/responses")
 	r.System, r.MaxTokens = root.Get("instructions").Str, int(root.Get("max_output_tokens").Int())
 	r.Caches = root.Get("prompt_cache_key").Exists()
-	r.require(root.Get("store").Type == gjson.False, "store must be false")
-	r.require(len(root.Get("prompt_cache_key").Str) <= 64, "prompt_cache_key is too long")
-	r.require(r.MaxTokens == 0 || r.MaxTokens >= 16, "max_output_tokens is below 16")
+	r.Require(root.Get("store").Type == gjson.False, "store must be false")
+	r.Require(len(root.Get("prompt_cache_key").Str) <= 64, "prompt_cache_key is too long")
+	r.Require(r.MaxTokens == 0 || r.MaxTokens >= 16, "max_output_tokens is below 16")
+	r.OutputSchema(root.Get("text.format.schema"), true)
 	for _, tool := range root.Get("tools").Array() {
-		r.require(tool.Get("type").Str == "function" && tool.Get("strict").Type == gjson.False, "the schema is not strict")
+		r.Require(tool.Get("type").Str == "function" && tool.Get("strict").Type == gjson.False, "the schema is not strict")
 		r.tool(tool)
 	}
 	r.Units = append(r.Units, r.System)
@@ -34,13 +36,13 @@ func (responsesWire) Read(req *http.Request, body []byte) (providertest.Prompt, 
 	for _, item := range root.Get("input").Array() {
 		id := item.Get("id").Str
 		_, needs, _ := strings.Cut(id, "_after_")
-		r.require(needs == reasoning, "reasoning and the item that followed it must come together")
-		r.require(id == "" || !slices.Contains(ids, id), "duplicate item")
+		r.Require(needs == reasoning, "reasoning and the item that followed it must come together")
+		r.Require(id == "" || !slices.Contains(ids, id), "duplicate item")
 		ids, reasoning = append(ids, id), ""
 		switch item.Get("type").Str {
 		case "reasoning":
 			thought := item.Get("summary.0.text").Str
-			r.require(item.Get("encrypted_content").Str == providertest.Sign(r.Units, thought), "the encrypted content could not be verified")
+			r.Require(item.Get("encrypted_content").Str == providertest.Sign(r.Units, thought), "the encrypted content could not be verified")
 			r.Items, reasoning = append(r.Items, providertest.Thought(thought)), id
 		case "function_call":
 			r.call(item.Get("call_id").Str, item)
@@ -50,9 +52,9 @@ func (responsesWire) Read(req *http.Request, body []byte) (providertest.Prompt, 
 			r.Items = append(append(r.Items, providertest.Result(item.Get("call_id").Str, text)), files...)
 		default:
 			role := model.Role(item.Get("role").Str)
-			r.require(id == "" || item.Get("phase").Str == "final_answer", "the phase was dropped")
+			r.Require(id == "" || item.Get("phase").Str == "final_answer", "the phase was dropped")
 			text, files := r.content(item.Get("content"), map[model.Role]string{model.User: "input_text", model.Assistant: "output_text"}[role])
-			r.require(text != "" || len(files) > 0, "empty message")
+			r.Require(text != "" || len(files) > 0, "empty message")
 			if text != "" {
 				r.Items = append(r.Items, providertest.Said(role, text))
 			}
@@ -60,7 +62,7 @@ func (responsesWire) Read(req *http.Request, body []byte) (providertest.Prompt, 
 		}
 		r.Units = append(r.Units, item.Raw)
 	}
-	r.require(reasoning == "", "reasoning comes last")
+	r.Require(reasoning == "", "reasoning comes last")
 	return r.finish()
 }
 
@@ -72,14 +74,15 @@ func (r *reading) content(content gjson.Result, textType string) (text string, f
 		case kind == "input_image":
 			files = append(files, r.file(part.Get("image_url").Str))
 		default:
-			r.require(kind == "input_file" && part.Get("filename").Str != "", "bad content part")
+			r.Require(kind == "input_file" && part.Get("filename").Str != "", "bad content part")
 			files = append(files, r.file(part.Get("file_data").Str))
 		}
 	}
 	return text, files
 }
 
-func (responsesWire) Play(w http.ResponseWriter, p providertest.Prompt, s providertest.Step) {
+// Play implements providertest.Wire.
+func (Responses) Play(w http.ResponseWriter, p providertest.Prompt, s providertest.Step) {
 	if failEarly(w, s.Fault) {
 		return
 	}

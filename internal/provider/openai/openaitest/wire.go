@@ -1,11 +1,11 @@
-package openai_test
+// Package openaitest is a loopback server for each of OpenAI's two formats, which
+// refuses what the real service does. It does not link the SDK.
+package openaitest
 
 import (
 	"encoding/base64"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"slices"
 	"strings"
@@ -21,57 +21,62 @@ type object = map[string]any
 // A reading is one request being checked, in either format.
 type reading struct {
 	providertest.Prompt
-	problems   []error
+	providertest.Rules
 	unanswered []string
 }
 
 func startReading(req *http.Request, body []byte, path string) (*reading, gjson.Result) {
 	r, root := &reading{}, gjson.ParseBytes(body)
 	r.Model = root.Get("model").Str
-	r.require(req.URL.Path == path && json.Valid(body) && root.Get("stream").Bool(), "not a streamed request to "+path)
-	r.require(req.Header.Get("Authorization") == "Bearer "+providertest.Key, "bad key")
-	r.require(root.Get("tools.0").Exists() || !root.Get("tools").Exists() && !root.Get("tool_choice").Exists(), "no tools to choose from")
+	r.Require(req.URL.Path == path && json.Valid(body) && root.Get("stream").Bool(), "not a streamed request to %s", path)
+	r.Require(len(body) <= 50<<20, "the request is too large")
+	r.Characters(root.Raw)
+	r.Require(req.Header.Get("Authorization") == "Bearer "+providertest.Key, "bad key")
+	r.Require(root.Get("tools.0").Exists() || !root.Get("tools").Exists() && !root.Get("tool_choice").Exists(), "no tools to choose from")
 	return r, root
 }
 
-func (r *reading) require(ok bool, rule string) {
-	if !ok {
-		r.problems = append(r.problems, errors.New(rule))
-	}
-}
-
 func (r *reading) finish() (providertest.Prompt, error) {
-	r.require(len(r.Items) > 0, "no input")
-	r.require(len(r.unanswered) == 0, "a call has no result")
-	return r.Prompt, errors.Join(r.problems...)
+	r.Require(r.Images <= 500, "too many images")
+	r.Require(len(r.Items) > 0, "no input")
+	r.Require(len(r.unanswered) == 0, "a call has no result")
+	return r.Prompt, r.Err()
 }
 
 func (r *reading) tool(function gjson.Result) {
-	r.require(function.Get("parameters").IsObject(), "a tool has no parameters")
+	r.Require(providertest.Identifier.MatchString(function.Get("name").Str), "bad tool name")
+	r.ToolSchema(function.Get("parameters"), "enum", "const", "not")
 	r.Tools, r.Units = append(r.Tools, function.Get("name").Str), append(r.Units, function.Raw)
 }
 
 func (r *reading) call(id string, function gjson.Result) {
-	r.require(id != "" && len(id) <= 64 && function.Get("arguments").Type == gjson.String, "bad call")
+	r.Require(id != "" && len(id) <= 64 && function.Get("arguments").Type == gjson.String, "bad call")
+	r.Require(providertest.Identifier.MatchString(function.Get("name").Str), "bad name in a call")
+	r.Characters(function.Get("arguments").Str)
 	r.unanswered = append(r.unanswered, id)
-	r.Items = append(r.Items, providertest.Called(call(id, function.Get("name").Str, function.Get("arguments").Str)))
+	r.Items = append(r.Items, providertest.Called(model.Call{ID: id, Name: function.Get("name").Str, Input: function.Get("arguments").Str}))
 }
 
 func (r *reading) answer(id string) {
-	r.require(slices.Contains(r.unanswered, id), "a result has no call")
+	r.Require(slices.Contains(r.unanswered, id), "a result has no call")
 	r.unanswered = slices.DeleteFunc(r.unanswered, func(open string) bool { return open == id })
 }
 
 func (r *reading) file(url string) providertest.Item {
 	mediaType, encoded, _ := strings.Cut(strings.TrimPrefix(url, "data:"), ";base64,")
 	data, err := base64.StdEncoding.DecodeString(encoded)
-	r.require(err == nil && len(data) > 0, "bad data URL")
-	return providertest.File(mediaType, data)
+	r.Require(err == nil && len(data) > 0, "bad data URL")
+	if strings.HasPrefix(mediaType, "image/") {
+		return r.File(mediaType, data, 20<<20)
+	}
+	r.Require(mediaType == "application/pdf" || strings.HasPrefix(mediaType, "application/vnd."), "unsupported file type %q", mediaType)
+	return r.File(mediaType, data, 50<<20)
 }
 
 // failures is how both formats refuse a request.
 type failures struct{}
 
+// Refuse implements providertest.Wire.
 func (failures) Refuse(w http.ResponseWriter, reason string) { fail(w, 400, "invalid_value", reason) }
 
 func fail(w http.ResponseWriter, status int, code, reason string) {
@@ -106,7 +111,7 @@ func send(w http.ResponseWriter, data object) {
 		_, _ = fmt.Fprintf(w, "event: %s\n", name)
 	}
 	encoded, _ := json.Marshal(data)
-	_, _ = io.WriteString(w, event(string(encoded)))
+	_, _ = fmt.Fprintf(w, "data: %s\n\n", encoded)
 	_ = http.NewResponseController(w).Flush()
 }
 
