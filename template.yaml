@@ -260,7 +260,7 @@ Resources:
                 - {Effect: Allow, Action: [lambda:InvokeFunction], Resource: !Ref ToolFunctionArns}
                 - !Ref AWS::NoValue
               - Effect: Allow
-                Action: [bedrock:InvokeModelWithResponseStream, bedrock:ApplyGuardrail]
+                Action: [bedrock:InvokeModel, bedrock:InvokeModelWithResponseStream, bedrock:ApplyGuardrail]
                 # An inference profile may route to a model in any region.
                 Resource:
                   - !Sub arn:${AWS::Partition}:bedrock:*::foundation-model/*

@@ -113,6 +113,9 @@ func alternate(history []model.Message) []model.Message {
 		if m.Role == model.Assistant && m.Text() == "" && len(m.Calls) == 0 {
 			continue
 		}
+		if m.Role == model.User && !slices.ContainsFunc(m.Parts, func(p model.Part) bool { return p.Text != "" || len(p.Data) > 0 }) {
+			m.Parts = model.TextParts(modelwire.NoText)
+		}
 		add(m)
 		if m.Role != model.Tool {
 			continue
@@ -186,7 +189,7 @@ func encodeContent(parts []model.Part) any {
 		}
 	}
 	if len(texts) == len(list) {
-		return cmp.Or(strings.Join(texts, "\n\n"), modelwire.NoText)
+		return strings.Join(texts, "\n\n")
 	}
 	return list
 }

@@ -61,7 +61,7 @@ func (r *reading) chatAssistant(m gjson.Result) {
 	}
 }
 
-// chatUser counts each paragraph as a unit: these servers cache by the token,
+// chatUser counts each line as a unit: these servers cache by the token,
 // so a message that grows at its end keeps its prefix.
 func (r *reading) chatUser(content gjson.Result) {
 	r.Require(content.String() != "", "empty user message")
@@ -71,7 +71,7 @@ func (r *reading) chatUser(content gjson.Result) {
 			continue
 		}
 		text := cmp.Or(part.Str, part.Get("text").Str)
-		r.Items, r.Units = append(r.Items, providertest.Said(model.User, text)), append(r.Units, strings.Split(text, "\n\n")...)
+		r.Items, r.Units = append(r.Items, providertest.Said(model.User, text)), append(r.Units, strings.FieldsFunc(text, func(r rune) bool { return r == '\n' })...)
 	}
 }
 
