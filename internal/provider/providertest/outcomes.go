@@ -112,13 +112,15 @@ func cutCall(s *session) {
 func cancellation(s *session) {
 	ctx, cancel := context.WithCancel(s.Context())
 	defer cancel()
-	s.req.Stream = func(model.Part) { cancel() }
+	var streamed strings.Builder
+	s.req.Stream = func(p model.Part) {
+		streamed.WriteString(p.Text)
+		cancel()
+	}
 	s.add(user("Hi."))
 	s.server.Add(Step{Text: "Once upon a time", Fault: Stall})
 	reply, err := s.provider.Complete(ctx, s.req)
-	if text := reply.Message.Text(); text == "" || !strings.HasPrefix("Once upon a time", text) {
-		s.Errorf("got %q, want the text that had arrived", text)
-	}
+	s.equal("the text that had arrived", reply.Message.Text(), streamed.String())
 	if !errors.Is(err, context.Canceled) {
 		s.Errorf("got %v, want context.Canceled", err)
 	}

@@ -107,7 +107,7 @@ func (h *hostile) answer(m model.Message) []model.Message {
 func TestNoRequestIsRefusedAndEachExtendsTheLast(t *testing.T) {
 	for seed := range *seeds {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			h := &hostile{Rand: rand.New(rand.NewPCG(seed, 0))} //nolint:gosec // it must repeat
+			h := &hostile{Rand: rand.New(rand.NewPCG(seed, 0))}
 			req := model.Request{
 				APIKey: providertest.Key, CacheKey: "k", System: pick(h, texts), Tools: h.tools(), OutputSchema: []byte(pick(h, answerSchemas)),
 				Messages: []model.Message{{Role: model.User, Parts: h.parts()}},

@@ -129,16 +129,16 @@ func (r *reading) block(role model.Role, block gjson.Result, prefix []string) {
 		r.Require(slices.Contains(r.unanswered, id), "a result has no call")
 		r.Require(result.Get("status").Str != "error" || result.Get("content.0").Exists(), "empty error result")
 		r.unanswered = slices.DeleteFunc(r.unanswered, func(open string) bool { return open == id })
-		var text string
+		var text strings.Builder
 		var files []providertest.Item
 		for _, part := range result.Get("content").Array() {
 			if part.Get("text").Exists() {
-				text += r.text(part)
+				text.WriteString(r.text(part))
 			} else {
 				files = append(files, r.file(part))
 			}
 		}
-		r.Items = append(append(r.Items, providertest.Result(id, text)), files...)
+		r.Items = append(append(r.Items, providertest.Result(id, text.String())), files...)
 	case block.Get("reasoningContent.redactedContent").Exists():
 		r.Items = append(r.Items, providertest.Thought(block.Get("reasoningContent.redactedContent").Str))
 	case block.Get("reasoningContent").Exists():
