@@ -29,7 +29,7 @@ func encodeRequest(req model.Request) ([]byte, error) {
 	}
 	fields := object{
 		"model":      req.Model.Name,
-		"max_tokens": cmp.Or(req.Model.MaxOutputTokens, defaultMaxTokens),
+		"max_tokens": cmp.Or(req.Model.MaxOutputTokens, min(defaultMaxTokens, cmp.Or(req.Model.OutputLimit, defaultMaxTokens))),
 		"messages":   messages,
 		"stream":     true,
 	}

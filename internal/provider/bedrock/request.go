@@ -3,6 +3,7 @@ package bedrock
 import (
 	"cmp"
 	"encoding/json"
+	"math"
 	"slices"
 
 	"github.com/tarry-run/tarry/engine/model"
@@ -38,7 +39,7 @@ func encodeRequest(req model.Request, set settings, d dialect) ([]byte, error) {
 		fields["toolConfig"] = config
 	}
 	inference := object{}
-	if limit := cmp.Or(req.Model.MaxOutputTokens, defaultMaxTokens(req.Model)); limit > 0 {
+	if limit := cmp.Or(req.Model.MaxOutputTokens, min(defaultMaxTokens(req.Model), cmp.Or(req.Model.OutputLimit, math.MaxInt))); limit > 0 {
 		inference["maxTokens"] = limit
 	}
 	for name, value := range set.inference {
