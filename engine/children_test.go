@@ -178,13 +178,21 @@ func TestAStrictChildHasOnlyItsListAndNoChildren(t *testing.T) {
 	})
 }
 
+// wordy is obey with replies that cost far more than any request's input.
+func wordy(ctx context.Context, req model.Request) (model.Reply, error) {
+	reply, err := obey(ctx, req)
+	reply.Usage.OutputTokens = 10_000
+	return reply, err
+}
+
 func TestDepthFanOutAndBudgetAreLimited(t *testing.T) {
-	family(t, "limits: {depth: 1, children: 2, tokens: 100}", func(w *world) {
+	family(t, "limits: {depth: 1, children: 2, tokens: 100000}", func(w *world) {
+		w.model = wordy
 		w.contains(w.say("1", spawn(spawn("hello"))).Output, "limits.depth")
 		w.contains(w.say("2", spawn("a")+"&"+spawn("b")+"&"+spawn("c")).Output, "limits.children")
 		turn := w.say("3", spawn(strings.Repeat("lookup {};", 50)))
 		w.contains(turn.Output, "token_limit")
-		w.equal(turn.Usage.OutputTokens, 70) // the child had 45 of the 90 left
+		w.equal(turn.Usage.OutputTokens, 70_000) // the child had 45,000 of the 90,000 left
 	})
 }
 
@@ -262,7 +270,8 @@ func TestAnotherChildDoesNotRepeatACallOfUnknownOutcomeUnasked(t *testing.T) {
 }
 
 func TestAParentWhoseBudgetIsAllReservedWaits(t *testing.T) {
-	family(t, "limits: {tokens: 1600}", func(w *world) {
+	family(t, "limits: {tokens: 1600000}", func(w *world) {
+		w.model = wordy
 		w.equal(w.say("1", strings.Repeat(spawn(refund17, `"wait":false`)+";", 18)).Status, "waiting")
 		for len(w.pending()) > 0 {
 			must(w.decide(w.pending()[0].ID, "deny"))(w)

@@ -175,22 +175,6 @@ func TestASessionGoesOnForEver(t *testing.T) {
 	}
 }
 
-func TestAWindowThatCannotBeSummarisedIsTruncated(t *testing.T) {
-	scenario(t, func(w *world) {
-		w.push("shop", "model: {provider: test, context_window: 2000}")
-		w.model = func(ctx context.Context, req model.Request) (model.Reply, error) {
-			if req.Summary {
-				return model.Reply{}, &model.Error{Kind: model.Rejected}
-			}
-			return obey(ctx, req)
-		}
-		for i := range 10 {
-			w.equal(w.say(fmt.Sprint(i), strings.Repeat("word ", 300)).Status, "completed")
-		}
-		w.equal(w.ledger().LastResetReason, ledger.HardTruncation)
-	})
-}
-
 func TestALargeResultIsKeptWholeAndPaged(t *testing.T) {
 	scenario(t, func(w *world) {
 		whole := strings.Repeat("é0123456789", 30_000)
@@ -212,27 +196,6 @@ func TestALargeResultIsKeptWholeAndPaged(t *testing.T) {
 		w.equal(w.say("1", "lookup {}").Output, "read")
 		w.equal([]bool{read == whole, w.messages()[2].Content == whole}, []bool{true, true})
 	})
-}
-
-func TestARefusedRequestLeavesAHistoryThatTheNextTurnCanUse(t *testing.T) {
-	for name, input := range map[string]string{"in the input": "poison", "in a result": "email {}", "too long": strings.Repeat("x", 50_000)} {
-		t.Run(name, func(t *testing.T) {
-			scenario(t, func(w *world) {
-				w.tool = func(context.Context, tool.Call) (tool.Result, error) { return tool.Result{Content: "poison"}, nil }
-				w.limited(8000)
-				healthy := w.model
-				w.model = func(ctx context.Context, req model.Request) (model.Reply, error) {
-					if strings.Contains(w.shown(), "poison") {
-						return model.Reply{}, &model.Error{Kind: model.Rejected, Message: "prompt is forbidden"}
-					}
-					return healthy(ctx, req)
-				}
-				w.say("1", "hello")
-				w.contains(w.say("2", input).Error.Message, "prompt is")
-				w.equal(w.say("3", "hello").Status, "completed")
-			})
-		})
-	}
 }
 
 func TestOutputIsValidatedAndRepaired(t *testing.T) {
@@ -272,27 +235,5 @@ func TestAnUploadIsCopiedInFromTheTenantsOwnFolder(t *testing.T) {
 		w.check(send("uploads/acme/a.png"))
 		w.work()
 		w.equal(string(w.requests[0].Messages[0].Parts[0].Data), "picture")
-	})
-}
-
-func TestAWindowRecoversFromWhatARollbackCannotReach(t *testing.T) {
-	scenario(t, func(w *world) {
-		w.say("0", "poison")
-		w.limited(8000)
-		healthy := w.model
-		w.model = func(ctx context.Context, req model.Request) (model.Reply, error) {
-			if strings.Contains(w.shown(), "poison") {
-				return model.Reply{}, &model.Error{Kind: model.Rejected}
-			}
-			return healthy(ctx, req)
-		}
-		w.equal([]string{w.say("1", "a").Status, w.say("2", "b").Status, w.say("3", "c").Status}, []string{"failed", "failed", "completed"})
-
-		w.failed(w.sayWith("4", "d", blocks(`[{"type":"big","content":%q}]`, strings.Repeat("x", 40_000))), "context_overflow")
-		w.tool = func(context.Context, tool.Call) (tool.Result, error) {
-			return tool.Result{Content: strings.Repeat("x", 50_000)}, nil
-		}
-		w.equal(w.say("5", "lookup {}").Status, "completed")
-		w.contains(w.shown(), "\nc\n") // the history was not spent on a request that could never fit
 	})
 }

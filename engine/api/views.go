@@ -62,6 +62,8 @@ type Turn struct {
 	OutputJSON json.RawMessage `json:"output_json"`
 	Error      *TurnError      `json:"error"`
 	Usage      model.Usage     `json:"usage"`
+	// Model names the model that answered last, which may be a fallback.
+	Model string `json:"model,omitempty"`
 	// JoinedTurnID is the turn that this one steered. It shares that turn's
 	// status and output, and leaves the usage to it.
 	JoinedTurnID string `json:"joined_turn_id,omitempty"`
@@ -145,6 +147,8 @@ type Message struct {
 	CallID    string       `json:"call_id,omitempty"`
 	Name      string       `json:"name,omitempty"`
 	IsError   bool         `json:"is_error,omitempty"`
+	// Stopped marks a reply that its turn's end cut short.
+	Stopped bool `json:"stopped,omitempty"`
 }
 
 // ToolCall is a call that a model asked for.
@@ -170,7 +174,7 @@ type Event struct {
 	Reason  string      `json:"reason,omitempty"`
 	Package string      `json:"package,omitempty"`
 	Hook    string      `json:"hook,omitempty"`
-	// Text is that of a delta, or of an input that still waits behind another turn.
+	// Text is that of a delta, of an interrupted reply, or of an input that still waits behind another turn.
 	Text     string       `json:"text,omitempty"`
 	Until    time.Time    `json:"until,omitzero"`
 	Message  *Message     `json:"message,omitempty"`
@@ -179,6 +183,8 @@ type Event struct {
 	Approval *Approval    `json:"approval,omitempty"`
 	Turn     *Turn        `json:"turn,omitempty"`
 	Request  *Wait        `json:"request,omitempty"`
+	// Model is the one that Usage was spent on, or that the turn has switched to.
+	Model string `json:"model,omitempty"`
 	// Agent is set when Turn is a child's.
 	Agent string `json:"agent,omitempty"`
 }

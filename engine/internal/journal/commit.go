@@ -29,6 +29,12 @@ var eventTypes = map[string]reflect.Type{
 	"step_started":    reflect.TypeFor[StepStarted](),
 	"step_deferred":   reflect.TypeFor[StepDeferred](),
 	"step_overflowed": reflect.TypeFor[StepOverflowed](),
+	"step_broke_off":  reflect.TypeFor[StepBrokeOff](),
+	"step_refused":    reflect.TypeFor[StepRefused](),
+	"probed":          reflect.TypeFor[Probed](),
+	"search_dropped":  reflect.TypeFor[SearchDropped](),
+	"model_switched":  reflect.TypeFor[ModelSwitched](),
+	"summary_failed":  reflect.TypeFor[SummaryFailed](),
 	"step_replied":    reflect.TypeFor[StepReplied](),
 	"call_started":    reflect.TypeFor[CallStarted](),
 	"call_finished":   reflect.TypeFor[CallFinished](),
@@ -179,7 +185,8 @@ var errNoTurn = errors.New("no turn is running")
 func needsTurn(e Event) bool {
 	switch e.(type) {
 	case *ChildAssigned, *BudgetAwaited, *SystemPromptSet, *NestedStarted, *NestedFinished, *UsageCharged, *StepStarted,
-		*StepOverflowed, *StepDeferred, *StepReplied, *TurnStopping, *Compacted, *NoticeAdded, *ToolsHidden, *Steered:
+		*StepOverflowed, *StepDeferred, *StepReplied, *TurnStopping, *Compacted, *NoticeAdded, *ToolsHidden, *Steered,
+		*StepBrokeOff, *StepRefused, *Probed, *SearchDropped, *RolledBack, *ModelSwitched, *SummaryFailed:
 		return true
 	}
 	return false

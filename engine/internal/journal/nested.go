@@ -78,6 +78,7 @@ type UsageCharged struct {
 	Turn    string      `json:"turn"`
 	Package string      `json:"package"`
 	Usage   model.Usage `json:"usage"`
+	Model   string      `json:"model,omitempty"`
 }
 
 func (e *UsageCharged) apply(s *State) error {

@@ -32,12 +32,32 @@ type StepProgress struct {
 	Overflows int    `json:"overflows,omitempty"`
 	Overflow  string `json:"overflow,omitempty"`
 
+	// Search is set while probes look for the cause of a refusal, and Searches
+	// counts those that the step has begun.
+	Search   *Search `json:"search,omitempty"`
+	Searches int     `json:"searches,omitempty"`
+	// Reopened is set once the step's request has had to be made anew.
+	Reopened bool `json:"reopened,omitempty"`
+	// Unfinished is the text of the last attempt that broke off after it had some.
+	Unfinished string `json:"unfinished,omitempty"`
+	// StartedAt is when the last attempt began.
+	StartedAt time.Time `json:"started_at,omitzero"`
+
 	// Deferrals counts the waits, the first of which began at Since. The last
 	// is Deferred, recorded by the event numbered DeferredSeq.
 	Deferrals   int           `json:"deferrals,omitempty"`
 	Since       time.Time     `json:"since,omitzero"`
 	Deferred    *StepDeferred `json:"deferred,omitempty"`
 	DeferredSeq uint64        `json:"deferred_seq,omitempty"`
+}
+
+// HasBegun reports whether the step was opened before, and so has been through the
+// hooks that run once for a step.
+func (r StepProgress) HasBegun() bool { return r.Compacted || r.Overflows > 0 || r.Reopened }
+
+// reopened returns the progress of a step whose request must be made anew.
+func (r StepProgress) reopened() StepProgress {
+	return StepProgress{Compacted: r.Compacted, Overflows: r.Overflows, Searches: r.Searches, Unfinished: r.Unfinished, Reopened: true}
 }
 
 // StepStarted is the intent to ask the model, committed before the request
@@ -56,11 +76,13 @@ type StepStarted struct {
 	// for a summary, Cut says of what.
 	Ledger *ledger.Change `json:"ledger,omitempty"`
 	Cut    Cut            `json:"cut,omitzero"`
+	// Probe says that the request is the next of the step's Search.
+	Probe bool `json:"probe,omitempty"`
 }
 
 func (e *StepStarted) apply(s *State) error {
 	r := &s.Turn.Request
-	r.Open, r.Attempts, r.Deferred = true, e.Attempt, nil
+	r.Open, r.Attempts, r.Deferred, r.StartedAt = true, e.Attempt, nil, s.Time
 	s.Turn.State, r.Mode, r.View = e.State, e.Mode, e.View
 	r.Cut, r.Reconciled = e.Cut, e.Cut.Count == 0
 	s.Window.InputsSeen = s.Seq
@@ -69,7 +91,7 @@ func (e *StepStarted) apply(s *State) error {
 	return err
 }
 
-// StepOverflowed ends an attempt whose request did not fit the model's window.
+// StepOverflowed says that the step's request does not fit the model's window.
 type StepOverflowed struct {
 	Turn   string `json:"turn"`
 	Reason string `json:"reason"`
@@ -78,7 +100,9 @@ type StepOverflowed struct {
 }
 
 func (e *StepOverflowed) apply(s *State) error {
-	s.Turn.Request = StepProgress{Overflows: s.Turn.Request.Overflows + 1, Overflow: e.Reason}
+	r := &s.Turn.Request
+	*r = r.reopened()
+	r.Overflows, r.Overflow, r.Compacted = r.Overflows+1, e.Reason, false
 	if e.Tokens > 0 {
 		s.Window.OverflowTokens = min(e.Tokens, cmp.Or(s.Window.OverflowTokens, e.Tokens))
 	}
@@ -94,13 +118,13 @@ type StepDeferred struct {
 	Busy bool `json:"busy,omitempty"`
 	// Timer is set when the wait is too long for a worker to sit out.
 	Timer bool `json:"timer,omitempty"`
+	// Silent means that the attempt brought nothing, so the wait began with it.
+	Silent bool `json:"silent,omitempty"`
 }
 
 func (e *StepDeferred) apply(s *State) error {
 	r := &s.Turn.Request
-	if r.Deferrals == 0 {
-		r.Since = s.Time
-	}
+	r.Since = r.WaitBegan(s.Time, *e)
 	r.Deferrals++
 	r.Open, r.Deferred, r.DeferredSeq = false, e, s.Seq
 	if e.Busy {
@@ -111,6 +135,51 @@ func (e *StepDeferred) apply(s *State) error {
 	}
 	return nil
 }
+
+// WaitBegan returns since when the step has waited, if e defers it now.
+func (r StepProgress) WaitBegan(now time.Time, e StepDeferred) time.Time {
+	switch {
+	case r.Deferrals > 0:
+		return r.Since
+	case e.Silent && !r.StartedAt.IsZero():
+		return r.StartedAt
+	}
+	return now
+}
+
+// StepBrokeOff keeps what an attempt spent and wrote, although it gave no whole reply.
+type StepBrokeOff struct {
+	Turn  string      `json:"turn"`
+	Text  string      `json:"text,omitempty"`
+	Usage model.Usage `json:"usage,omitzero"`
+	Model string      `json:"model,omitempty"`
+}
+
+func (e *StepBrokeOff) apply(s *State) error {
+	t := s.Turn
+	t.Usage = t.Usage.Add(e.Usage)
+	t.Request.Open, t.Request.Unfinished = false, cmp.Or(e.Text, t.Request.Unfinished)
+	return nil
+}
+
+// ModelSwitched has the rest of the turn use a fallback.
+type ModelSwitched struct {
+	Turn string `json:"turn"`
+	// Fallback is its number, from 1.
+	Fallback int    `json:"fallback"`
+	Model    string `json:"model"`
+	Reason   string `json:"reason"`
+}
+
+func (e *ModelSwitched) apply(s *State) error {
+	t := s.Turn
+	t.Fallback = e.Fallback
+	t.Request = StepProgress{Unfinished: t.Request.Unfinished, Reopened: true}
+	return nil
+}
+
+// Stopped is the Stop of a reply that its turn's end cut short.
+const Stopped model.Stop = "stopped"
 
 // StepReplied records the model's reply, and opens its calls.
 type StepReplied struct {
@@ -127,6 +196,8 @@ type StepReplied struct {
 	Size int `json:"size,omitempty"`
 	// Stop is set unless the model simply finished.
 	Stop model.Stop `json:"stop,omitempty"`
+	// Model names the model that replied.
+	Model string `json:"model,omitempty"`
 }
 
 func (e *StepReplied) apply(s *State) error {
@@ -149,8 +220,11 @@ func (e *StepReplied) apply(s *State) error {
 			s.Window.OverflowTokens = 0 // this model takes more
 		}
 	}
-	if e.Stop != model.Refused {
-		s.Window.Refusals = 0
+	t.Model = cmp.Or(e.Model, t.Model)
+	if t.Final && strings.TrimSpace(t.LastText) == "" {
+		t.Blanks++
+	} else {
+		t.Blanks = 0
 	}
 	// Providers refuse a message that says nothing, and one that they withheld.
 	if e.Stop != model.Refused && (!t.Final || strings.TrimSpace(t.LastText) != "") {

@@ -46,6 +46,13 @@ type Turn struct {
 
 	// Fallback is the number, from 1, of the fallback that the turn has gone on to.
 	Fallback int `json:"fallback,omitempty"`
+	// Model names the last model to reply, and Blanks counts its empty answers in a row.
+	Model  string `json:"model,omitempty"`
+	Blanks int    `json:"blanks,omitempty"`
+	// BadSummaries counts the requests since the last whole summary that gave none.
+	BadSummaries int `json:"bad_summaries,omitempty"`
+	// SetAside holds the messages that a fallback would not take, as they were.
+	SetAside []ledger.Item `json:"set_aside,omitempty"`
 	// Request is the progress towards the next reply.
 	Request StepProgress `json:"request,omitzero"`
 	// Calls are those of the last reply, until all have their results.
@@ -103,6 +110,7 @@ type Outcome struct {
 	Generation string `json:"generation,omitempty"`
 	Ending
 	Usage model.Usage `json:"usage,omitzero"`
+	Model string      `json:"model,omitempty"`
 	// Unknown tells a parent of the calls whose outcome is unknown.
 	Unknown []string `json:"unknown,omitempty"`
 	// Joined is the turn that this one steered.
@@ -280,6 +288,7 @@ func (e *TurnEnded) apply(s *State) error {
 			return errors.New("a call has no result")
 		}
 		s.clearNested()
+		s.putBack()
 		s.Turn = nil
 		s.Children = s.Children[max(0, len(s.Children)-maxChildren):]
 	} else if s.Running(e.Turn) {

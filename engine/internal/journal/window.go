@@ -1,7 +1,6 @@
 package journal
 
 import (
-	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -28,8 +27,6 @@ type Window struct {
 	InputsSeen uint64 `json:"vetted,omitempty"`
 	// Paged is set once a result has been shown in part.
 	Paged bool `json:"paged,omitempty"`
-	// Refusals counts the rollbacks since the last reply or compaction.
-	Refusals int `json:"refusals,omitempty"`
 	// OverflowTokens is the fewest tokens that the model has refused as too long.
 	OverflowTokens int `json:"too_many,omitempty"`
 	// TokenCount is the provider's last count of a request and its reply.
@@ -90,82 +87,6 @@ func (w *Window) WithContext(changes []ContextChange) []ledger.Block {
 		}
 	}
 	return blocks
-}
-
-// Cut takes the oldest messages out of the window: the first Count, less the
-// one whose id is Keep.
-type Cut struct {
-	Count int    `json:"count"`
-	Keep  string `json:"keep,omitempty"`
-}
-
-// Split returns the messages that the cut takes out, and those that it leaves.
-func (c Cut) Split(items []ledger.Item) (out, left []ledger.Item) {
-	for i, item := range items {
-		if i < c.Count && item.ID != c.Keep {
-			out = append(out, item)
-		} else {
-			left = append(left, item)
-		}
-	}
-	return out, left
-}
-
-// Compacted replaces the oldest messages with a summary.
-type Compacted struct {
-	Turn    string        `json:"turn"`
-	Cut     Cut           `json:"cut"`
-	Summary string        `json:"summary"`
-	Reason  ledger.Reason `json:"reason"`
-	Usage   model.Usage   `json:"usage,omitzero"`
-}
-
-func (e *Compacted) apply(s *State) error {
-	s.Turn.Usage = s.Turn.Usage.Add(e.Usage)
-	s.Turn.Request = StepProgress{Overflows: s.Turn.Request.Overflows, Compacted: true}
-	w := &s.Window
-	_, w.Items = e.Cut.Split(w.Items)
-	w.Summary, w.Refusals = e.Summary, 0
-	w.setLedger(w.Ledger.Reset(e.Reason))
-	return nil
-}
-
-// RolledBack takes out of the window what a provider would not accept.
-type RolledBack struct {
-	Turn string `json:"turn"`
-	// Drop holds the ids of messages to remove. Replace gives new parts to others.
-	Drop    []string                `json:"drop,omitempty"`
-	Replace map[string][]model.Part `json:"replace,omitempty"`
-	// Content is set if the refusal was for what the request said, not its size.
-	Content bool `json:"content,omitempty"`
-	// Context undoes the turn's changes to the callers' blocks.
-	Context bool `json:"context,omitempty"`
-	// Paged is set if a replacement points at a result.
-	Paged bool `json:"paged,omitempty"`
-}
-
-func (e *RolledBack) apply(s *State) error {
-	w := &s.Window
-	var reason ledger.Reason
-	var items []ledger.Item
-	for _, item := range w.Items {
-		if parts, ok := e.Replace[item.ID]; ok {
-			item.Message.Parts, reason = parts, ledger.ExplicitHistoryRewrite
-			item = ledger.NewItem(item.ID, item.Message)
-		}
-		if !slices.Contains(e.Drop, item.ID) {
-			items = append(items, item)
-		}
-	}
-	w.Items, w.Paged = items, w.Paged || e.Paged
-	if e.Content {
-		w.Refusals++
-	}
-	if t := s.Turn; t != nil && e.Context && t.PriorContext != nil {
-		w.Context = *t.PriorContext
-	}
-	w.setLedger(w.Ledger.Reset(cmp.Or(reason, ledger.Rollback)))
-	return nil
 }
 
 // NoticeAdded adds a message of the host's to the conversation, which the model must

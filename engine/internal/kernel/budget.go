@@ -1,8 +1,13 @@
 package kernel
 
 import (
+	"cmp"
+	"errors"
+	"fmt"
+
 	"github.com/tarry-run/tarry/engine/internal/builtin"
 	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/engine/model"
 )
 
 // budget returns what the turn may spend, its descendants included.
@@ -36,21 +41,49 @@ func (k *kernel) affords(part journal.Budget) bool {
 	return part.Tokens > 0 && (k.budget().CostUSD == 0 || part.CostUSD > 0)
 }
 
-// outOfBudget fails a turn that has nothing left for another request, or has it wait
-// if a child may yet return some of its share.
-func (k *kernel) outOfBudget() {
-	b, t, whose := k.budget(), k.Turn, "the turn has used up"
+// affordsInput reports whether what is left of the budget pays for a request's input.
+func (k *kernel) affordsInput(input model.Usage) bool {
+	left := k.budgetLeft()
+	return input.Tokens() <= left.Tokens && (k.budget().CostUSD == 0 || input.CostUSD <= left.CostUSD)
+}
+
+// outOfBudget fails a turn that cannot pay for the input of its next request, or has
+// it wait if a child may yet return enough of its share.
+func (k *kernel) outOfBudget(input model.Usage) {
+	b, t := k.budget(), k.Turn
+	whose, spent := "the turn has used up", t.Usage.Add(input)
 	if t.Mandate != nil {
 		whose = "the sub-agent has used up its share of"
 	}
+	var next string
+	if input.Tokens() > 0 {
+		next = fmt.Sprintf(", counting the input of its next request, of about %d tokens", input.Tokens())
+	}
 	switch {
-	case t.Usage.Tokens() >= b.Tokens:
-		k.fail("token_limit", "%s limits.tokens (%d)", whose, b.Tokens)
-	case b.CostUSD > 0 && t.Usage.CostUSD >= b.CostUSD:
-		k.fail("cost_limit", "%s limits.cost_usd (%.4g)", whose, b.CostUSD)
-	case !t.AwaitsBudget:
+	case spent.Tokens() >= b.Tokens:
+		k.fail("token_limit", "%s limits.tokens (%d)%s", whose, b.Tokens, next)
+	case b.CostUSD > 0 && spent.CostUSD >= b.CostUSD:
+		k.fail("cost_limit", "%s limits.cost_usd (%.4g)%s", whose, b.CostUSD, next)
+	default:
 		k.Emit(&journal.BudgetAwaited{})
 	}
+}
+
+// longReply is about the most tokens that a model writes unless it is given a limit.
+const longReply = 32_000
+
+// outputLimit returns a request's MaxOutputTokens. A child may write no more than is
+// left of its share: each of hundreds could otherwise go past it by a whole reply.
+func (k *kernel) outputLimit(req model.Request) int {
+	m, left := req.Model, k.budgetLeft()
+	affordable := float64(left.Tokens)
+	if k.budget().CostUSD > 0 && m.Price != nil && m.Price.Output > 0 {
+		affordable = min(affordable, left.CostUSD/m.Price.Output*1e6)
+	}
+	if k.Turn.Mandate == nil || affordable >= float64(cmp.Or(m.MaxOutputTokens, longReply)) {
+		return m.MaxOutputTokens
+	}
+	return max(int(affordable), 1)
 }
 
 // backgroundShares is how many children that work in the background can have a
@@ -76,4 +109,16 @@ func (k *kernel) childShare(how assignMode) journal.Budget {
 		share.CostUSD = left.CostUSD / float64(parts)
 	}
 	return share
+}
+
+// CheckBudget says why a package may not make a request now, if it may not.
+func CheckBudget(s *journal.State, r Rules, turn string, req model.Request) error {
+	if !isLive(s, turn) {
+		return errStopped
+	}
+	k := &kernel{Draft: &journal.Draft{State: s}, Situation: Situation{Rules: r}}
+	if !k.affords(k.budgetLeft()) || !k.affordsInput(Spent(req, model.Reply{}, journal.TokenCount{})) {
+		return errors.New("the turn's budget is used up, or too little is left for this request")
+	}
+	return nil
 }

@@ -105,6 +105,10 @@ func (w *world) modelResult(verb, args string) *kernel.ModelResult {
 		verb, args, _ = strings.Cut(args, " ")
 	}
 	failures := map[string]model.ErrorKind{"fails": model.Transient, "busy": model.Busy, "overflows": model.Overflow, "rejects": model.Rejected}
+	if verb == "breaks" {
+		reply.Message.Parts = model.TextParts(args)
+		return &kernel.ModelResult{Reply: reply, Err: &model.Error{Message: verb}}
+	}
 	if kind, ok := failures[verb]; ok {
 		err := &model.Error{Kind: kind, Message: verb}
 		if args != "" {
@@ -115,6 +119,8 @@ func (w *world) modelResult(verb, args string) *kernel.ModelResult {
 	switch verb {
 	case "says":
 		reply.Message.Parts = model.TextParts(args)
+	case "is-cut":
+		reply.Message.Parts, reply.Stop = model.TextParts(args), model.Truncated
 	case "writes":
 		reply.Message.Parts = model.TextParts(strings.Repeat("x", w.number(args)))
 	case "calls":

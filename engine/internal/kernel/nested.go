@@ -54,15 +54,3 @@ func CheckNested(s *journal.State, r Rules, turn, scope, id, name, input string)
 func isLive(s *journal.State, turn string) bool {
 	return s.Turn != nil && s.Turn.ID == turn && s.Turn.Stopping == nil
 }
-
-// CheckBudget says why a package may not use the model now, if it may not.
-func CheckBudget(s *journal.State, r Rules, turn string) error {
-	if !isLive(s, turn) {
-		return errStopped
-	}
-	k := &kernel{Draft: &journal.Draft{State: s}, Situation: Situation{Rules: r}}
-	if !k.affords(k.budgetLeft()) {
-		return errors.New("the turn's budget is used up")
-	}
-	return nil
-}

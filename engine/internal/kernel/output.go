@@ -32,6 +32,10 @@ func (k *kernel) finishAnswered() {
 	case k.Turn.Delegating(): // the child's report will wake the branch
 	case len(unseen) > 0:
 		k.holdAnswer(unseen)
+	case k.Turn.Blanks == 1:
+		k.Emit(&journal.NoticeAdded{Turn: k.Turn.ID, Text: notice("Your reply was empty. Give your answer, or say what is in the way.")})
+	case k.Turn.Blanks > 1:
+		k.fail("output_empty", "the model's reply was empty, and so was the next")
 	default:
 		k.acceptAnswer()
 	}

@@ -53,7 +53,11 @@ func (w *world) describe(before *journal.State, e journal.Event) string {
 	case *journal.TurnEnded:
 		return w.describeOutcome(e.Outcome) + when(e.Inherited, " inherited")
 	case *journal.StepStarted:
-		return fmt.Sprintf("step=%d attempt=%d", e.Step, e.Attempt) + when(e.Cut.Count > 0, " for a summary")
+		return fmt.Sprintf("step=%d attempt=%d", e.Step, e.Attempt) + when(e.Cut.Count > 0, " for a summary") + when(e.Probe, " probe")
+	case *journal.Probed:
+		return when(e.Refused, "refused") + when(!e.Refused, "taken")
+	case *journal.ModelSwitched:
+		return e.Model
 	case *journal.StepDeferred:
 		return fmt.Sprint("for ", e.Until.Sub(w.now), when(e.Busy, " busy"))
 	case *journal.StepReplied:

@@ -2,6 +2,7 @@ package kernel
 
 import (
 	"cmp"
+	"encoding/json"
 	"slices"
 	"strings"
 
@@ -129,6 +130,9 @@ func (k *kernel) requestHead() model.Request {
 	req := model.Request{
 		Model: k.model(), System: k.system(),
 		CacheKey: ident.Derive("cache", k.Session.Incarnation), // forks share their prefix
+	}
+	if schema := k.outputSchema(); schema != "" {
+		req.OutputSchema = json.RawMessage(schema)
 	}
 	for _, t := range k.Agent.Tools {
 		if _, ok := k.tool(t.Name); ok {

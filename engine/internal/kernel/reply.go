@@ -27,12 +27,10 @@ const maxEcho = 16 << 10
 // back, and answers the calls that can never run.
 func (k *kernel) recordReply(r model.Reply) {
 	t := k.Turn
-	e := &journal.StepReplied{Turn: t.ID, Step: t.Steps + 1, Message: sanitizeMessage(r.Message), Usage: k.withCost(r.Usage)}
+	e := &journal.StepReplied{Turn: t.ID, Step: t.Steps + 1, Message: sanitizeMessage(r.Message), Usage: k.withCost(r.Usage), Model: k.modelName()}
+	capped := k.outputLimit(model.Request{Model: k.model()}) != k.model().MaxOutputTokens
 	if r.Stop != model.Finished {
 		e.Stop = r.Stop
-	}
-	if r.Stop == model.Refused {
-		e.Message.Calls = nil
 	}
 	size := measure(k.request())
 	size.add(e.Message, 1)
@@ -62,9 +60,11 @@ func (k *kernel) recordReply(r model.Reply) {
 	}
 	failed := journal.Ending{Status: journal.Failed, Output: t.LastText}
 	switch {
-	case r.Stop == model.Refused:
-		k.rollBackAndFail("model_refused", strings.TrimSpace(fmt.Sprintf("the model or its provider declined to answer. %.500s", t.LastText)))
-		return
+	case r.Stop == model.Truncated && len(calls) == 0 && capped:
+		failed.Code, failed.Message = "token_limit", "the answer was cut off at the end of the sub-agent's share of the budget"
+		if k.budget().CostUSD > 0 && k.budgetLeft().Tokens > 0 {
+			failed.Code = "cost_limit"
+		}
 	case r.Stop == model.Truncated && len(calls) == 0:
 		failed.Code, failed.Message = "output_truncated", "the answer was cut off; raise model.max_output_tokens"
 	case t.CallCount > k.Agent.Limits.ToolCalls:

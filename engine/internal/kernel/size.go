@@ -78,3 +78,19 @@ func (k *kernel) sizeOf(share float64, window int) int {
 	}
 	return int(share * float64(window) * ratio)
 }
+
+// Spent returns what a request that gave no whole reply cost. A count that the
+// provider had not reached is estimated.
+func Spent(req model.Request, partial model.Reply, last journal.TokenCount) model.Usage {
+	u := partial.Usage
+	if u.Tokens() == u.OutputTokens {
+		u.InputTokens, u.Estimated = estimateTokens(measure(req).size, last), true
+	}
+	var written requestSize
+	written.add(partial.Message, 1)
+	if guess := int(float64(written.size-messageSize) / bytesPerToken); u.OutputTokens <= 1 && guess > u.OutputTokens { // a stream may open with a count of 1
+		u.OutputTokens, u.Estimated = guess, true
+	}
+	u.CostUSD = req.Model.Price.Cost(u)
+	return u
+}

@@ -1,7 +1,10 @@
 package kernel
 
 import (
+	"cmp"
 	"slices"
+
+	"github.com/tarry-run/tarry/engine/model"
 
 	"github.com/tarry-run/tarry/engine/internal/journal"
 )
@@ -33,19 +36,35 @@ func (k *kernel) finishStopping() {
 		k.plan.Interrupt = true
 		return
 	}
+	if t.Request.Open {
+		k.recordLostAttempt()
+	}
+	k.keepUnfinished()
 	if t.Stopping.Status == journal.Cancelled {
 		k.Emit(&journal.NoticeAdded{Turn: t.ID, Text: notice("The turn was cancelled here. Do not take it up again unless you are asked to.")})
 	}
 	endTurn(k.Draft, *t.Stopping)
 }
 
+// keepUnfinished puts in the conversation what the model had written when the turn
+// stopped. Its user may have read it.
+func (k *kernel) keepUnfinished() {
+	if t := k.Turn; t.Request.Unfinished != "" {
+		m := model.Message{Role: model.Assistant, Parts: model.TextParts(t.Request.Unfinished)}
+		k.Emit(&journal.StepReplied{Turn: t.ID, Step: t.Steps + 1, Message: m, Stop: journal.Stopped, Model: k.modelName()})
+	}
+}
+
 // endTurn ends the running turn, after the turns that joined it, which share its ending.
 func endTurn(d *journal.Draft, ending journal.Ending) {
 	t := d.Turn
+	if ending.Status != journal.Completed {
+		ending.Output = cmp.Or(ending.Output, t.Request.Unfinished, t.LastText)
+	}
 	for len(t.Joined) > 0 {
 		d.Emit(&journal.TurnEnded{Outcome: journal.Outcome{Turn: t.Joined[0], Generation: t.Generation, Ending: ending, Joined: t.ID}})
 	}
-	outcome := journal.Outcome{Turn: t.ID, Generation: t.Generation, Ending: ending, Usage: t.Usage, Input: t.Input, State: new(t.State)}
+	outcome := journal.Outcome{Turn: t.ID, Generation: t.Generation, Ending: ending, Usage: t.Usage, Model: t.Model, Input: t.Input, State: new(t.State)}
 	if !d.Session.IsRoot() {
 		outcome.Unknown = slices.Clone(d.Unknown)
 	}

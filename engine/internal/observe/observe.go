@@ -42,6 +42,16 @@ func (o Logger) Commit(ctx context.Context, before, after *journal.State, events
 			log(slog.LevelInfo, "model replied", event.Turn, usageAttrs(event.Usage, slog.Int("step", event.Step))...)
 		case *journal.Compacted:
 			log(slog.LevelInfo, "model replied", event.Turn, usageAttrs(event.Usage, slog.String("reason", string(event.Reason)))...)
+		case *journal.SummaryFailed:
+			log(slog.LevelInfo, "model replied", event.Turn, usageAttrs(event.Usage, slog.String("reason", "bad_summary"))...)
+		case *journal.StepBrokeOff:
+			if event.Usage.Tokens() > 0 {
+				log(slog.LevelInfo, "model replied", event.Turn, usageAttrs(event.Usage, slog.String("reason", "interrupted"))...)
+			}
+		case *journal.Probed:
+			log(slog.LevelInfo, "model replied", event.Turn, usageAttrs(event.Usage, slog.String("reason", "probe"))...)
+		case *journal.ModelSwitched:
+			log(slog.LevelWarn, "model switched", event.Turn, slog.String("model", event.Model))
 		case *journal.UsageCharged:
 			log(slog.LevelInfo, "model replied", event.Turn, usageAttrs(event.Usage, slog.String("package", event.Package))...)
 		case *journal.CallStarted:

@@ -53,6 +53,9 @@ type Call struct {
 func Provider() model.Provider { return model.ProviderFunc(complete) }
 
 func complete(ctx context.Context, req model.Request) (model.Reply, error) {
+	if req.Probe {
+		return model.Reply{Message: model.Message{Role: model.Assistant, Parts: model.TextParts("OK")}, Stop: model.Finished}, nil
+	}
 	if req.Summary {
 		summary := model.Message{Role: model.Assistant, Parts: model.TextParts("The scripted model played some scenes.")}
 		return model.Reply{Message: summary, Stop: model.Finished, Usage: usage(req, summary)}, nil

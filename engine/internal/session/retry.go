@@ -91,7 +91,7 @@ func (sm *Manager) failure(ctx context.Context, b branch, id, bearer string) (f 
 				items = []string{view.FormatSeq(r.Seq)}
 			}
 		case *journal.RolledBack:
-			items = slices.DeleteFunc(items, among(event.Drop))
+			items = slices.DeleteFunc(items, func(id string) bool { return among(event.Drop)(id) || event.Replace[id] != nil && !event.ForTurn })
 		case *journal.InputsRevised:
 			if slices.ContainsFunc(items, among(event.Drop)) {
 				items = nil

@@ -180,7 +180,7 @@ func (s *streamer) close(ctx context.Context, r journal.Recorded) error {
 		if event.Turn != step.Turn {
 			return nil
 		}
-	case *journal.StepStarted, *journal.StepDeferred, *journal.StepOverflowed, *journal.RolledBack, *journal.Forked:
+	case *journal.StepStarted, *journal.StepDeferred, *journal.StepOverflowed, *journal.StepRefused, *journal.ModelSwitched, *journal.RolledBack, *journal.Forked:
 	default:
 		return nil
 	}

@@ -87,6 +87,7 @@ func (r *Reader) Event(ctx context.Context, recorded journal.Recorded) (v api.Ev
 		v.Message = &api.Message{Seq: v.Seq, TurnID: event.Turn, Role: "tool", Content: event.Content, CallID: event.Call, IsError: event.IsError}
 	case *journal.UsageCharged:
 		v.Type, v.TurnID, v.Package, v.Usage = "model.invoked", event.Turn, event.Package, &event.Usage
+		v.Model = event.Model
 	case *journal.Forked:
 		v.Type, v.Branch = "branch.forked", event.From
 	case *journal.Merged:
@@ -108,21 +109,40 @@ func (r *Reader) Event(ctx context.Context, recorded journal.Recorded) (v api.Ev
 	case *journal.StepStarted:
 		v.Type, v.TurnID, v.Step, v.Attempt = "step.started", event.Turn, event.Step, event.Attempt
 		v.State, v.Mode = &event.State, event.Mode
-		if event.Cut.Count > 0 {
+		if event.Probe {
+			v.Type = "probe.started"
+		} else if event.Cut.Count > 0 {
 			v.Type = "compaction.started"
 		} else if event.Ledger != nil {
 			v.Reason = string(event.Ledger.Reset)
 		}
 	case *journal.Compacted:
 		v.Type, v.TurnID, v.Reason, v.Usage = "compaction.completed", event.Turn, string(event.Reason), &event.Usage
+		v.Model = event.Model
+	case *journal.SummaryFailed:
+		v.Type, v.TurnID, v.Reason, v.Usage, v.Model = "compaction.failed", event.Turn, event.Reason, &event.Usage, event.Model
+	case *journal.StepBrokeOff:
+		if event.Usage.Tokens() > 0 {
+			v.Type, v.TurnID, v.Text, v.Usage, v.Model = "step.interrupted", event.Turn, event.Text, &event.Usage, event.Model
+		}
+	case *journal.StepRefused:
+		v.Type, v.TurnID, v.Reason = "step.refused", event.Turn, event.Reason
+	case *journal.Probed:
+		v.Type, v.TurnID, v.Usage, v.Model = "probe.accepted", event.Turn, &event.Usage, event.Model
+		if event.Refused {
+			v.Type = "probe.refused"
+		}
+	case *journal.ModelSwitched:
+		v.Type, v.TurnID, v.Reason, v.Model = "model.switched", event.Turn, event.Reason, event.Model
 	case *journal.RolledBack:
-		v.Type, v.TurnID = "window.rolled_back", event.Turn
+		v.Type, v.TurnID, v.Reason = "window.rolled_back", event.Turn, event.Reason
 	case *journal.NoticeAdded:
 		v.Type, v.TurnID, v.Reason = "notice", event.Turn, event.Text
 	case *journal.StepDeferred:
 		v.Type, v.TurnID, v.Reason, v.Until = "step.deferred", event.Turn, event.Reason, event.Until
 	case *journal.StepReplied:
 		v.Type, v.TurnID, v.Step, v.Usage = "step.completed", event.Turn, event.Step, &event.Usage
+		v.Model = event.Model
 	case *journal.CallStarted:
 		v.Type, v.TurnID, v.Attempt = "call.started", event.Turn, event.Attempt
 		v.Call = &api.ToolCall{ID: event.Call, Name: event.Name, Input: json.RawMessage(event.Input)}

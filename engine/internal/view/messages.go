@@ -22,6 +22,7 @@ func (r *Reader) Message(ctx context.Context, recorded journal.Recorded) (*api.M
 		return messageOf(recorded.Seq, a.Turn, a.Message(queued)), nil
 	case *journal.StepReplied:
 		m := messageOf(recorded.Seq, event.Turn, event.Message)
+		m.Stopped = event.Stop == journal.Stopped
 		for i, c := range event.Message.Calls {
 			m.ToolCalls = append(m.ToolCalls, api.ToolCall{ID: event.CallIDs[i], Name: c.Name, Input: json.RawMessage(c.Input)})
 		}

@@ -23,6 +23,7 @@ func LiveTurn(s *journal.State, id string) (api.Turn, bool) {
 		return turn, false
 	}
 	turn.Status, turn.Generation, turn.Usage = api.StatusRunning, t.Generation, t.Usage
+	turn.Model = t.Model
 	if id != t.ID {
 		turn.JoinedTurnID, turn.Usage = t.ID, model.Usage{}
 	}
@@ -61,7 +62,7 @@ func Wait(q *journal.Question) api.Wait {
 func EndedTurn(s *journal.State, o *journal.Outcome) api.Turn {
 	turn := api.Turn{
 		ID: o.Turn, SessionID: s.Session.ID, Branch: s.Name.Branch, Generation: o.Generation,
-		Status: string(o.Status), WaitingOn: []api.Wait{}, Output: o.Output, Usage: o.Usage, JoinedTurnID: o.Joined,
+		Status: string(o.Status), WaitingOn: []api.Wait{}, Output: o.Output, Usage: o.Usage, Model: o.Model, JoinedTurnID: o.Joined,
 	}
 	if o.OutputJSON != "" {
 		turn.OutputJSON = json.RawMessage(o.OutputJSON)

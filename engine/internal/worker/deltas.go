@@ -6,27 +6,28 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tarry-run/tarry/engine/internal/kernel"
 	"github.com/tarry-run/tarry/engine/internal/records"
 	"github.com/tarry-run/tarry/engine/model"
 	"github.com/tarry-run/tarry/internal/store"
 )
 
-// deltaLife is how long deltas outlive the longest request.
-const deltaLife = kernel.ModelTimeout + 5*time.Minute
+// deltaLife is how long deltas are kept, which outlasts the longest request.
+const deltaLife = 15 * time.Minute
 
 // deltaWriter stores what one attempt streams. It gives up at its first failure,
 // so readers may get a short text but never one with a hole, and the reply itself
 // is not at stake.
 type deltaWriter struct {
-	mu      sync.Mutex
-	pending []model.Part
+	mu sync.Mutex
+	// all holds what has arrived, of which the first taken are stored.
+	all     []model.Part
+	taken   int
 	arrived chan struct{}
 }
 
 // streamDeltas returns where a provider sends its deltas, and a function that
-// returns once all of them are stored.
-func (w *worker) streamDeltas(ctx context.Context, attempt uint64) (stream func(model.Part), finish func()) {
+// returns all of them once they are stored.
+func (w *worker) streamDeltas(ctx context.Context, attempt uint64) (stream func(model.Part), finish func() []model.Part) {
 	d := &deltaWriter{arrived: make(chan struct{}, 1)}
 	ended, stored := make(chan struct{}), make(chan struct{})
 	go func() {
@@ -42,7 +43,7 @@ func (w *worker) streamDeltas(ctx context.Context, attempt uint64) (stream func(
 			for _, batch := range d.take() {
 				n++
 				if err == nil {
-					_, err = w.DB.Put(ctx, records.Write{Key: records.DeltaKey(w.name, attempt, n), Value: batch, Owner: w.name}, store.Any)
+					_, err = w.DB.Put(ctx, records.Write{Key: records.DeltaKey(w.name, attempt, n), Value: records.Delta{Type: batch.Type, Text: batch.Text}, Owner: w.name}, store.Any)
 				}
 			}
 			select {
@@ -54,9 +55,12 @@ func (w *worker) streamDeltas(ctx context.Context, attempt uint64) (stream func(
 			w.log.WarnContext(ctx, "stopped streaming a reply", "error", err)
 		}
 	}()
-	return d.add, func() {
+	return d.add, func() []model.Part {
 		close(ended)
 		<-stored
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		return joinParts(d.all)
 	}
 }
 
@@ -64,7 +68,7 @@ func (d *deltaWriter) add(p model.Part) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if p.Text != "" {
-		d.pending = append(d.pending, p)
+		d.all = append(d.all, p)
 	}
 	select {
 	case d.arrived <- struct{}{}:
@@ -72,18 +76,24 @@ func (d *deltaWriter) add(p model.Part) {
 	}
 }
 
-// take returns what has arrived, with neighbours of one type joined.
-func (d *deltaWriter) take() (batches []records.Delta) {
+// take returns what has arrived since it was last called.
+func (d *deltaWriter) take() []model.Part {
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	fresh := d.all[d.taken:]
+	d.taken = len(d.all)
+	return joinParts(fresh)
+}
+
+// joinParts joins neighbours of one type.
+func joinParts(parts []model.Part) (joined []model.Part) {
 	var text strings.Builder
-	for i, p := range d.pending {
+	for i, p := range parts {
 		text.WriteString(p.Text)
-		if i+1 == len(d.pending) || d.pending[i+1].Type != p.Type {
-			batches = append(batches, records.Delta{Type: p.Type, Text: text.String()})
+		if i+1 == len(parts) || parts[i+1].Type != p.Type {
+			joined = append(joined, model.Part{Type: p.Type, Text: text.String()})
 			text.Reset()
 		}
 	}
-	d.pending = nil
-	return batches
+	return joined
 }

@@ -26,7 +26,7 @@ func (h stepHooks) step(n int) payload { return payload{"turnId": h.turn, "numbe
 
 func (h stepHooks) run(ctx context.Context) {
 	t, inputs := h.state.Turn, kernel.NewInputs(h.state)
-	if first := t.Revised != h.need.Step && !t.Request.Compacted && t.Request.Overflows == 0; first || t.Final {
+	if first := t.Revised != h.need.Step && !t.Request.HasBegun(); first || t.Final {
 		if items := h.state.Window.Items; t.Final || t.Steps > 0 && items[len(items)-1].Message.Role == model.Tool {
 			h.continuation(ctx)
 		}

@@ -1,6 +1,15 @@
 package worker
 
 import (
+	"cmp"
+	"encoding/json"
+	"time"
+
+	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/engine/ledger"
+	"github.com/tarry-run/tarry/internal/js/pack"
+	"github.com/tarry-run/tarry/internal/strictjson"
+
 	"context"
 	"errors"
 	"fmt"
@@ -16,24 +25,43 @@ import (
 // requestModel sends one request to the model.
 func (w *worker) requestModel(ctx context.Context, a *kernel.ModelRequest) kernel.Result {
 	req := a.Request
+	var streamed func() []model.Part
 	if a.Stream != 0 {
-		var finish func()
-		req.Stream, finish = w.streamDeltas(ctx, a.Stream)
-		defer finish()
+		req.Stream, streamed = w.streamDeltas(ctx, a.Stream)
 	}
-	reply, err := runGuarded(ctx, w, kernel.ModelTimeout, func(ctx context.Context) (model.Reply, error) { return w.complete(ctx, req) })
+	r := w.askModel(ctx, req)
+	if streamed != nil {
+		// A provider of a user's own may return nothing of what it streamed.
+		if parts := streamed(); r.Err != nil && r.Reply.Message.Text() == "" {
+			r.Reply.Message.Parts = parts
+		}
+	}
+	if r.Err != nil && !errors.Is(ctx.Err(), context.Canceled) {
+		w.log.WarnContext(ctx, "the model gave no reply", "turn", a.Turn, "step", a.Step, "attempt", a.Attempt, "error", r.Err.Message)
+	}
+	return r
+}
+
+// askModel makes a request, for a step or for a package, within its model's timeout.
+func (w *worker) askModel(ctx context.Context, req model.Request) *kernel.ModelResult {
+	start := time.Now()
+	reply, err := runGuarded(ctx, w, req.Model.Timeout, func(ctx context.Context) (model.Reply, error) { return w.complete(ctx, req) })
+	r := &kernel.ModelResult{Reply: reply}
 	if err == nil {
-		return &kernel.ModelResult{Reply: reply}
+		return r
 	}
 	failure := model.Error{Kind: model.Transient, Message: fmt.Sprintf("provider %s: %v", req.Model.Provider, err)}
 	if classified, ok := errors.AsType[*model.Error](err); ok {
 		failure = *classified
 	}
-	failure.Message = fmt.Sprintf("%.2000s", strings.ToValidUTF8(failure.Message, "\uFFFD"))
-	if !errors.Is(ctx.Err(), context.Canceled) {
-		w.log.WarnContext(ctx, "the model gave no reply", "turn", a.Turn, "step", a.Step, "attempt", a.Attempt, "error", failure.Message)
+	r.TimedOut = time.Since(start) >= req.Model.Timeout
+	if r.TimedOut {
+		failure = model.Error{Message: fmt.Sprintf("provider %s: no whole reply within model.timeout (%s)", req.Model.Provider, req.Model.Timeout)}
 	}
-	return &kernel.ModelResult{Err: &failure, Jitter: ident.Fraction()}
+	failure.Message = fmt.Sprintf("%.2000s", strings.ToValidUTF8(failure.Message, "\uFFFD"))
+	r.Err, r.Jitter = &failure, ident.Fraction()
+	r.Stopped, r.Broken = ctx.Err() != nil, errors.Is(err, errPanic)
+	return r
 }
 
 // complete finds a request's provider and key. No error holds the key.
@@ -65,4 +93,72 @@ func (rn *Runner) complete(ctx context.Context, req model.Request) (reply model.
 	}
 	failure.Message = strings.ReplaceAll(failure.Message, req.APIKey, "[redacted]")
 	return reply, &failure
+}
+
+// invokeModel is model.invoke: one request to the agent's model, charged to the turn.
+func (f frame) invokeModel(ctx context.Context, p pack.Package, raw json.RawMessage) (any, error) {
+	var args struct {
+		System   string        `json:"system"`
+		Messages []hookMessage `json:"messages"`
+		Tools    []hookTool    `json:"tools"`
+	}
+	if err := strictjson.Decode(raw, &args); err != nil {
+		return nil, err
+	}
+	req := model.Request{Model: f.rules.Model(f.state.Turn), System: args.System}
+	var items []ledger.Item
+	for _, m := range args.Messages {
+		req.Messages, items = append(req.Messages, m.message()), append(items, ledger.Item{Message: m.message()})
+	}
+	for _, t := range args.Tools {
+		req.Tools = append(req.Tools, model.ToolSpec(t))
+	}
+	if err := kernel.CheckTranscript(items); err != nil {
+		return nil, fmt.Errorf("messages: %w", err)
+	}
+	if _, err := f.commit(ctx, func(d *journal.Draft) error { return kernel.CheckBudget(d.State, f.rules, f.turn, req) }); err != nil {
+		return nil, err
+	}
+	result := f.askModel(ctx, req)
+	err := f.charge(ctx, p, req, result)
+	if result.Err != nil {
+		return nil, result.Err
+	}
+	reply := result.Reply
+	var events []payload
+	if text := reply.Message.Text(); text != "" {
+		events = append(events, payload{"type": "text-delta", "text": text})
+	}
+	for _, c := range reply.Message.Calls {
+		if !json.Valid([]byte(c.Input)) {
+			c.Input = "{}"
+		}
+		events = append(events, payload{"type": "tool-call", "call": hookCall{c.ID, c.Name, json.RawMessage(c.Input)}})
+	}
+	events = append(events, payload{"type": "finish", "reason": cmp.Or(reply.Stop, model.Finished)})
+	return payload{"status": "streaming", "requestId": "req_" + ident.Random(), "events": events}, err
+}
+
+// charge adds a package's request to the turn's usage, even if the package has been stopped.
+func (f frame) charge(ctx context.Context, p pack.Package, req model.Request, r *kernel.ModelResult) error {
+	usage := r.Reply.Usage
+	usage.CostUSD = req.Model.Price.Cost(usage)
+	if r.Err != nil {
+		if !r.Stopped && !kernel.Began(r.Reply) {
+			return nil
+		}
+		usage = kernel.Spent(req, r.Reply, journal.TokenCount{})
+	}
+	if f.alive.Err() != nil {
+		return f.alive.Err()
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), maxMargin)
+	defer cancel()
+	_, err := f.commit(ctx, func(d *journal.Draft) error {
+		if d.Running(f.turn) {
+			d.Emit(&journal.UsageCharged{Turn: f.turn, Package: p.ID, Usage: usage, Model: kernel.ModelName(req.Model)})
+		}
+		return nil
+	})
+	return err
 }

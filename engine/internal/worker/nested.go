@@ -1,7 +1,6 @@
 package worker
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -12,11 +11,8 @@ import (
 	"github.com/tarry-run/tarry/engine/internal/journal"
 	"github.com/tarry-run/tarry/engine/internal/kernel"
 	"github.com/tarry-run/tarry/engine/internal/service"
-	"github.com/tarry-run/tarry/engine/ledger"
-	"github.com/tarry-run/tarry/engine/model"
 	"github.com/tarry-run/tarry/engine/tool"
 	"github.com/tarry-run/tarry/engine/turn"
-	"github.com/tarry-run/tarry/internal/js/pack"
 	"github.com/tarry-run/tarry/internal/strictjson"
 )
 
@@ -111,53 +107,4 @@ func (f frame) finishNested(ctx context.Context, r *kernel.ToolResult) (tool.Res
 		return nil
 	})
 	return r.Result, err
-}
-
-// invokeModel is model.invoke: one request to the agent's model, charged to the turn.
-func (f frame) invokeModel(ctx context.Context, p pack.Package, raw json.RawMessage) (any, error) {
-	var args struct {
-		System   string        `json:"system"`
-		Messages []hookMessage `json:"messages"`
-		Tools    []hookTool    `json:"tools"`
-	}
-	if err := strictjson.Decode(raw, &args); err != nil {
-		return nil, err
-	}
-	req := model.Request{Model: f.rules.Agent.Model, System: args.System}
-	var items []ledger.Item
-	for _, m := range args.Messages {
-		req.Messages, items = append(req.Messages, m.message()), append(items, ledger.Item{Message: m.message()})
-	}
-	for _, t := range args.Tools {
-		req.Tools = append(req.Tools, model.ToolSpec(t))
-	}
-	if err := kernel.CheckTranscript(items); err != nil {
-		return nil, fmt.Errorf("messages: %w", err)
-	}
-	if _, err := f.commit(ctx, func(d *journal.Draft) error { return kernel.CheckBudget(d.State, f.rules, f.turn) }); err != nil {
-		return nil, err
-	}
-	reply, err := runGuarded(ctx, f.worker, kernel.ModelTimeout, func(ctx context.Context) (model.Reply, error) { return f.complete(ctx, req) })
-	if err != nil {
-		return nil, err
-	}
-	reply.Usage.CostUSD = req.Model.Price.Cost(reply.Usage)
-	_, err = f.commit(ctx, func(d *journal.Draft) error {
-		if d.Running(f.turn) {
-			d.Emit(&journal.UsageCharged{Turn: f.turn, Package: p.ID, Usage: reply.Usage})
-		}
-		return nil
-	})
-	var events []payload
-	if text := reply.Message.Text(); text != "" {
-		events = append(events, payload{"type": "text-delta", "text": text})
-	}
-	for _, c := range reply.Message.Calls {
-		if !json.Valid([]byte(c.Input)) {
-			c.Input = "{}"
-		}
-		events = append(events, payload{"type": "tool-call", "call": hookCall{c.ID, c.Name, json.RawMessage(c.Input)}})
-	}
-	events = append(events, payload{"type": "finish", "reason": cmp.Or(reply.Stop, model.Finished)})
-	return payload{"status": "streaming", "requestId": "req_" + ident.Random(), "events": events}, err
 }

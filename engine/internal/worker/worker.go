@@ -147,13 +147,15 @@ func (w *worker) refresh(ctx context.Context) (err error) {
 		w.situation.InFlight[id] = true
 	}
 	w.situation.HasSources, w.situation.HasGuards = len(w.Sources) > 0, len(w.Guards) > 0
-	w.situation.TimeLeft = w.timeLeft()
 	t := w.state.Turn
 	if t == nil || t.Stopping != nil {
 		w.closeSkills()
 	}
 	if t != nil {
 		w.situation.Rules, err = w.Catalog.Rules(ctx, w.state)
+	}
+	if err == nil {
+		w.situation.TimeLeft = w.timeLeft()
 	}
 	return err
 }
@@ -166,7 +168,7 @@ func (w *worker) timeLeft() time.Duration {
 	case w.state.Running(w.hooksRanFor):
 		// There was room before the hooks ran. Their answers would be lost with a
 		// hand-over, and one that has made a call may not be run again.
-		return max(time.Until(w.deadline), kernel.ModelTimeout)
+		return max(time.Until(w.deadline), w.situation.Model(w.state.Turn).Timeout)
 	}
 	return time.Until(w.deadline)
 }
