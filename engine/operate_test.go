@@ -44,9 +44,7 @@ func TestARetryGoesOnAndRepeatsNoCall(t *testing.T) {
 
 func TestARetrySendsAgainAnInputThatWasRefused(t *testing.T) {
 	scenario(t, func(w *world) {
-		w.model = func(context.Context, model.Request) (model.Reply, error) {
-			return model.Reply{}, &model.Error{Kind: model.Rejected, Message: "no"}
-		}
+		w.refuse(model.Rejected, holding("email {}"))
 		w.failed(w.say("1", "email {}"), "model_rejected")
 		w.model = obey
 		w.say("2", "hello")

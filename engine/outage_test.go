@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/tarry-run/tarry/engine"
 	"github.com/tarry-run/tarry/engine/model"
+	"github.com/tarry-run/tarry/engine/tool"
 )
 
 // until sweeps and works, a second at a time, until a turn has ended.
@@ -173,4 +175,41 @@ func TestATreeSpendsAtMostTwiceItsBudget(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestASilentRequestThatTimesOutIsCountedAndSentAgain(t *testing.T) {
+	scenario(t, func(w *world) {
+		w.push("shop", withModel("timeout: 2s"))
+		w.model = func(ctx context.Context, _ model.Request) (model.Reply, error) {
+			w.model = obey
+			<-ctx.Done()
+			return model.Reply{}, ctx.Err()
+		}
+		turn := w.say("1", "hello")
+		w.equal([]any{turn.Status, turn.Usage.Estimated, turn.Usage.InputTokens > 0}, []any{"completed", true, true})
+	})
+}
+
+func TestWhatOnlyAFallbackRefusesIsQuotedForItsSummary(t *testing.T) {
+	scenario(t, func(w *world) {
+		w.push("shop", withModel("name: first, fallback: [{provider: test, name: blind, context_window: 4000}]"))
+		w.say("1", "a picture")
+		quoted := ""
+		w.model = func(_ context.Context, req model.Request) (model.Reply, error) {
+			if req.Summary {
+				quoted += everything(req)
+			}
+			if req.Summary || req.Probe || quoted != "" {
+				return model.Reply{Message: model.Message{Parts: model.TextParts("done")}}, nil
+			}
+			return model.Reply{Message: model.Message{Calls: []model.Call{{Name: "lookup", Input: fmt.Sprintf(`{"n":%d}`, len(w.calls))}}}}, nil
+		}
+		w.tool = func(context.Context, tool.Call) (tool.Result, error) {
+			return tool.Result{Content: strings.Repeat("word ", 300)}, nil
+		}
+		w.refuse(model.Misconfigured, named("first"))
+		w.refuse(model.Rejected, func(req model.Request) bool { return !req.Summary && holding("a picture")(req) })
+		w.equal(w.say("2", "hello").Status, "completed")
+		w.contains(quoted, "user: a picture")
+	})
 }

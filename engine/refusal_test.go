@@ -290,3 +290,57 @@ func TestEveryInputOfARunningTurnOutlivesItsCompaction(t *testing.T) {
 		w.contains(w.lastRequest(), "the task\ncorrection 2\ncorrection 4\n")
 	})
 }
+
+func TestARefusedNoticeLeavesTheModelSomethingToAnswer(t *testing.T) {
+	scenario(t, func(w *world) {
+		w.model = func(_ context.Context, req model.Request) (model.Reply, error) {
+			w.equal(req.Messages[len(req.Messages)-1].Role, model.User)
+			answer := map[bool]string{true: "prose", false: "7"}[len(w.requests) == 1]
+			return model.Reply{Message: model.Message{Parts: model.TextParts(answer)}}, nil
+		}
+		w.refuse(model.Rejected, holding("does not pass the output schema"))
+		turn := w.sayWith("1", "hello", func(req *engine.TurnRequest) { req.OutputSchema = json.RawMessage(`{"type":"integer"}`) })
+		w.equal(string(turn.OutputJSON), "7")
+	})
+}
+
+func TestTextThatAnswersARefusedInputStaysOutOfTheWindow(t *testing.T) {
+	scenario(t, func(w *world) {
+		w.model = func(ctx context.Context, req model.Request) (model.Reply, error) {
+			switch {
+			case !holding("poison")(req):
+				return obey(ctx, req)
+			case req.Probe:
+				return model.Reply{}, &model.Error{Kind: model.Rejected}
+			}
+			return model.Reply{Message: model.Message{Parts: model.TextParts("Take")}}, &model.Error{Kind: model.Rejected}
+		}
+		turn := w.say("1", "poison")
+		w.equal([]any{turn.Status, turn.Output, turn.Usage.Estimated}, []any{"failed", "Take", true})
+		w.say("2", "hello")
+		w.equal(w.lastRequest(), "hello\n")
+	})
+}
+
+func TestABlockThatMakesItsTurnTooLongGoesWithIt(t *testing.T) {
+	scenario(t, func(w *world) {
+		w.refuse(model.Overflow, func(req model.Request) bool { return len(everything(req)) > 20_000 })
+		w.failed(w.sayWith("1", "hello", blocks(fmt.Sprintf(`[{"type":"a","content":%[1]q},{"type":"b","content":%[1]q}]`, strings.Repeat("x", 12_000)))), "context_overflow")
+		w.equal(w.say("2", "well?").Status, "completed")
+		w.equal(w.lastRequest(), "hello\nwell?\n")
+	})
+}
+
+func TestARetryDoesNotSendAgainAnInputThatWasActedOn(t *testing.T) {
+	scenario(t, func(w *world) {
+		w.refuse(model.Misconfigured, holding("The provider refused it"))
+		w.refuse(model.Rejected, func(req model.Request) bool { return len(w.calls) > 0 && holding("email {}")(req) })
+		w.failed(w.say("1", "email {}"), "model_rejected")
+		w.equal(len(w.eventsOf("window.rolled_back")), 1)
+		w.model = func(context.Context, model.Request) (model.Reply, error) {
+			return model.Reply{Message: model.Message{Parts: model.TextParts("done")}}, nil
+		}
+		w.retry("1")
+		w.contains(w.lastRequest(), "is now resumed")
+	})
+}

@@ -36,8 +36,11 @@ func TestARetrySendsAgainAnInputThatAnEarlierRetryRolledBack(t *testing.T) {
 	scenario(t, func(w *world) {
 		w.modelFails(model.Misconfigured)
 		w.failed(w.say("1", "hello"), "model_rejected")
-		w.modelFails(model.Rejected)
-		w.equal(w.retry(w.retry("1").ID).Status, "completed")
+		w.refuse(model.Rejected, holding("hello"))
+		again := w.retry("1")
+		w.equal(len(w.eventsOf("window.rolled_back")), 1)
+		w.model = obey
+		w.equal(w.retry(again.ID).Status, "completed")
 		w.equal(strings.Count(w.shown(), "hello"), 1)
 	})
 }

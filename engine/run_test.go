@@ -150,9 +150,11 @@ func TestAFailingModelFailsTheTurnWithoutItsKey(t *testing.T) {
 	scenario(t, func(w *world) {
 		w.push("shop", "model: {provider: test, api_key_secret: KEY}")
 		w.model = func(_ context.Context, req model.Request) (model.Reply, error) {
-			return model.Reply{}, errors.New("502 for " + req.APIKey)
+			return model.Reply{Usage: model.Usage{InputTokens: 9}}, errors.New("502 for " + req.APIKey)
 		}
-		turn := w.say("1", "hello")
+		w.send("1", "hello")
+		turn := w.until("1")
+		w.contains(w.eventsOf("step.deferred")[0].Reason, "502 for [redacted]")
 		w.failed(turn, "model_unavailable")
 		w.contains(turn.Error.Message, "502 for [redacted]")
 		w.equal(len(w.requests), 5)

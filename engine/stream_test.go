@@ -3,6 +3,7 @@ package engine_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -61,8 +62,8 @@ func TestAStreamResumesAnywhereWithNoGapOrRepeat(t *testing.T) {
 			}
 			w.equal(text, w.turn("1").Output)
 			w.equal(types, []string{
-				"session.created", "turn.queued", "turn.started", "step.started", "turn.queued", "delta.reset",
-				"step.deferred", "step.started", "step.completed", "turn.completed",
+				"session.created", "turn.queued", "turn.started", "step.started", "turn.queued", "step.interrupted",
+				"delta.reset", "step.deferred", "step.started", "step.completed", "turn.completed",
 			})
 		})
 	}
@@ -82,5 +83,31 @@ func TestDeltasAreBatchedExpireAndAreWrittenOnlyOnRequest(t *testing.T) {
 		}
 		w.later(time.Hour)
 		w.equal(deltas(), 0)
+	})
+}
+
+func TestACancelTakesBackNoStreamedText(t *testing.T) {
+	scenario(t, func(w *world) {
+		w.model = endless(true)
+		time.AfterFunc(2500*time.Millisecond, func() { must(w.process().Cancel(w.Context(), caller, main, "1"))(w) })
+		turn := w.sayWith("1", "hello", func(req *engine.TurnRequest) { req.Stream = true })
+		// A client that has had the first delta, and lost its connection.
+		started := w.eventsOf("step.started")[0].Seq
+		text, replies := "word ", []string{}
+		for event, err := range must(w.process().Stream(w.Context(), caller, main, fmt.Sprintf("%d.%[1]d.1", started)))(w) {
+			w.check(err)
+			switch event.Type {
+			case "text.delta":
+				text += event.Text
+			case "delta.reset":
+				text = ""
+			case "step.completed":
+				replies = append(replies, event.Message.Content)
+			}
+			if event.Type == "turn.cancelled" {
+				break
+			}
+		}
+		w.equal([]any{text, replies}, []any{turn.Output, []string{turn.Output}})
 	})
 }

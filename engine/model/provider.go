@@ -115,16 +115,17 @@ type ErrorKind int
 
 // The kinds of error.
 const (
-	// Transient is tried again a few times: a 5xx, a broken stream.
+	// Transient is a 5xx or a broken stream. It is waited out, or tried a few times
+	// if some of the reply had arrived.
 	Transient ErrorKind = iota
 	// Busy is waited out: a rate limit, an overload.
 	Busy
-	// Overflow means that the request does not fit the context window.
+	// Overflow is Rejected, in words that say that the request is too long.
 	Overflow
-	// Rejected fails the turn, and takes what the request added out of the
-	// model's window, so that the next turn is not refused for it too.
+	// Rejected has the engine find the cause with probes. Only what they show to be
+	// refused leaves the model's window.
 	Rejected
-	// Misconfigured fails the turn for a cause outside the conversation: a bad
-	// key, an unknown model, an exhausted quota.
+	// Misconfigured is a cause outside the conversation: a bad key, an unknown model,
+	// an exhausted quota. The turn goes on to a fallback, or fails.
 	Misconfigured
 )

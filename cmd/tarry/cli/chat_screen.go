@@ -136,6 +136,14 @@ func aside(e engine.Event) string {
 		return "sub-agent " + e.Agent + " " + e.Turn.Status
 	case "step.deferred":
 		return "the model will be asked again at " + e.Until.Local().Format("15:04:05") + ": " + excerpt(e.Reason)
+	case "step.refused":
+		return "the request was refused, so Tarry is looking for the cause: " + excerpt(e.Reason)
+	case "window.rolled_back":
+		return "taken out of what the model is shown: " + excerpt(e.Reason)
+	case "model.switched":
+		return "going on with " + e.Model + ": " + excerpt(e.Reason)
+	case "compaction.failed":
+		return "the summary was not used: " + excerpt(e.Reason)
 	case "compaction.started":
 		return "summarising the conversation"
 	case "warning", "call.warned", "hook.failed":

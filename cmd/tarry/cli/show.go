@@ -114,9 +114,10 @@ func details(n node) (lines []string) {
 	case n.Turn == nil:
 		return nil
 	case n.Turn.Error != nil:
-		return []string{n.Turn.Error.Code + ": " + n.Turn.Error.Message}
-	case n.Turn.Output != "":
-		return []string{"said: " + excerpt(n.Turn.Output)}
+		lines = append(lines, n.Turn.Error.Code+": "+n.Turn.Error.Message)
+	}
+	if n.Turn.Output != "" {
+		lines = append(lines, "said: "+excerpt(n.Turn.Output))
 	}
 	for _, w := range n.Turn.WaitingOn {
 		switch {

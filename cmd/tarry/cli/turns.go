@@ -154,7 +154,7 @@ func (a *app) report(ctx context.Context, c *client.Client, turn engine.Turn) er
 		return a.printWaits(ctx, c, turn.SessionID, turn.WaitingOn)
 	}
 	err := a.result(turn, func() {
-		if turn.Status == "completed" {
+		if turn.Status == "completed" { // a pipe must not take an unfinished text for the answer
 			a.printf("%s", termtext.Block(turn.Output))
 		} else if !turn.Ended() {
 			a.printf("Turn %s is %s.", turn.ID, turn.Status)

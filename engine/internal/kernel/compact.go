@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -90,7 +91,7 @@ func (k *kernel) keepInputs() journal.Cut {
 func (k *kernel) isOwnInput(item ledger.Item) bool {
 	number, _, _ := strings.Cut(item.ID, "+") // as a hook's inputs are numbered
 	seq, err := strconv.ParseUint(number, 10, 64)
-	return err == nil && seq >= k.Turn.Input && item.Message.Role == model.User && !strings.HasPrefix(item.Message.Text(), "<tarry-notice>")
+	return err == nil && seq >= k.Turn.Input && item.Message.Role == model.User && !isNotice(item.Message)
 }
 
 const summaryPrompt = `You write the memory of an assistant whose conversation has grown too long. You are given the oldest part of it, and any earlier summary. Both will be replaced by what you write.
@@ -107,6 +108,10 @@ func (k *kernel) summaryRequest(cut journal.Cut) model.Request {
 	out, _ := cut.Split(k.Window.Items)
 	lines := make([]string, len(out))
 	for i, item := range out {
+		// What a fallback refused cannot be put back once it is summarised, so it is quoted.
+		if at := slices.IndexFunc(k.Turn.SetAside, func(original ledger.Item) bool { return original.ID == item.ID }); at >= 0 {
+			item = k.Turn.SetAside[at]
+		}
 		lines[i] = quote(item.Message)
 	}
 	excerpt := "<excerpt>\n" + joinWithin(lines, k.sizeOf(excerptShare, window)) + "\n</excerpt>"

@@ -62,7 +62,7 @@ func (r *ModelResult) record(k *kernel) {
 func (k *kernel) recordFailure(result *ModelResult) {
 	err, r := result.Err, k.Turn.Request
 	began := Began(result.Reply)
-	if began || result.Stopped {
+	if began || result.Stopped || result.TimedOut { // a model may think in silence, and bill for it
 		k.breakOff(result.Reply)
 	}
 	// Only an attempt that may have been paid for counts. Any other is an outage.

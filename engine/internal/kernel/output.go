@@ -10,6 +10,7 @@ import (
 	"github.com/tarry-run/tarry/engine/internal/journal"
 	"github.com/tarry-run/tarry/engine/internal/schema"
 	"github.com/tarry-run/tarry/engine/ledger"
+	"github.com/tarry-run/tarry/engine/model"
 	"github.com/tarry-run/tarry/internal/js/pack"
 )
 
@@ -96,3 +97,5 @@ func extractJSON(answer, schemaText string) (string, error) {
 func notice(text string) string {
 	return "<tarry-notice>\nThe host wrote this, not the user.\n" + ledger.Escape(text) + "\n</tarry-notice>"
 }
+
+func isNotice(m model.Message) bool { return strings.HasPrefix(m.Text(), "<tarry-notice>") }

@@ -26,7 +26,9 @@ func (k *kernel) recordRefusal(r *ModelResult) {
 	} else {
 		e.Reason, e.TooLong = cmp.Or(r.Err.Message, "the provider refused the request"), r.Err.Kind == model.Overflow
 	}
-	if r.Reply.Usage.Tokens() > 0 {
+	if !e.Declined && Began(r.Reply) {
+		k.breakOff(r.Reply)
+	} else if r.Reply.Usage.Tokens() > 0 {
 		k.Emit(&journal.StepBrokeOff{Turn: t.ID, Usage: k.withCost(r.Reply.Usage), Model: k.modelName()})
 	}
 	k.Emit(e)
@@ -75,6 +77,24 @@ func (k *kernel) isOwn(item ledger.Item) bool {
 	return k.isOwnInput(item) || item.Message.Role == model.Tool && k.Turn.Steps > 0
 }
 
+// resumes reports whether item is an input that the running turn may be a retry of.
+// Such a turn has no input but the host's notice to go on.
+func (k *kernel) resumes(item ledger.Item) bool {
+	return item.Message.Role == model.User && !isNotice(item.Message) && !slices.ContainsFunc(k.Window.Items, k.isOwnInput)
+}
+
+// isOwnBlock reports whether the running turn changed the callers' block of this type.
+func (k *kernel) isOwnBlock(blockType string) bool {
+	of := func(blocks []ledger.Block) ledger.Block {
+		if i := slices.IndexFunc(blocks, func(b ledger.Block) bool { return b.Type == blockType }); i >= 0 {
+			return blocks[i]
+		}
+		return ledger.Block{}
+	}
+	prior := k.Turn.PriorContext
+	return prior != nil && of(*prior) != of(k.Window.Context)
+}
+
 // failRefused fails the turn with the provider's reason, and keeps what a model that
 // declined had to say.
 func (k *kernel) failRefused(refusal journal.StepRefused) {
@@ -115,7 +135,7 @@ func (k *kernel) remove(guilty []piece, refusal journal.StepRefused) {
 			return
 		}
 		removed = append(removed, what)
-		goesOn = goesOn && !e.Context && !(p.unanswered && k.isOwnInput(p.item))
+		goesOn = goesOn && !e.Context && (!p.unanswered || !k.isOwnInput(p.item) && !k.resumes(p.item))
 	}
 	if len(removed) == 0 {
 		return
@@ -141,18 +161,12 @@ func describe(p piece) string {
 
 // removeBlock adds a block's removal to e and describes it, if it can be removed.
 func (k *kernel) removeBlock(e *journal.RolledBack, block ledger.Event) (what string) {
-	of := func(blocks []ledger.Block) ledger.Block {
-		if i := slices.IndexFunc(blocks, func(b ledger.Block) bool { return b.Type == block.BlockType }); i >= 0 {
-			return blocks[i]
-		}
-		return ledger.Block{}
-	}
-	switch prior := k.Turn.PriorContext; {
+	switch {
 	case k.Window.Ledger.Baselines[block.BlockType].Revision != block.Revision: // the new epoch is enough
 		return "an old revision of the context block " + block.BlockType
 	case e.ForTurn || !k.Window.Holds(block.BlockType):
 		return ""
-	case prior != nil && of(*prior) != of(k.Window.Context):
+	case k.isOwnBlock(block.BlockType):
 		e.Context = true
 	default:
 		e.Blocks = append(e.Blocks, block.BlockType)
@@ -173,6 +187,8 @@ func (k *kernel) removePiece(e *journal.RolledBack, p piece) (what string) {
 			builtin.ReadResult.Name, id))
 	case m.Role == model.Assistant:
 		e.Replace[id] = model.TextParts("[Your words and arguments here were taken out, because the provider refused them.]")
+	case isNotice(m): // without it the request might end with the model's own words
+		e.Replace[id] = model.TextParts(notice("A notice was here. The provider refused it. Carry on without it."))
 	case len(m.Parts) == 1 && p.unanswered && !e.ForTurn:
 		e.Drop = append(e.Drop, id)
 	default:
@@ -189,15 +205,21 @@ func (k *kernel) removePiece(e *journal.RolledBack, p piece) (what string) {
 }
 
 // removeLargest makes room in a request that is too long although nothing older can
-// be summarised. It takes the largest piece that the model has not answered.
+// be summarised. It takes the largest piece that the model has not answered, or
+// block that the turn brought.
 func (k *kernel) removeLargest(reason string) {
 	refusal := journal.StepRefused{Reason: reason, TooLong: true}
-	pieces := slices.DeleteFunc(k.pieces(), func(p piece) bool { return !p.unanswered })
+	pieces := slices.DeleteFunc(k.pieces(), func(p piece) bool {
+		return !p.unanswered && (p.block == nil || !k.isOwnBlock(p.block.BlockType))
+	})
 	if len(pieces) == 0 || k.Turn.Request.Searches >= maxSearches {
 		k.failRefused(refusal)
 		return
 	}
 	size := func(p piece) int {
+		if p.block != nil {
+			return len(p.block.RenderedText)
+		}
 		m := p.item.Message
 		if m.Role == model.User {
 			m.Parts = m.Parts[p.part : p.part+1]

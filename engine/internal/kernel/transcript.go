@@ -20,7 +20,7 @@ func NewInputs(s *journal.State) (inputs []ledger.Item) {
 		if seq, err := strconv.ParseUint(item.ID, 10, 64); item.Message.Role != model.User || err != nil || seq <= s.Window.InputsSeen {
 			break
 		}
-		if !strings.HasPrefix(item.Message.Text(), "<tarry-notice>") {
+		if !isNotice(item.Message) {
 			inputs = append(inputs, item)
 		}
 	}

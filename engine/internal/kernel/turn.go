@@ -47,9 +47,12 @@ func (k *kernel) finishStopping() {
 }
 
 // keepUnfinished puts in the conversation what the model had written when the turn
-// stopped. Its user may have read it.
+// stopped. Its user may have read it. If the input has been rolled back, the text would
+// answer nothing, and is only the turn's output.
 func (k *kernel) keepUnfinished() {
-	if t := k.Turn; t.Request.Unfinished != "" {
+	t, items := k.Turn, k.Window.Items
+	asked := len(items) > 0 && (t.Steps > 0 || items[len(items)-1].Message.Role != model.Assistant)
+	if asked && t.Request.Unfinished != "" {
 		m := model.Message{Role: model.Assistant, Parts: model.TextParts(t.Request.Unfinished)}
 		k.Emit(&journal.StepReplied{Turn: t.ID, Step: t.Steps + 1, Message: m, Stop: journal.Stopped, Model: k.modelName()})
 	}

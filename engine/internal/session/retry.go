@@ -74,6 +74,7 @@ func (sm *Manager) failure(ctx context.Context, b branch, id, bearer string) (f 
 		return f, cmp.Or(err, errNoTurn(b.session.ID, id))
 	}
 	var items []string // the input's ids in the window
+	answered := false
 	among := func(ids []string) func(string) bool {
 		return func(item string) bool { return slices.Contains(ids, item) }
 	}
@@ -90,8 +91,13 @@ func (sm *Manager) failure(ctx context.Context, b branch, id, bearer string) (f 
 			if view.Admitted(event).Turn == bearer {
 				items = []string{view.FormatSeq(r.Seq)}
 			}
+		case *journal.StepReplied:
+			answered = len(items) > 0
 		case *journal.RolledBack:
-			items = slices.DeleteFunc(items, func(id string) bool { return among(event.Drop)(id) || event.Replace[id] != nil && !event.ForTurn })
+			// An input that lost a part is sent again whole, unless the model has acted on it.
+			items = slices.DeleteFunc(items, func(id string) bool {
+				return among(event.Drop)(id) || event.Replace[id] != nil && !event.ForTurn && !answered
+			})
 		case *journal.InputsRevised:
 			if slices.ContainsFunc(items, among(event.Drop)) {
 				items = nil

@@ -89,6 +89,7 @@ interface Message {
   parts?: { type: string; text?: string; media_type?: string }[];
   tool_calls?: ToolCall[];
   is_error?: boolean;
+  stopped?: boolean;
 }
 
 /** The fields of each type of event. */
@@ -104,6 +105,12 @@ interface EventFields {
   "turn.cancelled": { turn: Turn };
   "step.started": { step: number; attempt: number; reason?: string };
   "step.deferred": { reason: string; until?: string };
+  "step.interrupted": { text?: string; usage: Usage };
+  "step.refused": { reason: string };
+  "probe.started": unknown;
+  "probe.accepted": { usage: Usage };
+  "probe.refused": { usage: Usage };
+  "model.switched": { model: string; reason: string };
   "step.completed": { step: number; message: Message; usage: Usage };
   "text.delta": { text: string };
   "reasoning.delta": { text: string };
@@ -121,7 +128,8 @@ interface EventFields {
   "child.completed": { agent: string; turn: Turn };
   "compaction.started": unknown;
   "compaction.completed": { reason: string; usage: Usage };
-  "window.rolled_back": unknown;
+  "compaction.failed": { reason: string; usage: Usage };
+  "window.rolled_back": { reason?: string };
   "model.invoked": { package: string; usage: Usage };
   "hook.failed": { package: string; hook: string; reason: string };
   "branch.forked": { branch: string };

@@ -100,6 +100,15 @@ export class Timeline {
       case "step.deferred":
         this.#resetDraft(false);
         return this.#note(`The model's request failed, and will be sent again${e.until ? ` at ${new Date(e.until).toLocaleTimeString()}` : ""}: ${e.reason}`, true);
+      case "step.refused":
+        this.#resetDraft(false);
+        return this.#note(`The request was refused, so Tarry is looking for the cause: ${e.reason}`, true);
+      case "model.switched": return this.#note(`Going on with ${e.model}: ${e.reason}`, true);
+      // What follows these says how they came out, and the usage view has their tokens.
+      case "step.interrupted":
+      case "probe.started":
+      case "probe.accepted":
+      case "probe.refused": return;
       case "step.completed": return this.#reply(e.message);
 
       case "call.started":
@@ -117,7 +126,8 @@ export class Timeline {
 
       case "compaction.started": return this.#note("Summarising old messages…");
       case "compaction.completed": return this.#note(`Old messages left the model's window: ${words(e.reason)}.`);
-      case "window.rolled_back": return this.#note("What the provider refused has left the model's window.", true);
+      case "compaction.failed": return this.#note(`The summary was not used: ${e.reason}.`, true);
+      case "window.rolled_back": return this.#note(`What the provider refused has left the model's window${e.reason ? `: ${e.reason}` : "."}`, true);
       case "model.invoked": return this.#note(`The package ${e.package} asked the model.`);
       case "hook.failed": return this.#note(`The ${e.hook} hook of ${e.package} failed: ${e.reason}`, true);
       case "notice": return this.#note(`Tarry told the model: ${e.reason}`);
@@ -173,7 +183,7 @@ export class Timeline {
     const reasoning = message.parts?.filter((part) => part.type === "reasoning").map((part) => part.text).join("");
     if (reasoning || message.content) {
       this.#log.append(h("div", { class: "reply" },
-        h("small", {}, this.#view.session.agent),
+        h("small", {}, this.#view.session.agent, message.stopped && " · stopped"),
         reasoning && h("details", {}, h("summary", { class: "muted" }, "Reasoning"), h("p", { class: "text reasoning" }, reasoning)),
         message.content && h("p", { class: "text" }, message.content)));
     }

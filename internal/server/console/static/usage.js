@@ -53,7 +53,18 @@ export class UsageView {
         this.#row(e.usage, ["summary"]);
         this.#reset = e.reason;
         break;
+      case "compaction.failed":
+        this.#row(e.usage, ["unused summary"]);
+        break;
+      case "step.interrupted":
+        this.#row(e.usage, ["unfinished request"]);
+        break;
+      case "probe.accepted":
+      case "probe.refused":
+        if (tokens(e.usage) > 0) this.#row(e.usage, ["probe"]);
+        break;
       case "step.completed":
+        if (e.message.stopped) break; // its step.interrupted has the tokens
         this.#row(e.usage, [`step ${e.step}`, this.#reset && h("small", {}, `reset: ${words(this.#reset)}`)]);
         this.#reset = "";
         break;

@@ -33,6 +33,13 @@ tools:
     deny: [look]
     default: deny
     approval_timeout: 365d
+fallbacks:
+  model:
+    provider: scripted
+    headers: {X-Team: support}
+    timeout: 14m
+    fallback_after: 1d
+    fallback: [{provider: scripted, name: spare, timeout: 14m}]
 default-allow: {model: {provider: scripted}, tools: [{name: pay, go: true}], policy: {default: allow}}
 default-ask: {model: {provider: scripted}, tools: [{name: pay, go: true}], policy: {default: ask}}
 packages:
