@@ -32,8 +32,8 @@ const tasks, readResult = "tasks", "read_result"
 func (w *world) agentFiles(instructions, rest string) agent.Files {
 	a := &w.agent
 	files := agent.Files{"agent.yaml": fmt.Appendf(nil,
-		"model: {provider: simulated, context_window: %d, price: {input: %d, output: 0}}\ninstructions: %s%s%s\nbuiltins: [%s]%s%s",
-		a.window, price, instructions, agentTools, a.tools, strings.Join(append([]string{tasks}, a.builtins...), ", "), a.shared, rest)}
+		"model: {%s}\ninstructions: %s%s%s\nbuiltins: [%s]%s%s",
+		w.modelKeys(), instructions, agentTools, a.tools, strings.Join(append([]string{tasks}, a.builtins...), ", "), a.shared, rest)}
 	for name, text := range a.files {
 		files[name] = []byte(strings.ReplaceAll(text, "$INSTRUCTIONS", instructions))
 	}
@@ -93,6 +93,7 @@ type agentLog struct {
 	habits []func(prompt string, call func(name, input string))
 	heard  []model.Message
 
+	provider                        provider
 	forest                          forest
 	budget                          budget
 	lacksRunner, wrapped, whenRules bool

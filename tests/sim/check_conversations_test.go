@@ -11,24 +11,20 @@ import (
 )
 
 // checkConversations requires each request to be one that a provider would take,
-// and to hold the transcript that users can read: all of it, until something has
-// been summarised or rolled back, and always the running turn's input.
+// and to hold only the transcript that users can read, with the running turn's input.
+// checkMemory says what it may lack.
 func checkConversations(w *world, h *history) {
 	for _, l := range h.lives {
-		whole := !w.agent.packages.rewrites()
 		for _, e := range l.past() {
-			// A fork may fall between a refusal and its rollback.
-			refused := e.Type == "step.completed" && e.Message.Content == declined
-			whole = whole && e.Type != "compaction.completed" && e.Type != "window.rolled_back" && !refused && !w.agent.packages.mayDrop(e)
-			r := l.requests[e.Seq]
+			r := l.request(e.Seq)
 			if r == nil {
 				continue
 			}
 			err := wellFormed(r.Messages)
-			if err == nil && !r.Summary {
+			if err == nil && !r.Summary && !r.Probe {
 				kept := slices.DeleteFunc(slices.Clone(l.messages), func(m engine.Message) bool { return m.Seq > e.Seq })
-				err = faithful(slices.DeleteFunc(slices.Clone(r.Messages), fromHost), kept, whole)
-				if countInput(r.Messages, l.input(e.TurnID)) == 0 && w.sent(l, e.TurnID).retries == nil {
+				err = faithful(slices.DeleteFunc(slices.Clone(r.Messages), func(m model.Message) bool { return fromHost(m) || isStub(m) }), kept)
+				if countInput(r.Messages, l.input(e.TurnID)) == 0 && w.sent(l, e.TurnID).retries == nil && !lostInput(r) {
 					err = errors.New("it lacks the turn's input")
 				}
 			}
@@ -51,20 +47,19 @@ func countInput(messages []model.Message, input string) (n int) {
 	return n
 }
 
-func faithful(sent []model.Message, kept []engine.Message, whole bool) error {
-	if whole && len(sent) != len(kept) {
-		return fmt.Errorf("it has %d of %d messages", len(sent), len(kept))
-	}
+func faithful(sent []model.Message, kept []engine.Message) error {
 	for n, m := range sent {
-		i := slices.IndexFunc(kept, func(k engine.Message) bool {
-			return string(m.Role) == k.Role && (unrevised(m.Text()) == k.Content || isAbridged(m)) && m.IsError == k.IsError && len(m.Calls) == len(k.ToolCalls)
-		})
+		i := slices.IndexFunc(kept, func(k engine.Message) bool { return shows(m, k) })
 		if i < 0 {
 			return fmt.Errorf("message %d is not in the transcript, or is out of order", n)
 		}
 		kept = kept[i+1:]
 	}
 	return nil
+}
+
+func shows(m model.Message, k engine.Message) bool {
+	return string(m.Role) == k.Role && (unrevised(m.Text()) == k.Content || isAbridged(m)) && m.IsError == k.IsError && len(m.Calls) == len(k.ToolCalls)
 }
 
 func wellFormed(messages []model.Message) error {

@@ -25,7 +25,7 @@ func checkEndings(w *world, h *history) {
 				running = e.TurnID
 			case e.Type == "turn.cancel_requested":
 				stopping = e.TurnID
-			case e.Type == "step.started" || e.Type == "call.started":
+			case asksModel(e) || e.Type == "call.started":
 				if e.TurnID != running || e.TurnID == stopping {
 					w.failf("P1", "%s has %s at #%d for %s, which is not running", l.name, e.Type, e.Seq, e.TurnID)
 				}
@@ -65,8 +65,8 @@ func (w *world) explains(t *turn, end engine.Turn) bool {
 	case end.Error == nil:
 		return end.Status == "completed" && (end.Output != "" || w.agent.packages.halted(end.SessionID, end.ID))
 	case end.Error.Code == "model_unavailable":
-		return !w.struckOnly(modelBusy)
-	case end.Error.Code == "step_crashed", end.Error.Code == "stalled":
+		return w.reached[string(modelCut)] > 0 || w.streamed() || !w.struckOnly(harmless...)
+	case end.Error.Code == "step_crashed", end.Error.Code == "model_timeout", end.Error.Code == "stalled":
 		return !w.struckOnly(harmless...)
 	case end.Error.Code == "context_failed" && strings.Contains(end.Error.Message, "deadline exceeded"):
 		return !w.struckOnly(harmless...) // its process was paused
@@ -83,19 +83,29 @@ func (w *world) explains(t *turn, end engine.Turn) bool {
 	case end.Error.Code == "output_invalid":
 		return t.schema != nil
 	}
-	cause, known := causes[end.Error.Code]
-	return known && w.reached[string(cause)] > 0
+	return slices.ContainsFunc(causes[end.Error.Code], func(f fault) bool { return w.reached[string(f)] > 0 })
 }
 
-// causes has the fault without which a turn may not fail with a code.
-var causes = map[string]fault{
-	"context_overflow": modelOverflows, "model_rejected": modelRejects, "model_refused": modelRefuses, "context_failed": sourceFails,
+// streamed reports whether any reply had begun to stream, after which its failure counts.
+func (w *world) streamed() bool {
+	return slices.ContainsFunc(w.agent.requests, func(r *modelRequest) bool { return r.streamed != "" })
+}
+
+// causes has the faults without one of which a turn may not fail with a code.
+var causes = map[string][]fault{
+	"context_overflow":  {modelOverflows, modelPoisoned, modelRejects},
+	"compaction_failed": {modelOverflows},
+	"model_rejected":    {modelOverflows, modelPoisoned, modelRejects},
+	"model_refused":     {modelRefuses, modelPoisoned, modelRejects},
+	"output_empty":      {modelBlank},
+	"context_failed":    {sourceFails},
 }
 
 // harmless are the faults that cost no worker its life, its lease or its results.
 var harmless = []fault{
 	replyLost, falseConflict, sentAgain, ackLost, indexLags, modelBusy, modelDown, toolReplyLost, toolHangs,
 	modelOverflows, modelRejects, modelRefuses, sourceFails, hookFails, serverDown, receiverDown,
+	modelOutage, modelPoisoned, modelCut, modelBlank, badSummary,
 }
 
 // checkAnnouncements requires one notification id for each ending and each change

@@ -10,9 +10,12 @@ import (
 )
 
 var resetReasons = []ledger.Reason{
-	ledger.CacheScopeChanged, ledger.Compression, ledger.HardTruncation,
+	ledger.CacheScopeChanged, ledger.Compression,
 	ledger.Rollback, ledger.ExplicitHistoryRewrite, ledger.RetentionLimit,
 }
+
+// endsRetries are the events after which a step's request is made anew.
+var endsRetries = []string{"step.completed", "compaction.completed", "compaction.failed", "window.rolled_back", "model.switched"}
 
 // resetBy returns the reason that an event gives for ending an epoch, if it ends one.
 func resetBy(e engine.Event) (reason ledger.Reason, resets bool) {
@@ -29,8 +32,16 @@ func checkPrefixes(w *world, h *history) {
 		var last *modelRequest  // of this epoch, summaries aside
 		var tried *modelRequest // one that has had no answer
 		var signed []string     // the signatures that this epoch has handed out
+		var stopped []string    // the replies that were cut short, and so never signed
+		var spare spareTurn
 		for _, e := range l.past() {
-			if e.Turn != nil && tried != nil && e.TurnID == tried.turn || e.Type == "step.completed" || e.Type == "compaction.completed" {
+			if e.Message != nil && e.Message.Stopped {
+				stopped = append(stopped, e.Message.Content)
+			}
+			if spare.putsBack(e) {
+				last, signed = nil, nil
+			}
+			if e.Turn != nil && tried != nil && e.TurnID == tried.turn || slices.Contains(endsRetries, e.Type) {
 				tried = nil
 			}
 			if reason, resets := resetBy(e); resets {
@@ -57,22 +68,23 @@ func checkPrefixes(w *world, h *history) {
 				continue
 			}
 			if last != nil {
-				checkExtends(w, last, r)
+				checkExtends(w, last, r, stopped)
 			}
 			last, signed = r, append(signed, r.signature)
 		}
 	}
 }
 
-func checkExtends(w *world, before, r *modelRequest) {
+func checkExtends(w *world, before, r *modelRequest, stopped []string) {
 	w.reached["request extended"]++
 	start := r.Request
+	start.OutputSchema = before.OutputSchema // it is each turn's own, and no part of the prompt
 	start.Messages = r.Messages[:min(len(r.Messages), len(before.Messages))]
 	if !reflect.DeepEqual(start, before.Request) {
 		w.failf("P5", "a request does not extend the one before, and no reset is named:\n%.2000s\n%.2000s", before, r)
 	}
 	for _, m := range r.Messages[len(start.Messages):] {
-		if m.Role == model.Assistant && m.Native == nil {
+		if m.Role == model.Assistant && m.Native == nil && !slices.Contains(stopped, m.Text()) {
 			w.failf("P5", "a reply went back without its signature: %.2000s", r)
 		}
 	}

@@ -25,8 +25,13 @@ const (
 	indexLags      fault = "due index lags"
 	modelBusy      fault = "model 429"
 	modelDown      fault = "model 5xx"
-	modelOverflows fault = "request too long"
-	modelRejects   fault = "request rejected"
+	modelOutage    fault = "model down for a while"
+	modelOverflows fault = "size limit"
+	modelRejects   fault = "setting refused for a while"
+	modelPoisoned  fault = "content refused"
+	modelCut       fault = "stream cut"
+	modelBlank     fault = "blank reply"
+	badSummary     fault = "bad summary"
 	modelRefuses   fault = "model refuses"
 	sourceFails    fault = "context source fails"
 	toolHangs      fault = "tool hangs"
@@ -40,6 +45,7 @@ var faultKinds = []fault{
 	crashBefore, crashAfter, failed, outage, replyLost, falseConflict, landsLate, pauseBefore, pauseAfter, sentAgain,
 	deliveredTwo, ackLost, wakesDie, shortDeadline, indexLags, modelBusy, modelDown, toolHangs, toolReplyLost,
 	modelOverflows, modelRejects, modelRefuses, sourceFails, hookFails, serverDown, receiverDown,
+	modelOutage, modelPoisoned, modelCut, modelBlank, badSummary,
 }
 
 // faults is a seed's weather. Each seed has only some kinds, since with all at

@@ -156,6 +156,26 @@ var guards = []guard{
 		"len(items) > 0", "false", "the retry",
 	},
 	{
+		"a refusal of everything blames nothing", "internal/kernel/probe.go",
+		"return x.outcomes[x.sent-1]", "return x.outcomes[x.sent-1] && p.size() > 0 && !p.stubbed", "P10",
+	},
+	{
+		"only a whole summary counts", "internal/kernel/compact.go",
+		"r.Reply.Stop == model.Truncated || ", "", "P10",
+	},
+	{
+		"what a fallback refused is put back", "internal/journal/refusal.go",
+		"w.Items[i] = original", "_ = i", "P10",
+	},
+	{
+		"a broken reply keeps its text", "internal/kernel/failure.go",
+		"e.Text = text", "_ = text", "the attempt",
+	},
+	{
+		"a lost attempt is counted", "internal/kernel/failure.go",
+		"{ k.breakOff(model.Reply{}) }", "{ k.Emit(&journal.StepBrokeOff{Turn: k.Turn.ID}) }", "the attempt",
+	},
+	{
 		"retention counts from the last use", "internal/session/retention.go",
 		"used = state.Time", "_ = state", "retention",
 	},

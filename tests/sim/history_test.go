@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -96,7 +97,8 @@ type life struct {
 	origin
 	messages []engine.Message
 	// requests holds those that reached the model, by the event that announced them.
-	requests map[uint64]*modelRequest
+	// Probes are kept apart, as they show only a part of the conversation.
+	requests, probes map[uint64]*modelRequest
 }
 
 // watched notes which journal was read last.
@@ -121,7 +123,7 @@ func (w *world) matchRequests(lives map[string]*life) {
 		if l := lives[c.journal]; l != nil {
 			for _, e := range l.events {
 				within := e.Seq >= c.seq && (ends[c.journal] == 0 || e.Seq < ends[c.journal])
-				if within && (e.Type == "step.started" || e.Type == "compaction.started") {
+				if within && asksModel(e) {
 					intents[i] = intent{l, e}
 				}
 			}
@@ -133,13 +135,25 @@ func (w *world) matchRequests(lives map[string]*life) {
 		for i >= 0 && (w.archive.commits[i].by != r.by || intents[i].life == nil) {
 			i--
 		}
-		if i < 0 || intents[i].life.requests[intents[i].event.Seq] != nil {
+		if i < 0 || intents[i].life.request(intents[i].event.Seq) != nil || r.Probe != (intents[i].event.Type == "probe.started") {
 			w.failf("P5", "%s sent a request that it had not committed to: %.2000s", r.by.name, r)
 			continue
 		}
-		r.turn, intents[i].life.requests[intents[i].event.Seq] = intents[i].event.TurnID, r
+		l, e := intents[i].life, intents[i].event
+		if r.turn = e.TurnID; r.Probe {
+			l.probes[e.Seq] = r
+		} else {
+			l.requests[e.Seq] = r
+		}
 	}
 }
+
+func asksModel(e engine.Event) bool {
+	return e.Type == "step.started" || e.Type == "compaction.started" || e.Type == "probe.started"
+}
+
+// request returns the request of any kind that an event announced, if it reached the model.
+func (l *life) request(seq uint64) *modelRequest { return cmp.Or(l.requests[seq], l.probes[seq]) }
 
 func (w *world) history() *history {
 	h := &history{approvals: map[string]engine.Approval{}}
@@ -173,7 +187,7 @@ func (w *world) readLife(h *history, e *engine.Engine, r store.Record, branch st
 	events := all(w, func(p engine.Page) (engine.List[engine.Event], error) { return e.Events(unbounded, c, ref, p) })
 	l := &life{
 		name: c.Tenant + "/" + r.ID,
-		id:   r.ID, tenant: tenant, branch: branch, record: r, requests: map[uint64]*modelRequest{},
+		id:   r.ID, tenant: tenant, branch: branch, record: r, requests: map[uint64]*modelRequest{}, probes: map[uint64]*modelRequest{},
 		all:      events,
 		messages: all(w, func(p engine.Page) (engine.List[engine.Message], error) { return e.Messages(unbounded, c, ref, p) }),
 	}

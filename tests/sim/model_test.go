@@ -2,6 +2,7 @@ package sim
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -26,6 +27,13 @@ type modelRequest struct {
 	// streamed is what has gone out in deltas, if it streams.
 	streams  bool
 	streamed string
+	// capped means that its reply was limited to what was left of a budget.
+	capped bool
+	// free means that it was turned away at no cost, partial is what came before its
+	// stream was cut, and summary the whole summary that it got.
+	free    bool
+	partial model.Reply
+	summary string
 }
 
 func (r *modelRequest) String() string { return fmt.Sprintf("%q %+v", r.System, r.Messages) }
@@ -36,6 +44,7 @@ func (w *world) complete(ctx context.Context, req model.Request) (reply model.Re
 	}
 	r := &modelRequest{Request: req, by: invocationOf(ctx), streams: req.Stream != nil}
 	r.Stream = nil // functions do not compare
+	r.capped, r.Model.MaxOutputTokens = req.Model.MaxOutputTokens > 0, 0
 	takes, err := fetch(ctx, w, acts, "model is asked", func() (time.Duration, error) {
 		r.signature, r.commits = fmt.Sprint("signature ", len(w.agent.requests)), len(w.archive.commits)
 		w.agent.requests = append(w.agent.requests, r)
@@ -53,6 +62,9 @@ func (w *world) complete(ctx context.Context, req model.Request) (reply model.Re
 		reply, err = w.reply(r)
 		return err
 	}})
+	if cut, ok := errors.AsType[*model.Error](err); ok && cut.Message == string(modelCut) {
+		return r.partial, err
+	}
 	if err != nil {
 		return model.Reply{}, err
 	}
@@ -60,28 +72,38 @@ func (w *world) complete(ctx context.Context, req model.Request) (reply model.Re
 }
 
 func (w *world) reply(r *modelRequest) (model.Reply, error) {
-	reply := model.Reply{Stop: model.Finished}
-	switch {
-	case w.strikes(modelBusy, 12):
-		return reply, &model.Error{Kind: model.Busy, Message: string(modelBusy), RetryAfter: pick(w, 0, 2*time.Second, 90*time.Second)}
-	case w.strikes(modelDown, 18):
-		return reply, &model.Error{Kind: model.Transient, Message: string(modelDown)}
-	case w.strikes(modelOverflows, 8):
-		return reply, &model.Error{Kind: model.Overflow, Message: string(modelOverflows)}
-	case w.strikes(modelRejects, 6):
-		return reply, &model.Error{Kind: model.Rejected, Message: string(modelRejects)}
-	case w.strikes(modelRefuses, 6):
-		reply.Stop, reply.Message.Parts = model.Refused, model.TextParts(declined)
-	case r.Summary:
-		reply.Message.Parts = model.TextParts(pick(w, "", "Much was said.", "Much was done.", "Little changed."))
-	default:
-		reply.Message = w.improvise(r.Messages)
+	reply, err := w.obstacle(r)
+	if err != nil {
+		r.free = true
+		return reply, err
 	}
-	reply.Message.Native = &model.Native{Source: "simulated", Data: r.signature}
 	reply.Usage.InputTokens = 300 // the instructions and the tools
 	for _, m := range r.Messages {
 		reply.Usage.InputTokens += 20 + len(m.Text())/3
 	}
+	switch {
+	case reply.Stop == model.Refused:
+	case w.strikes(modelCut, 12):
+		reply.Message.Parts = model.TextParts(fmt.Sprint("half of ", w.rng.Uint32()))
+		reply.Usage = pick(w, model.Usage{}, reply.Usage.Add(model.Usage{OutputTokens: 5}))
+		r.partial = reply
+		return reply, &model.Error{Kind: model.Transient, Message: string(modelCut)}
+	case r.Probe:
+		reply.Message.Parts = model.TextParts("OK")
+	case w.strikes(modelRefuses, 6):
+		reply.Stop, reply.Message.Parts = model.Refused, model.TextParts(declined)
+	case r.Summary && w.strikes(badSummary, 25):
+		bad := w.rng.IntN(3)
+		reply.Stop = []model.Stop{model.Finished, model.Truncated, model.Finished}[bad]
+		reply.Message.Parts = model.TextParts([]string{" ", "Much was", strings.Repeat("and ", 50_000)}[bad])
+	case r.Summary:
+		r.summary = fmt.Sprint("Summary ", w.rng.Uint32())
+		reply.Message.Parts = model.TextParts(r.summary)
+	case w.strikes(modelBlank, 10):
+	default:
+		reply.Message = w.improvise(r.Messages)
+	}
+	reply.Message.Native = &model.Native{Source: "simulated", Data: r.signature}
 	return reply, nil
 }
 
@@ -100,7 +122,7 @@ func (w *world) improvise(conversation []model.Message) model.Message {
 	var last, unknown []model.Call
 	for _, m := range conversation {
 		switch {
-		case fromHost(m):
+		case fromHost(m), m.Role == model.User && isStub(m):
 		case m.Role == model.User:
 			prompt, steps = unrevised(m.Text()), 0
 		case m.Role == model.Assistant:

@@ -15,7 +15,7 @@ import (
 // workloads are what users do. Each schedules its actions, and registers with
 // finally what must be true of the answers that it got.
 var workloads = []func(*world){
-	sendTurns, varyContext, crowdTurns, wrapTurns, growForest, varyPolicy, limitSpending,
+	sendTurns, addFallback, varyContext, crowdTurns, wrapTurns, growForest, varyPolicy, limitSpending,
 	answerLater, serveMCP, receiveWebhooks, addPackages, addSkills, setSchedules, tellUsers, rememberFacts, editFiles, expireSessions,
 	pushAgents, pushSubagents, reviewApprovals, supplyResults, cancelTurns, readTurns, deleteSessions, forkSessions, streamTurns, retryTurns,
 }
@@ -24,6 +24,7 @@ var workloads = []func(*world){
 var checks = []func(*world, *history){
 	checkFence, checkBusy, checkEndings, checkAnnouncements, checkCalls, checkCeilings, checkGates, checkPrefixes, checkConversations,
 	checkChildren, checkRelays, checkForks, checkMerges,
+	checkMemory, checkAttempts,
 }
 
 const (
@@ -115,7 +116,7 @@ var mustReach = []string{
 	"decision lost", "outcome unknown", "call repeated", "worker overtaken", "session purged", "large value read",
 	"request extended", "request retried", "result abridged", "call read_result", "notice", "structured output",
 	"block cart", "block stock", "block task_snapshot", "block conversation_summary",
-	"reset cache_scope_changed", "reset compression", "reset hard_truncation", "reset rollback", "reset retention_limit",
+	"reset cache_scope_changed", "reset compression", "reset rollback", "reset retention_limit",
 	"child completed", "child failed", "child cancelled", "child purged", "child token_limit",
 	"call over the ceiling", "usage summed",
 	"relayed approved", "relayed expired", "relayed answered",
@@ -129,6 +130,7 @@ var mustReach = []string{
 	"nested call", "nested call refused", "hook not run again", "hook denied", "model.invoked",
 	"skill read", "authority held", "one-off fired", "cron fired",
 	"deltas whole",
+	"probe.accepted", "probe.refused", "model.switched", "compaction.failed", "poison removed", "message summarised", "cut reply kept", "stopped reply",
 	"retry resumed", "retry sent again", "retry repeated", "retry session_busy", "session expired",
 }
 
@@ -138,6 +140,7 @@ var rarelyReached = []string{
 	"depth 4", "child agent_not_found", "call wait_agents", "call message_agent", "call cancel_agent",
 	"relayed denied", "relayed cancelled", "approval remembered", "grant used", "fork with a child open",
 	"fork repeats with approval", "middleware_failed", "edit refused", "tools kept", "nested call repeated",
+	"put back", "too long",
 	"result withheld", "authority refused", "stream resumed", "delta.reset",
 	"file read", "file deleted", "post repeated", "schedule paused", "schedule resumed", "result ends turn", "reset explicit_history_rewrite",
 }

@@ -55,7 +55,7 @@ func checkUsage(w *world, h *history) {
 					spent[e.TurnID] += end.Usage.Tokens()
 					w.reached["usage summed"]++
 				}
-			case e.Type == "step.started" && spent[e.TurnID] >= limit:
+			case asksModel(e) && spent[e.TurnID] >= limit:
 				w.failf("the budget", "%s started a step at #%d with %d of %d tokens spent", l.name, e.Seq, spent[e.TurnID], limit)
 			case e.Turn != nil && e.Type != "child.started":
 				if u := e.Turn.Usage; u.Tokens() != spent[e.TurnID] || math.Abs(u.CostUSD*1e6/price-float64(u.Tokens())) > 0.01 {
@@ -76,7 +76,7 @@ func checkUsage(w *world, h *history) {
 func (h *history) foreseen(l *life, turn string) (tokens int) {
 	last := 0
 	for _, e := range l.events {
-		if e.TurnID == turn && e.Usage != nil && e.Package == "" {
+		if e.TurnID == turn && e.Usage != nil && e.Usage.Tokens() > 0 && e.Package == "" {
 			tokens, last = tokens+last, e.Usage.Tokens()
 		}
 	}

@@ -76,7 +76,7 @@ func checkContextShown(w *world, h *history, t *turn) {
 			if t.context != nil && (isLive(cart) != (t.cart != "") || !strings.Contains(cart, t.cart)) {
 				w.failf("the context", "%s brought %s, and #%d shows %q", t.name(), t.context, e.Seq, cart)
 			}
-			if schema := latestBlock(r.Messages, "output_schema"); isLive(schema) != (t.schema != nil) {
+			if schema := latestBlock(r.Messages, "output_schema"); isLive(schema) != (t.schema != nil) || (r.OutputSchema != nil) != (t.schema != nil) {
 				w.failf("the context", "%s has the schema %q, and #%d shows %q", t.name(), t.schema, e.Seq, schema)
 			}
 			for _, blockType := range []string{"cart", "stock", ledger.TaskSnapshot, ledger.ConversationSummary} {

@@ -166,7 +166,7 @@ func (p *packages) checkHooks(h *history) {
 		for _, e := range l.events {
 			if r := l.requests[e.Seq]; has(pack.PreStep) && r != nil && !r.Summary {
 				if i := slices.IndexFunc(r.Messages, func(m model.Message) bool {
-					return m.Role == model.User && !fromHost(m) && strings.Count(m.Text(), revised) != 1
+					return m.Role == model.User && !fromHost(m) && !isStub(m) && strings.Count(m.Text(), revised) != 1
 				}); i >= 0 {
 					w.failf("the hook", "%s #%d shows %q, which pre-step did not see once", l.journal, e.Seq, r.Messages[i].Text())
 				}

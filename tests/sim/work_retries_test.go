@@ -89,7 +89,7 @@ func checkRetried(w *world, h *history, t *turn) {
 				w.reached[map[bool]string{true: "retry resumed", false: "retry sent again"}[e.Message == nil]]++
 			}
 			if r := l.requests[e.Seq]; r != nil && !r.Summary {
-				if n := countInput(r.Messages, input); n > 1 || n == 0 && !summarised {
+				if n := countInput(r.Messages, input); n > 1 || n == 0 && !summarised && !lostInput(r) {
 					w.failf("the retry", "%s #%d shows %s %d times: %.2000s", l.journal, e.Seq, input, n, r)
 				}
 			}
