@@ -52,10 +52,10 @@ func agentFacts(t *testing.T, dir string, load func(*testing.T, string) outcome)
 // The loader lists a mapping's keys when it meets one that it does not know.
 func TestTheSamplesUseEveryKeyOfAgentYAML(t *testing.T) {
 	listed := regexp.MustCompile(`: (\S*?)\.?not-a-key: unknown key; expected one of (.*)`)
-	// One mapping stands for all of its kind: the items of a list, a policy's rules and a step's calls.
+	// One mapping stands for all of its kind: the items of a list, a policy's rules, a step's calls and a model's scenes.
 	kind := func(path string) string {
 		path = regexp.MustCompile(`\[\d+\]`).ReplaceAllString(path, "")
-		return strings.NewReplacer("policy.ask.", "policy.allow.", "policy.deny.", "policy.allow.", ".calls.", ".call.").Replace(path)
+		return strings.NewReplacer("policy.ask.", "policy.allow.", "policy.deny.", "policy.allow.", ".calls.", ".call.", "fallback.script.", "script.").Replace(path)
 	}
 	used, known := map[string]bool{}, map[string]bool{}
 	for _, sample := range agentSamples(t, samples) {

@@ -39,7 +39,18 @@ fallbacks:
     headers: {X-Team: support}
     timeout: 14m
     fallback_after: 1d
-    fallback: [{provider: scripted, name: spare, timeout: 14m}]
+    fallback:
+      - {provider: scripted, script: [{say: Sorry}]}
+      - provider: openai-compatible
+        name: spare
+        base_url: http://127.0.0.1:1/v1
+        api_key_secret: SPARE_KEY
+        context_window: 100000000
+        max_output_tokens: 4096
+        price: {input: 3, output: 15, cache_read: 0.3, cache_write: 3.75}
+        options: {temperature: 0}
+        headers: {X-Team: support}
+        timeout: 14m
 default-allow: {model: {provider: scripted}, tools: [{name: pay, go: true}], policy: {default: allow}}
 default-ask: {model: {provider: scripted}, tools: [{name: pay, go: true}], policy: {default: ask}}
 packages:
