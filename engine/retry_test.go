@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tarry-run/tarry/engine"
 	"github.com/tarry-run/tarry/engine/model"
 	"github.com/tarry-run/tarry/internal/js/pack"
 )
@@ -72,5 +73,21 @@ func TestAnExpiryThatDiedHalfWayIsFinishedWhateverTheAgentNowSays(t *testing.T) 
 		w.later(time.Minute)
 		w.later(time.Hour)
 		w.equal([]any{w.store.Journals(), w.store.Spaces()}, []any{[]string{}, []string{"agents", "generations"}})
+	})
+}
+
+func TestARetryDoesNotTakeARewrittenSteerForItsInput(t *testing.T) {
+	packaged(t, goPackage{pack.PreStep: func(_ capabilities, payload string) (string, error) {
+		var p struct{ Decision json.RawMessage }
+		_ = json.Unmarshal([]byte(payload), &p)
+		return strings.Replace(string(p.Decision), "typo", "also", 1), nil
+	}}, func(w *world) {
+		w.refuse(model.Rejected, holding("hello"))
+		w.send("1", "hello")
+		w.sayWith("2", "typo", func(req *engine.TurnRequest) { req.WhenBusy = "steer" })
+		w.equal(w.turn("2").JoinedTurnID, "1")
+		w.model = obey
+		w.retry("1")
+		w.equal(strings.Count(w.shown(), "hello"), 1)
 	})
 }

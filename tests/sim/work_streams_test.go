@@ -137,7 +137,7 @@ func (v *viewer) check(h *history) {
 				w.failf("the stream", "%s #%d streamed %q, and the viewer holds %q", l.name, e.Seq, open.streamed, text)
 			}
 			text, open = "", nil
-		case e.Type == "step.started" || e.Type == "compaction.started" || open != nil && e.Turn != nil && e.TurnID == open.turn && e.Agent == "":
+		case asksModel(e) || e.Type == "step.refused" || open != nil && e.Turn != nil && e.TurnID == open.turn && e.Agent == "":
 			if open = l.requests[e.Seq]; text != "" {
 				w.failf("the stream", "at #%d of %s the viewer still holds %q, of an attempt that failed", e.Seq, l.name, text)
 			}

@@ -92,7 +92,7 @@ func (sm *Manager) failure(ctx context.Context, b branch, id, bearer string) (f 
 				items = []string{view.FormatSeq(r.Seq)}
 			}
 		case *journal.StepReplied:
-			answered = len(items) > 0
+			answered = len(items) != 0
 		case *journal.RolledBack:
 			// An input that lost a part is sent again whole, unless the model has acted on it.
 			items = slices.DeleteFunc(items, func(id string) bool {
@@ -100,9 +100,13 @@ func (sm *Manager) failure(ctx context.Context, b branch, id, bearer string) (f 
 			})
 		case *journal.InputsRevised:
 			if slices.ContainsFunc(items, among(event.Drop)) {
-				items = nil
+				var revised []string
 				for _, rewritten := range event.Inputs {
-					items = append(items, rewritten.ID)
+					revised = append(revised, rewritten.ID)
+				}
+				// Unless the input kept its id, any of them may be it. Otherwise the rest are steers.
+				if !slices.ContainsFunc(items, among(revised)) {
+					items = revised
 				}
 			}
 		case *journal.TurnEnded:
