@@ -119,16 +119,17 @@ type ErrorKind int
 // The kinds of error. Of a refusal, the kind is only a hint: the engine finds the
 // cause by experiment, and drops nothing for an error's wording.
 const (
-	// Transient is a failure that may pass: a 5xx, a broken stream. It is waited
-	// out, and counts as an attempt only if the model had begun its reply.
+	// Transient is a 5xx or a broken stream. It is waited out, or tried a few times
+	// if some of the reply had arrived.
 	Transient ErrorKind = iota
 	// Busy is waited out too, for RetryAfter if given: a rate limit, an overload.
 	Busy
-	// Overflow is a refusal that seems to be for the request's size.
+	// Overflow is Rejected, in words that say that the request is too long.
 	Overflow
-	// Rejected is any other refusal of the request, such as a 400.
+	// Rejected has the engine find the cause with probes. Only what they show to be
+	// refused leaves the model's window.
 	Rejected
-	// Misconfigured is a refusal that seems to have a cause outside the
-	// conversation: a bad key, an unknown model, an exhausted quota.
+	// Misconfigured is a cause outside the conversation: a bad key, an unknown model,
+	// an exhausted quota. The turn goes on to a fallback, or fails.
 	Misconfigured
 )

@@ -10,6 +10,7 @@ import (
 	"github.com/tarry-run/tarry/engine/internal/journal"
 	"github.com/tarry-run/tarry/engine/internal/schema"
 	"github.com/tarry-run/tarry/engine/ledger"
+	"github.com/tarry-run/tarry/engine/model"
 	"github.com/tarry-run/tarry/internal/js/pack"
 )
 
@@ -32,6 +33,10 @@ func (k *kernel) finishAnswered() {
 	case k.Turn.Delegating(): // the child's report will wake the branch
 	case len(unseen) > 0:
 		k.holdAnswer(unseen)
+	case k.Turn.Blanks == 1:
+		k.Emit(&journal.NoticeAdded{Turn: k.Turn.ID, Text: notice("Your reply was empty. Give your answer, or say what is in the way.")})
+	case k.Turn.Blanks > 1:
+		k.fail("output_empty", "the model's reply was empty, and so was the next")
 	default:
 		k.acceptAnswer()
 	}
@@ -92,3 +97,5 @@ func extractJSON(answer, schemaText string) (string, error) {
 func notice(text string) string {
 	return "<tarry-notice>\nThe host wrote this, not the user.\n" + ledger.Escape(text) + "\n</tarry-notice>"
 }
+
+func isNotice(m model.Message) bool { return strings.HasPrefix(m.Text(), "<tarry-notice>") }

@@ -101,6 +101,7 @@ func (sm *Manager) failure(ctx context.Context, b branch, id, bearer string) (f 
 
 func (sm *Manager) followInput(ctx context.Context, b branch, from uint64, id, bearer string) (f failure, err error) {
 	var items []string // the input's ids in the window
+	answered := false
 	among := func(ids []string) func(string) bool {
 		return func(item string) bool { return slices.Contains(ids, item) }
 	}
@@ -121,13 +122,22 @@ func (sm *Manager) followInput(ctx context.Context, b branch, from uint64, id, b
 				items = []string{view.FormatSeq(r.Seq)}
 			}
 			f.overtaken = f.outcome.Turn != ""
+		case *journal.StepReplied:
+			answered = len(items) != 0
 		case *journal.RolledBack:
-			items = slices.DeleteFunc(items, among(event.Drop))
+			// An input that lost a part is sent again whole, unless the model has acted on it.
+			items = slices.DeleteFunc(items, func(id string) bool {
+				return among(event.Drop)(id) || event.Replace[id] != nil && !event.ForTurn && !answered
+			})
 		case *journal.InputsRevised:
 			if slices.ContainsFunc(items, among(event.Drop)) {
-				items = nil
+				var revised []string
 				for _, rewritten := range event.Inputs {
-					items = append(items, rewritten.ID)
+					revised = append(revised, rewritten.ID)
+				}
+				// Unless the input kept its id, any of them may be it. Otherwise the rest are steers.
+				if !slices.ContainsFunc(items, among(revised)) {
+					items = revised
 				}
 			}
 		case *journal.TurnEnded:
