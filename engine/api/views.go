@@ -90,7 +90,7 @@ type TurnError struct {
 
 // Wait is something that a turn is waiting on.
 type Wait struct {
-	Kind      string    `json:"kind" doc:"approval; input (ask_user); tool_result; callback; child; or model, while a provider is busy."`
+	Kind      string    `json:"kind" doc:"approval; input (ask_user); tool_result; callback; child; model, while a provider is busy; or retry, until a call is sent again."`
 	ID        string    `json:"id" doc:"The approval's id, the call's, or the child's."`
 	SessionID string    `json:"session_id"`
 	Since     time.Time `json:"since"`

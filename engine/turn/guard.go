@@ -18,6 +18,9 @@ type Call struct {
 	Input json.RawMessage
 	// InARow counts this call and the identical ones straight before it in the turn.
 	InARow int
+	// Excused is how many of those are no sign of a loop: their result differed
+	// from the latest, or they are in the same step and have none yet.
+	Excused int
 }
 
 // Verdict is a Guard's answer. The zero Verdict allows the call.
@@ -30,14 +33,16 @@ type Verdict struct {
 }
 
 // LoopGuard warns a model at its third identical call in a row, and blocks the
-// fifth and later. It is on unless agent.yaml says "loop_guard: false".
+// fifth and later, as long as the result stays the same. It is on unless agent.yaml
+// says "loop_guard: false".
 func LoopGuard(_ context.Context, _ Context, call Call) Verdict {
 	const warnAt, blockAt = 3, 5
-	if call.InARow < warnAt {
+	repeats := call.InARow - call.Excused
+	if repeats < warnAt {
 		return Verdict{}
 	}
 	return Verdict{
-		Block:   call.InARow >= blockAt,
-		Message: fmt.Sprintf("You have made this same call %d times in a row. Use the result that you have, try something else, or answer.", call.InARow),
+		Block:   repeats >= blockAt,
+		Message: fmt.Sprintf("You have made this same call %d times in a row. Use the result that you have, try something else, or answer.", repeats),
 	}
 }

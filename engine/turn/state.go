@@ -5,7 +5,7 @@ package turn
 type State struct {
 	Progress    float64 `json:"progress"`
 	Uncertainty float64 `json:"uncertainty"`
-	// ErrorStreak counts the calls that have failed since one succeeded.
+	// ErrorStreak counts the steps with a failed call since a call succeeded.
 	ErrorStreak        int     `json:"error_streak"`
 	SideEffectPressure float64 `json:"side_effect_pressure"`
 	// ContextPressure is the share of the model's window in use.

@@ -49,11 +49,13 @@ func (w *world) startBinary(path string) {
 	} else {
 		cmd.Args = append(cmd.Args, "--data", w.config.DataDir)
 	}
+	cmd.Env = append(cmd.Environ(), w.env...)
 	banner, err := os.Create(filepath.Join(cmd.Dir, "stdout"))
 	w.ok(err)
 	defer banner.Close()
 	cmd.Stdout, cmd.Stderr = banner, w.Output()
 	w.ok(cmd.Start())
+	w.pid = cmd.Process.Pid
 	exited := make(chan *os.ProcessState, 1)
 	go func() {
 		_ = cmd.Wait() // it never ends well
@@ -73,7 +75,8 @@ func (w *world) startBinary(path string) {
 		w.ok(err)
 		match := listening.FindSubmatch(out)
 		if match != nil {
-			w.api = client.New(string(match[1]), "")
+			w.url = string(match[1])
+			w.api = client.New(w.url, "")
 		}
 		return match != nil
 	})

@@ -52,7 +52,11 @@ type world struct {
 	// stack is nil when the deployment is a process of its own.
 	stack       *stack.Stack
 	start, stop func()
-	byHand      bool
+	// env is added to such a process's environment, and pid and url are its own.
+	env    []string
+	pid    int
+	url    string
+	byHand bool
 	// heard holds the notifications that have been taken off their queue.
 	heard []engine.Notification
 }

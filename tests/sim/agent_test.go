@@ -76,6 +76,8 @@ var tools = map[string]struct{ readOnly, idempotent bool }{
 	"resize": {idempotent: true},
 	"wipe":   {},
 
+	pay: {}, book: {idempotent: true}, quote: {readOnly: true, idempotent: true},
+
 	export: {}, render: {idempotent: true},
 	mcpSearch: {readOnly: true, idempotent: true}, mcpEdit: {},
 }

@@ -48,6 +48,18 @@ var guards = []guard{
 		"c.Attempts > 0 && !t.Idempotent", "false", "P2",
 	},
 	{
+		"a gateway's timeout hides the outcome", "internal/kernel/outcome.go",
+		"status >= 502 && status <= 504", "status == 502 || status == 503", "P2",
+	},
+	{
+		"a refusal does not settle an earlier try", "internal/kernel/outcome.go",
+		"case t.InDoubt:", "case false:", "P2",
+	},
+	{
+		"Retry-After is honoured", "internal/kernel/outcome.go",
+		"max(f.RetryAfter, backoff/2+", "max(0, backoff/2+", "P2",
+	},
+	{
 		"approval gate", "internal/kernel/approval.go",
 		"case decision == allow:", "case decision != askUnknown:", "P3",
 	},

@@ -16,7 +16,7 @@ import (
 // finally what must be true of the answers that it got.
 var workloads = []func(*world){
 	sendTurns, varyContext, crowdTurns, wrapTurns, growForest, varyPolicy, limitSpending,
-	answerLater, serveMCP, receiveWebhooks, addPackages, addSkills, setSchedules, tellUsers, rememberFacts, editFiles, expireSessions,
+	answerLater, serveMCP, hideBehindGateways, receiveWebhooks, addPackages, addSkills, setSchedules, tellUsers, rememberFacts, editFiles, expireSessions,
 	pushAgents, pushSubagents, reviewApprovals, supplyResults, cancelTurns, readTurns, deleteSessions, forkSessions, streamTurns, retryTurns,
 }
 

@@ -1,6 +1,6 @@
 // Package codec turns values into the bytes that are stored: a format version,
-// a letter for the form, and then JSON, gzipped JSON, or the name of a blob
-// that holds one of those.
+// a letter for the form, and then JSON, gzipped JSON, gzipped text, or the name of
+// a blob that holds one of those.
 package codec
 
 import (
@@ -27,6 +27,7 @@ const (
 	formJSON = 'j'
 	formGzip = 'z'
 	formBlob = 'b'
+	formText = 't'
 )
 
 const (
@@ -71,17 +72,26 @@ func Encode(v any) (data []byte, size int, err error) {
 	if len(text) <= compressOver {
 		return append([]byte{version, formJSON}, text...), len(text), nil
 	}
-	buf := bytes.NewBuffer([]byte{version, formGzip})
+	data, err = compress(formGzip, text)
+	return data, len(text), err
+}
+
+// EncodeText is Encode for a long string, which JSON could make six times as long.
+func EncodeText(text string) ([]byte, error) { return compress(formText, []byte(text)) }
+
+func compress(form byte, text []byte) ([]byte, error) {
+	buf := bytes.NewBuffer([]byte{version, form})
 	w := writers.Get().(*gzip.Writer)
 	defer writers.Put(w)
+	defer w.Reset(nil) // or the pool would keep buf
 	w.Reset(buf)
 	if _, err := w.Write(text); err != nil {
-		return nil, 0, err
+		return nil, err
 	}
 	if err := w.Close(); err != nil {
-		return nil, 0, err
+		return nil, err
 	}
-	return buf.Bytes(), len(text), nil
+	return buf.Bytes(), nil
 }
 
 // Pack is Encode for a commit or a record: a large value goes to a blob under
@@ -110,7 +120,7 @@ func Unpack(ctx context.Context, s store.Store, data []byte, into any) (size int
 	text := data[2:]
 	switch form := data[1]; form {
 	case formJSON:
-	case formGzip:
+	case formGzip, formText:
 		if text, err = gunzip(text); err != nil {
 			return 0, fmt.Errorf("the value is damaged: %w", err)
 		}
@@ -118,6 +128,10 @@ func Unpack(ctx context.Context, s store.Store, data []byte, into any) (size int
 		return Fetch(ctx, s, string(text), into)
 	default:
 		return 0, fmt.Errorf("the value is damaged: unknown form %q", form)
+	}
+	if whole, ok := into.(*string); ok && data[1] == formText {
+		*whole = string(text)
+		return len(text), nil
 	}
 	return len(text), json.Unmarshal(text, into)
 }

@@ -3,6 +3,7 @@ package journal
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/tarry-run/tarry/engine/model"
 )
@@ -29,9 +30,18 @@ type StepCall struct {
 	// Supplied is a result from outside, which hooks are still to see.
 	Supplied *CallSupplied `json:"supplied,omitempty"`
 	// Attempts counts the times that the call was started.
-	Attempts int         `json:"attempts,omitempty"`
-	Result   *CallResult `json:"result,omitempty"`
+	Attempts int `json:"attempts,omitempty"`
+	// Failures counts the attempts that ended in a wait, the first of them at Since, and
+	// NotDone those of them that had no effect. Deferred is the wait, while it lasts.
+	Failures int           `json:"failures,omitempty"`
+	NotDone  int           `json:"not_done,omitempty"`
+	Since    time.Time     `json:"since,omitzero"`
+	Deferred *CallDeferred `json:"deferred,omitempty"`
+	Result   *CallResult   `json:"result,omitempty"`
 }
+
+// InDoubt reports whether any attempt so far may have taken effect.
+func (c *StepCall) InDoubt() bool { return c.Attempts > c.NotDone }
 
 // CallResult is as much of a call's result as the model is shown.
 type CallResult struct {
@@ -40,6 +50,7 @@ type CallResult struct {
 	Content string `json:"content"`
 	IsError bool   `json:"is_error,omitempty"`
 	Impact  Impact `json:"weight,omitempty"`
+	Digest  string `json:"digest,omitempty"`
 }
 
 // Impact says how a result bears on the turn's state.
@@ -49,7 +60,8 @@ type Impact string
 const (
 	// ImpactWrite is for a tool that is not read-only.
 	ImpactWrite Impact = "changing"
-	// ImpactNone is for a call that people did not let run, which is no fault.
+	// ImpactNone is for a call that people did not let run, or whose outcome is
+	// unknown. Neither is a fault of the model's.
 	ImpactNone Impact = "none"
 )
 
@@ -133,7 +145,7 @@ func (e *CallStarted) apply(s *State) error {
 	if c == nil {
 		return errNoCall(e.Call)
 	}
-	c.Attempts = e.Attempt
+	c.Attempts, c.Deferred = e.Attempt, nil
 	if q := c.Approval; q != nil {
 		if q.Status() != Approved {
 			return fmt.Errorf("approval %s is %s", q.ID, q.Status())
@@ -143,13 +155,46 @@ func (e *CallStarted) apply(s *State) error {
 	return nil
 }
 
+// CallDeferred ends an attempt that failed, and says when to send the call again.
+type CallDeferred struct {
+	Turn   string    `json:"turn"`
+	Call   string    `json:"call"`
+	Reason string    `json:"reason"`
+	Until  time.Time `json:"until"`
+	// NotDone is set if the attempt is known to have had no effect.
+	NotDone bool `json:"not_done,omitempty"`
+	// Timer is set when the wait is too long for a worker to sit out.
+	Timer bool `json:"timer,omitempty"`
+}
+
+func (e *CallDeferred) apply(s *State) error {
+	c := s.Call(e.Call)
+	if c == nil {
+		return errNoCall(e.Call)
+	}
+	if c.Failures == 0 {
+		c.Since = s.Time
+	}
+	c.Failures++
+	c.Deferred = e
+	if e.NotDone {
+		c.NotDone++
+	}
+	if e.Timer {
+		s.addEffect(Effect{WakeAt: e.Until})
+	}
+	return nil
+}
+
 // CallFinished gives a call its result, whether or not it ran. The step's last
 // result puts them all in the conversation, in call order.
 type CallFinished struct {
-	Turn    string `json:"turn"`
-	Call    string `json:"call"`
-	Name    string `json:"name"`
+	Turn string `json:"turn"`
+	Call string `json:"call"`
+	Name string `json:"name"`
+	// Content is the result, or its start if there is a Rest.
 	Content string `json:"content"`
+	Rest    *Rest  `json:"rest,omitempty"`
 	IsError bool   `json:"is_error,omitempty"`
 	Impact  Impact `json:"weight,omitempty"`
 	// EndsTurn makes the content the turn's answer, once the step is done.
@@ -178,7 +223,10 @@ func (e *CallFinished) apply(s *State) error {
 		return fmt.Errorf("question %s is still open", q.ID)
 	}
 	s.markSeen(e.Saw)
-	c.Result = &CallResult{Seq: s.Seq, Content: e.Content, IsError: e.IsError, Impact: e.Impact}
+	c.Result = &CallResult{Seq: s.Seq, Content: e.Content, IsError: e.IsError, Impact: e.Impact, Digest: resultDigest(c, e)}
+	if len(e.Unknown) > 0 {
+		c.Result.Impact = ImpactNone
+	}
 	if e.Shown > 0 {
 		c.Result.Content = e.Content[:e.Shown] + e.More
 		s.Window.Paged = true
@@ -193,14 +241,8 @@ func (e *CallFinished) apply(s *State) error {
 	if slices.ContainsFunc(s.Turn.Calls, func(c StepCall) bool { return c.Result == nil }) {
 		return nil
 	}
+	s.Turn.weighResults()
 	for _, c := range s.Turn.Calls {
-		switch r := c.Result; {
-		case r.Impact == ImpactNone:
-		case r.IsError:
-			s.Turn.State = s.Turn.State.Failed()
-		default:
-			s.Turn.State = s.Turn.State.Succeeded(r.Impact != ImpactWrite)
-		}
 		s.addEscaped(c.Result.Seq, model.Message{
 			Role: model.Tool, CallID: c.Requested.ID, Name: c.Requested.Name,
 			Parts: model.TextParts(c.Result.Content), IsError: c.Result.IsError,

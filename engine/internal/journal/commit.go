@@ -31,6 +31,7 @@ var eventTypes = map[string]reflect.Type{
 	"step_overflowed": reflect.TypeFor[StepOverflowed](),
 	"step_replied":    reflect.TypeFor[StepReplied](),
 	"call_started":    reflect.TypeFor[CallStarted](),
+	"call_deferred":   reflect.TypeFor[CallDeferred](),
 	"call_finished":   reflect.TypeFor[CallFinished](),
 	"asked":           reflect.TypeFor[QuestionOpened](),
 	"answered":        reflect.TypeFor[QuestionAnswered](),

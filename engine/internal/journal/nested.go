@@ -37,6 +37,7 @@ type NestedFinished struct {
 	Turn    string `json:"turn"`
 	Call    string `json:"call"`
 	Content string `json:"content"`
+	Rest    *Rest  `json:"rest,omitempty"`
 	IsError bool   `json:"is_error,omitempty"`
 	// Lost means that it may or may not have taken effect.
 	Lost bool `json:"lost,omitempty"`

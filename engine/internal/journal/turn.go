@@ -30,6 +30,9 @@ type Turn struct {
 	// LastCall is the digest of the latest call, which was the InARow'th like it.
 	LastCall string `json:"last_call,omitempty"`
 	InARow   int    `json:"in_a_row,omitempty"`
+	// LastResult is the digest of the result that the last SameResults of those have had.
+	LastResult  string `json:"last_result,omitempty"`
+	SameResults int    `json:"same_results,omitempty"`
 	// PriorContext holds the callers' blocks as they were, if the turn changed them.
 	PriorContext *[]ledger.Block `json:"displaced,omitempty"`
 	// OutputSchema is the turn's own, if it has one. Repairs counts the answers
@@ -116,7 +119,9 @@ type Outcome struct {
 // ended. That worker's wake is then still in the queue.
 func (s *State) Acting() bool {
 	return s.Turn != nil && (s.Turn.Request.Open ||
-		slices.ContainsFunc(s.Turn.Calls, func(c StepCall) bool { return c.Attempts > 0 && c.Result == nil && c.Parked == nil && c.Awaits == nil }))
+		slices.ContainsFunc(s.Turn.Calls, func(c StepCall) bool {
+			return c.Attempts > 0 && c.Result == nil && c.Parked == nil && c.Awaits == nil && c.Deferred == nil
+		}))
 }
 
 // Queued returns the turn with this id if it is in the inbox.

@@ -1,7 +1,9 @@
 package kernel_test
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"strconv"
@@ -36,9 +38,14 @@ func (w *world) do(command string) {
 		w.advance()
 	case "model":
 		w.advance(w.modelResult(first, rest))
-	case "return", "error", "lose", "later":
+	case "return", "error", "later":
 		result := tool.Result{Content: rest, IsError: verb == "error"}
-		w.advance(&kernel.ToolResult{Call: w.callID(first), Result: result, Lost: verb == "lose", Later: verb == "later"})
+		w.advance(&kernel.ToolResult{Call: w.callID(first), Result: result, Later: verb == "later"})
+	case "lose":
+		w.failRun(first, tool.ErrOutcomeUnknown)
+	case "status":
+		status, wait, _ := strings.Cut(rest, " ")
+		w.failRun(first, &tool.Failure{Err: errors.New(status), Status: w.number(status), RetryAfter: w.duration(cmp.Or(wait, "0s"))})
 	case "crash":
 		var err error
 		w.journals = journal.New(w.store, w.printCommit) // with no cache, it reads what was stored
@@ -67,6 +74,12 @@ func (w *world) do(command string) {
 	default:
 		w.t.Fatalf("unknown command %q", command)
 	}
+}
+
+// failRun ends a run with an error, and no jitter.
+func (w *world) failRun(call string, err error) {
+	id := w.callID(call)
+	w.advance(&kernel.ToolResult{Call: id, Verdict: w.tries[id].Judge(err, 0), Result: tool.Result{IsError: true}})
 }
 
 func queued(id, text string) journal.TurnQueued {

@@ -6,8 +6,15 @@ import (
 	"github.com/tarry-run/tarry/engine/turn"
 )
 
-// maxErrorStreak is how many failed calls in a row end a turn.
+// maxErrorStreak is how many failed steps in a row open the breaker. The model still
+// reads the last one's results and may answer, but another call ends the turn.
 const maxErrorStreak = 8
+
+const lastAdvice = "Too many of your calls have failed in a row, and no more will run. Answer now, and say what is in the way."
+
+func (k *kernel) tripBreaker() {
+	k.fail("circuit_open", "the calls of %d steps in a row failed, and the model went on calling", maxErrorStreak)
+}
 
 // StateAndMode returns a branch's state and mode.
 func StateAndMode(s *journal.State) (turn.State, turn.Mode) {
@@ -44,11 +51,15 @@ func (k *kernel) mode(pressure float64) (turn.Mode, []ledger.Block) {
 	s.Turn = new(*s.Turn)
 	s.Turn.State.ContextPressure = pressure
 	_, mode := StateAndMode(&s)
-	if advice[mode] == "" {
+	content := advice[mode]
+	if s.Turn.State.ErrorStreak >= maxErrorStreak {
+		content = lastAdvice
+	}
+	if content == "" {
 		return mode, nil
 	}
 	return mode, []ledger.Block{{
 		Type: ledger.RecoverySnapshot, Priority: ledger.High, Stability: ledger.RoundDynamic,
-		Title: "Mode: " + string(mode), Content: advice[mode],
+		Title: "Mode: " + string(mode), Content: content,
 	}}
 }

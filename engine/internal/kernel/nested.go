@@ -50,6 +50,15 @@ func CheckNested(s *journal.State, r Rules, turn, scope, id, name, input string)
 	return t, e, err
 }
 
+// RepeatNested records the intent to send a package's call again, if it is still open.
+func RepeatNested(d *journal.Draft, intent *journal.NestedStarted) error {
+	if !isLive(d.State, intent.Turn) || d.Turn.Nested[intent.Call] != intent.Nested {
+		return errStopped
+	}
+	d.Emit(intent)
+	return nil
+}
+
 // isLive reports whether turn is running and may still start work.
 func isLive(s *journal.State, turn string) bool {
 	return s.Turn != nil && s.Turn.ID == turn && s.Turn.Stopping == nil

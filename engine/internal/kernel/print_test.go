@@ -66,6 +66,8 @@ func (w *world) describe(before *journal.State, e journal.Event) string {
 	case *journal.CallStarted:
 		w.started[e.Call] = true
 		return fmt.Sprintf("%s attempt=%d", w.callName(e.Call), e.Attempt)
+	case *journal.CallDeferred:
+		return fmt.Sprint(w.callName(e.Call), " for ", e.Until.Sub(w.now), when(e.NotDone, " not done"))
 	case *journal.CallParked:
 		return w.callName(e.Call) + " " + string(e.Mode)
 	case *journal.CallFinished:
@@ -118,7 +120,7 @@ func (w *world) printPlan(plan kernel.Plan) {
 		case *kernel.ModelRequest:
 			w.printf(w.branch, "plan: request %s", when(a.Request.Summary, "a summary")+when(!a.Request.Summary, "a reply"))
 		case *kernel.ToolRun:
-			w.printf(w.branch, "plan: run %s %s %s %s", w.callName(a.ID()), a.Call.Name, a.Call.Input, when(a.Resent, "resent"))
+			w.printf(w.branch, "plan: run %s %s %s %s", w.callName(a.ID()), a.Call.Name, a.Call.Input, when(a.Try.InDoubt, "resent"))
 		default:
 			w.printf(w.branch, "plan: %T", a)
 		}

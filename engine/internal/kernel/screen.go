@@ -38,10 +38,15 @@ func (k *kernel) screensWithUserCode() bool {
 
 // awaitingScreen returns the step's calls that need a Screening and have none.
 func (k *kernel) awaitingScreen() (calls []turn.Call) {
-	for _, c := range openCalls(k.Turn) {
-		if _, known := k.Screenings[c.ID]; unscreened(c) && !known {
-			calls = append(calls, turn.Call{ID: c.ID, Name: c.Requested.Name, Input: json.RawMessage(c.Input()), InARow: c.InARow})
+	for i, c := range k.Turn.Calls {
+		if _, known := k.Screenings[c.ID]; c.Result != nil || !unscreened(c) || known {
+			continue
 		}
+		excused := c.InARow - 1
+		if c.InARow > i+1 { // the run began in an earlier step, so some of it has results
+			excused -= k.Turn.SameResults
+		}
+		calls = append(calls, turn.Call{ID: c.ID, Name: c.Requested.Name, Input: json.RawMessage(c.Input()), InARow: c.InARow, Excused: excused})
 	}
 	return calls
 }

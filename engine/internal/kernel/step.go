@@ -52,8 +52,8 @@ func (k *kernel) step() {
 		k.fail("step_crashed", "step %d was started %d times, and its worker died before the model replied", t.Steps+1, r.Attempts)
 	case t.DeniedRepeats > maxDeniedRepeats:
 		k.fail("denied_repeatedly", "the model kept asking for calls that had not been approved")
-	case t.State.ErrorStreak >= maxErrorStreak:
-		k.fail("circuit_open", "%d calls failed in a row", t.State.ErrorStreak)
+	case t.State.ErrorStreak > maxErrorStreak: // its calls were refused before dispatch saw them
+		k.tripBreaker()
 	case t.Steps >= k.Agent.Limits.Steps:
 		k.fail("step_limit", "the turn reached limits.steps (%d) without an answer", k.Agent.Limits.Steps)
 	case !k.affords(k.budgetLeft()):

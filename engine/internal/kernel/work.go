@@ -40,6 +40,9 @@ func runnableAt(s *journal.State, at time.Time) bool {
 			if q := c.Open(); q != nil {
 				return !at.Before(q.ExpiresAt)
 			}
+			if wait := c.Deferred; wait != nil && c.Supplied == nil {
+				return !wait.Timer || !at.Before(wait.Until)
+			}
 			return c.Parked == nil || waitOver(s, c.Parked)
 		})
 	case t.AwaitsBudget:

@@ -34,6 +34,7 @@ type world struct {
 	// calls holds the journal's ids of call1, call2 and so on.
 	calls   []string
 	started map[string]bool
+	tries   map[string]kernel.Try
 	out     []string
 }
 
@@ -50,7 +51,7 @@ func newWorld(t *testing.T, yaml string) *world {
 	if err != nil {
 		t.Fatal(err)
 	}
-	w := &world{t: t, agent: a, now: epoch, store: inmem.NewStore(), branches: map[string]*branch{}, started: map[string]bool{}}
+	w := &world{t: t, agent: a, now: epoch, store: inmem.NewStore(), branches: map[string]*branch{}, started: map[string]bool{}, tries: map[string]kernel.Try{}}
 	w.journals = journal.New(w.store, w.printCommit)
 	w.newRoot("main", journal.PermissionsDefault)
 	return w
@@ -126,6 +127,9 @@ func (w *world) advance(results ...kernel.Result) {
 		w.commit(w.branch, d)
 		for _, action := range plan.Start {
 			w.inFlight[action.ID()] = true
+			if run, ok := action.(*kernel.ToolRun); ok {
+				w.tries[run.ID()] = run.Try
+			}
 		}
 		w.printPlan(plan)
 		w.runEffects(w.branch)

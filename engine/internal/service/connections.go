@@ -3,12 +3,15 @@ package service
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/tarry-run/tarry/engine/api"
 	"github.com/tarry-run/tarry/engine/internal/check"
 	"github.com/tarry-run/tarry/engine/internal/ident"
+	"github.com/tarry-run/tarry/engine/internal/kernel"
+	"github.com/tarry-run/tarry/engine/tool"
 )
 
 const maxFetchBody = 1 << 20
@@ -44,7 +47,21 @@ func (s scoped) fetch(ctx context.Context, a fetchArgs) (none api.FetchResponse,
 	if err != nil {
 		return none, err
 	}
-	resp, err := s.Fetch(ctx, to, req)
+	var resp api.FetchResponse
+	// Nothing says that the server honours a write's key, so only a read is repeated.
+	for try := (kernel.Try{Idempotent: !a.writes(), ReadOnly: !a.writes(), InDoubt: s.req.Writes.inDoubt(req.Key)}); ; {
+		resp, err = s.Fetch(ctx, to, req)
+		failure := err
+		if err == nil && resp.Status >= 400 {
+			failure = &tool.Failure{Err: fmt.Errorf("HTTP %d", resp.Status), Status: resp.Status, RetryAfter: resp.RetryAfter}
+		}
+		verdict := try.Judge(failure, ident.Fraction())
+		if !AwaitRepeat(ctx, verdict) {
+			s.req.Writes.note(req.Key, a.ID, verdict, failure)
+			break
+		}
+		try = try.Next(verdict)
+	}
 	if err != nil {
 		return none, check.Invalid("connection "+a.ID, "%v", err)
 	}

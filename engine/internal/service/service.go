@@ -17,6 +17,9 @@ import (
 
 // Request says on whose behalf a service acts.
 type Request struct {
+	// Writes, if set, is told how each write over a connection ends.
+	Writes *Writes
+
 	Session journal.Session
 	Journal journal.Name
 	Agent   *agent.Agent

@@ -10,9 +10,9 @@ import (
 	"strings"
 
 	"github.com/tarry-run/tarry/engine/api"
+	"github.com/tarry-run/tarry/engine/internal/journal"
 	"github.com/tarry-run/tarry/engine/internal/view"
 	"github.com/tarry-run/tarry/engine/ledger"
-	"github.com/tarry-run/tarry/engine/model"
 )
 
 // Events lists what happened on a branch. After may be any event's Seq. The
@@ -65,20 +65,16 @@ func (sm *Manager) Messages(ctx context.Context, c api.Caller, ref api.Ref, p ap
 	}
 	reader := view.NewReader(sm.Journals, b.session, b.name)
 	var awaited []string
-	results := map[string]api.Message{}
+	results := map[string]journal.Recorded{} // a large one is fetched only when it is listed
 	for r, err := range sm.Journals.Scan(ctx, b.name, lead-1) {
 		if err != nil {
 			return api.List[api.Message]{}, err
 		}
-		m, err := reader.Message(ctx, r)
-		switch {
-		case err != nil:
+		if result, ok := r.Event.(*journal.CallFinished); ok {
+			results[result.Call] = r
+		} else if m, err := reader.Message(ctx, r); err != nil {
 			return api.List[api.Message]{}, err
-		case m == nil:
-			continue
-		case m.Role == string(model.Tool):
-			results[m.CallID] = *m
-		default:
+		} else if m != nil {
 			lead, led, awaited = r.Seq, 0, nil
 			for _, call := range m.ToolCalls {
 				awaited = append(awaited, call.ID)
@@ -88,7 +84,11 @@ func (sm *Manager) Messages(ctx context.Context, c api.Caller, ref api.Ref, p ap
 			}
 		}
 		for ; len(awaited) > 0 && results[awaited[0]].Seq != 0; awaited = awaited[1:] {
-			if !add(results[awaited[0]]) {
+			if lead == start && led < skip {
+				led++
+			} else if m, err := reader.Message(ctx, results[awaited[0]]); err != nil {
+				return api.List[api.Message]{}, err
+			} else if !add(*m) {
 				return page.List, nil
 			}
 			delete(results, awaited[0])

@@ -85,6 +85,7 @@ func (r *Reader) Event(ctx context.Context, recorded journal.Recorded) (v api.Ev
 	case *journal.NestedFinished:
 		v.Type, v.TurnID, v.Call = "nested_call.completed", event.Turn, &api.ToolCall{ID: event.Call}
 		v.Message = &api.Message{Seq: v.Seq, TurnID: event.Turn, Role: "tool", Content: event.Content, CallID: event.Call, IsError: event.IsError}
+		v.Message.Content, err = r.journals.Whole(ctx, event.Content, event.Rest)
 	case *journal.UsageCharged:
 		v.Type, v.TurnID, v.Package, v.Usage = "model.invoked", event.Turn, event.Package, &event.Usage
 	case *journal.Forked:
@@ -126,6 +127,8 @@ func (r *Reader) Event(ctx context.Context, recorded journal.Recorded) (v api.Ev
 	case *journal.CallStarted:
 		v.Type, v.TurnID, v.Attempt = "call.started", event.Turn, event.Attempt
 		v.Call = &api.ToolCall{ID: event.Call, Name: event.Name, Input: json.RawMessage(event.Input)}
+	case *journal.CallDeferred:
+		v.Type, v.TurnID, v.Reason, v.Until, v.Call = "call.deferred", event.Turn, event.Reason, event.Until, &api.ToolCall{ID: event.Call}
 	case *journal.CallFinished:
 		v.Type, v.TurnID = "call.completed", event.Turn
 		v.Call = &api.ToolCall{ID: event.Call, Name: event.Name}

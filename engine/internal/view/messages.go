@@ -27,9 +27,13 @@ func (r *Reader) Message(ctx context.Context, recorded journal.Recorded) (*api.M
 		}
 		return m, nil
 	case *journal.CallFinished:
+		content, err := r.journals.Whole(ctx, event.Content, event.Rest)
+		if err != nil {
+			return nil, err
+		}
 		return &api.Message{
 			Seq: recorded.Seq, TurnID: event.Turn, Role: string(model.Tool),
-			Content: event.Content, CallID: event.Call, Name: event.Name, IsError: event.IsError,
+			Content: content, CallID: event.Call, Name: event.Name, IsError: event.IsError,
 		}, nil
 	}
 	return nil, nil

@@ -42,6 +42,11 @@ func LiveTurn(s *journal.State, id string) (api.Turn, bool) {
 	if r := t.Request; r.Deferred != nil && t.Stopping == nil {
 		turn.WaitingOn = append(turn.WaitingOn, api.Wait{Kind: "model", ID: FormatSeq(r.DeferredSeq), SessionID: s.Session.ID, Since: r.Since, ExpiresAt: new(r.Deferred.Until)})
 	}
+	for _, c := range t.Calls { // with no Tool, which tells clients that an answer is wanted
+		if c.Deferred != nil && c.Result == nil && t.Stopping == nil {
+			turn.WaitingOn = append(turn.WaitingOn, api.Wait{Kind: "retry", ID: c.ID, SessionID: s.Session.ID, Since: c.Since, ExpiresAt: new(c.Deferred.Until)})
+		}
+	}
 	if listed && t.Stopping == nil && !kernel.Runnable(s) {
 		turn.Status = api.StatusWaiting
 	}

@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/tarry-run/tarry/engine/internal/builtin"
 	"github.com/tarry-run/tarry/engine/internal/journal"
 	"github.com/tarry-run/tarry/engine/internal/kernel"
 	"github.com/tarry-run/tarry/engine/internal/service"
 	"github.com/tarry-run/tarry/engine/tool"
+	"github.com/tarry-run/tarry/internal/room"
 )
 
 // builtin returns the code of a built-in call that needs more than the state.
@@ -42,8 +44,16 @@ func (w *worker) readResult(ctx context.Context, a *kernel.ToolRun, args builtin
 	if errors.Is(err, journal.ErrNoEvent) {
 		return "", fmt.Errorf("there is no result numbered %d", seq)
 	}
+	var content string
+	if err == nil {
+		err = room.Take(ctx)
+	}
+	if err == nil {
+		content, err = w.Journals.Whole(ctx, result.Content, result.Rest)
+	}
 	if err != nil {
 		return "", service.HideStoreError(ctx, w.log, err)
 	}
-	return builtin.Page(result.Content, int(args.Offset), a.Limit, builtin.More(seq))
+	page, err := builtin.Page(content, int(args.Offset), a.Limit, builtin.More(seq))
+	return strings.Clone(page), err // a slice would keep the whole result in memory
 }

@@ -25,6 +25,8 @@ type frame struct {
 	// scope is the same each time that this call or hook is run.
 	scope string
 	stack []string
+	// writes, inside a package's tool, learns how its requests over connections end.
+	writes *service.Writes
 }
 
 // frame returns a frame in the running turn. Only the worker's loop may call it.

@@ -18,7 +18,7 @@ var errPanic = errors.New("it panicked; the log has the stack")
 var errInterrupted = errors.New("it was interrupted")
 
 func interrupted(ctx context.Context) error {
-	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) || errors.Is(context.Cause(ctx), context.DeadlineExceeded) {
 		return fmt.Errorf("%w at its timeout", errInterrupted)
 	}
 	return errInterrupted
@@ -29,6 +29,11 @@ func interrupted(ctx context.Context) error {
 func runGuarded[T any](ctx context.Context, w *worker, timeout time.Duration, run func(context.Context) (T, error)) (T, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
+	return runUntilDone(ctx, w, run)
+}
+
+// runUntilDone is runGuarded for a ctx that has its timeout already.
+func runUntilDone[T any](ctx context.Context, w *worker, run func(context.Context) (T, error)) (T, error) {
 	type outcome struct {
 		value T
 		err   error

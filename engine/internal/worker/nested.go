@@ -23,6 +23,9 @@ import (
 // nestedPage is how much a built-in that pages gives a package at once.
 const nestedPage = 512 << 10
 
+// nestedKept is how much of a package's large result stays in its commit.
+const nestedKept = 1 << 10
+
 // invokeTool is tools.invoke: decide, commit, act, as for a model's call.
 func (f frame) invokeTool(ctx context.Context, raw json.RawMessage) (any, error) {
 	var args struct {
@@ -59,12 +62,16 @@ func (f frame) invokeTool(ctx context.Context, raw json.RawMessage) (any, error)
 	switch {
 	case earlier.Result != 0:
 		stored, err := journal.At[*journal.NestedFinished](ctx, f.Journals, f.name, earlier.Result)
+		var content string
+		if err == nil {
+			content, err = f.Journals.Whole(ctx, stored.Content, stored.Rest)
+		}
 		if err != nil {
 			return nil, service.HideStoreError(ctx, f.log, err)
 		}
-		return completed(tool.Result{Content: stored.Content, IsError: stored.IsError}), nil
+		return completed(tool.Result{Content: content, IsError: stored.IsError}), nil
 	case repeat && !t.Idempotent:
-		r, err := f.finishNested(ctx, &kernel.ToolResult{Call: id, Lost: true, Result: tool.Result{Content: "its worker stopped while it was running"}})
+		r, err := f.finishNested(ctx, &kernel.ToolResult{Call: id, Verdict: kernel.Verdict{Outcome: kernel.Unknown, Cause: "its worker stopped while it was running"}})
 		return completed(r), err
 	case !repeat:
 		if v := inner.screenCall(ctx, turn.Call{ID: id, Name: t.Name, Input: json.RawMessage(intent.Input), InARow: 1}); v.Denial != nil {
@@ -84,21 +91,39 @@ func (f frame) invokeTool(ctx context.Context, raw json.RawMessage) (any, error)
 	}); err != nil {
 		return nil, err
 	}
-	run := &kernel.ToolRun{Tool: t, Rules: f.rules, Limit: nestedPage, Resent: repeat, Call: tool.Call{
+	run := &kernel.ToolRun{Tool: t, Rules: f.rules, Limit: nestedPage, Try: kernel.Try{Idempotent: t.Idempotent, ReadOnly: t.ReadOnly, InDoubt: repeat}, Call: tool.Call{
 		ID: id, Name: t.Name, Input: json.RawMessage(intent.Input), Tenant: s.Session.Tenant, User: s.Session.User, Session: s.Session.ID,
 	}}
-	returned := inner.call(ctx, run, inner.toolFunc(ctx, run))
-	returned.Lost = returned.Lost && !t.ReadOnly
-	r, err := f.finishNested(ctx, returned)
+	r, err := inner.runNested(ctx, run, intent)
 	return completed(r), err
+}
+
+// runNested makes a package's call whose intent is committed, and repeats it for as
+// long as the package has time to wait.
+func (f frame) runNested(ctx context.Context, run *kernel.ToolRun, intent *journal.NestedStarted) (tool.Result, error) {
+	ctx, leave := f.rooms[len(f.stack)].Enter(ctx)
+	defer leave()
+	r := f.try(ctx, run, f.toolFunc(ctx, run))
+	for service.AwaitRepeat(ctx, r.Verdict) {
+		if _, err := f.commit(ctx, func(d *journal.Draft) error { return kernel.RepeatNested(d, intent) }); err != nil {
+			break
+		}
+		run.Try = run.Try.Next(r.Verdict)
+		r = f.try(ctx, run, f.toolFunc(ctx, run))
+	}
+	f.review(ctx, run, r)
+	return f.finishNested(ctx, r)
 }
 
 // finishNested stores a nested call's result, even if its package has timed out.
 func (f frame) finishNested(ctx context.Context, r *kernel.ToolResult) (tool.Result, error) {
-	r.Result.Content = strings.ToValidUTF8(r.Result.Content, "\uFFFD")
-	if r.Lost {
-		r.Result = tool.Result{Content: "Outcome unknown: " + r.Result.Content + ". The call may or may not have taken effect.", IsError: true}
+	lost := r.Outcome == kernel.Unknown
+	if lost {
+		text := "Outcome unknown: " + r.Cause + ". The call may or may not have taken effect.\n\n" + r.Result.Content
+		r.Result = tool.Result{Content: strings.TrimSpace(text), IsError: true}
 	}
+	r.Result.Content = strings.ToValidUTF8(r.Result.Content, "\uFFFD")
+	start, rest := f.spill(ctx, r.Result.Content, nestedKept)
 	if f.alive.Err() != nil {
 		return r.Result, f.alive.Err()
 	}
@@ -106,7 +131,7 @@ func (f frame) finishNested(ctx context.Context, r *kernel.ToolResult) (tool.Res
 	defer cancel()
 	_, err := f.commit(ctx, func(d *journal.Draft) error {
 		if d.Turn != nil && d.Turn.Nested[r.Call].Name != "" {
-			d.Emit(&journal.NestedFinished{Turn: f.turn, Call: r.Call, Content: r.Result.Content, IsError: r.Result.IsError, Lost: r.Lost})
+			d.Emit(&journal.NestedFinished{Turn: f.turn, Call: r.Call, Content: start, Rest: rest, IsError: r.Result.IsError, Lost: lost})
 		}
 		return nil
 	})

@@ -27,18 +27,20 @@ func (f frame) invocation(p pack.Package) pack.Invocation {
 			case "model.invoke":
 				return f.invokeModel(ctx, p, args)
 			}
-			return f.Services.Serve(ctx, service.Request{Session: s, Journal: f.name, Agent: f.rules.Agent, Key: f.scope}, capability, args)
+			return f.Services.Serve(ctx, service.Request{Session: s, Journal: f.name, Agent: f.rules.Agent, Key: f.scope, Writes: f.writes}, capability, args)
 		},
 	}
 }
 
 // runPackage runs a package's tool. If it is stopped part way, its outcome is
-// unknown only if it had asked for a change by then.
+// unknown only if it had asked for a change by then. However it ends, its outcome is
+// unknown if that of a write over a connection is: a new call would write under a new key.
 func (f frame) runPackage(ctx context.Context, p pack.Package, call tool.Call) (tool.Result, error) {
 	if f.Packages == nil {
 		return tool.Result{}, catalog.ErrNoIsolate
 	}
 	var acted atomic.Bool
+	f.writes = new(service.Writes)
 	in := f.enter(p.ID + " " + call.Name).invocation(p)
 	host := in.Host
 	in.Host = func(ctx context.Context, capability string, args json.RawMessage) (any, error) {
@@ -48,6 +50,9 @@ func (f frame) runPackage(ctx context.Context, p pack.Package, call tool.Call) (
 	r, err := f.Packages.Tool(ctx, in, call.Name, call.Input)
 	if err = explainStop(ctx, p, err); err != nil && acted.Load() {
 		err = fmt.Errorf("%w: %w", err, tool.ErrOutcomeUnknown)
+	}
+	if doubt := f.writes.Doubt(r.Content); err == nil && doubt != nil {
+		err = doubt
 	}
 	return tool.Result{Content: r.Content, IsError: r.IsError}, err
 }

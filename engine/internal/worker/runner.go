@@ -18,6 +18,7 @@ import (
 	"github.com/tarry-run/tarry/engine/tool"
 	"github.com/tarry-run/tarry/engine/turn"
 	"github.com/tarry-run/tarry/internal/js/pack"
+	"github.com/tarry-run/tarry/internal/room"
 )
 
 // Runner starts a worker for each wake, and holds what they all use.
@@ -45,6 +46,10 @@ type Runner struct {
 	Middleware []turn.Middleware
 	Guards     []turn.Guard
 	Sources    []turn.Source
+
+	// rooms has one for each depth of nesting, so that a call never waits for a place
+	// that its own caller holds.
+	rooms [maxNesting + 1]room.Room
 }
 
 // effectExecutor carries out an effect, which may have been done before.

@@ -60,7 +60,7 @@ func (p *Pool) invoke(ctx context.Context, in pack.Invocation, mode string, enve
 	ctx, stop := context.WithTimeoutCause(ctx, limit, fmt.Errorf("stopped at its deadline of %d ms", limit.Milliseconds()))
 	defer stop()
 	spare := context.AfterFunc(ctx, v.proc.kill)
-	last, err := v.converse(context.WithValue(ctx, nestedKey{}, true))
+	last, err := v.converse(context.WithValue(ctx, depthKey{}, depthOf(ctx)+1))
 	if spare() && err == nil && last.kind != kindBroken {
 		p.release(v.proc)
 	} else {

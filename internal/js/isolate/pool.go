@@ -7,14 +7,21 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
+	"strconv"
 	"sync"
 
 	"github.com/tarry-run/tarry/internal/js/pack"
+	"github.com/tarry-run/tarry/internal/room"
 )
 
 const (
 	maxRunning = 32
 	maxNested  = 32
+	// A function keeps hostMiB for the program itself, and an isolate whose heap is
+	// full takes isolateMiB.
+	hostMiB    = 192
+	isolateMiB = 80
 	maxIdle    = 4
 	// maxUses retires a process, in case its VMs leave memory behind.
 	maxUses = 1000
@@ -24,11 +31,13 @@ var errClosed = errors.New("stopped: the isolates are shutting down")
 
 // Pool runs packages. It is safe for concurrent use.
 type Pool struct {
-	logger          *slog.Logger
-	running, nested chan struct{}
-	closed          context.Context
-	close           context.CancelFunc
-	busy            sync.WaitGroup
+	logger *slog.Logger
+	// places has those of each depth of nesting. An invocation waits only for others
+	// of its own depth, and they for deeper ones, so none waits for its caller.
+	places [maxNested + 1]chan struct{}
+	closed context.Context
+	close  context.CancelFunc
+	busy   sync.WaitGroup
 
 	mu   sync.Mutex
 	idle []*process
@@ -42,9 +51,23 @@ func New(logger *slog.Logger) *Pool {
 	if logger == nil {
 		logger = slog.New(slog.DiscardHandler)
 	}
-	p := &Pool{logger: logger, running: make(chan struct{}, maxRunning), nested: make(chan struct{}, maxNested)}
+	p := &Pool{logger: logger}
+	size := poolSize()
+	for depth := range p.places {
+		p.places[depth] = make(chan struct{}, max(1, size>>depth))
+	}
 	p.closed, p.close = context.WithCancel(context.Background())
 	return p
+}
+
+// poolSize returns how many isolates fit in the Lambda function's memory. Anywhere
+// else it is maxRunning.
+func poolSize() int {
+	memory, err := strconv.Atoi(os.Getenv("AWS_LAMBDA_FUNCTION_MEMORY_SIZE"))
+	if err != nil {
+		return maxRunning
+	}
+	return min(max((memory-hostMiB)/isolateMiB, 1), maxRunning)
 }
 
 // Close stops every invocation, and returns when no process is left.
@@ -60,29 +83,28 @@ func (p *Pool) Close() {
 	p.busy.Wait()
 }
 
-// nestedKey marks the context that a Host is given.
-type nestedKey struct{}
+// depthKey marks the context that a Host is given, with the depth of what it invokes.
+type depthKey struct{}
 
-// admit takes a place, which leave gives back. A nested invocation never waits
-// for one, since those that hold the places may be waiting for it.
+func depthOf(ctx context.Context) int {
+	depth, _ := ctx.Value(depthKey{}).(int)
+	return depth
+}
+
+// admit takes a place, which leave gives back. A tool's timeout does not run meanwhile.
 func (p *Pool) admit(ctx context.Context) (leave func(), err error) {
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	places := p.running
-	if ctx.Value(nestedKey{}) != nil {
-		places = p.nested
-		select {
-		case places <- struct{}{}:
-		default:
-			return nil, fmt.Errorf("not started: %d packages are already running inside others", maxNested)
-		}
-	} else {
-		select {
-		case places <- struct{}{}:
-		case <-ctx.Done():
-			return nil, context.Cause(ctx)
-		}
+	if depthOf(ctx) > maxNested {
+		return nil, fmt.Errorf("not started: %d packages are already running inside others", maxNested)
+	}
+	places := p.places[depthOf(ctx)]
+	defer room.Pause(ctx)()
+	select {
+	case places <- struct{}{}:
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()

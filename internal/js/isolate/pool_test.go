@@ -172,21 +172,30 @@ func TestAProcessThatDiedWhileIdleIsReplaced(t *testing.T) {
 
 func TestInvocationsNestAndFewStayIdle(t *testing.T) {
 	p := newPool(t)
-	p.running, p.nested = make(chan struct{}, 1), make(chan struct{}, maxIdle+1)
+	p.places[0] = make(chan struct{}, 1)
 	in := tool(`const r = await ctx.tools.invoke({}); return "." + (r.content ?? r.reason)`, "tools")
 	in.Host = func(ctx context.Context, _ string, _ json.RawMessage) (any, error) {
 		return p.Tool(ctx, in, "run", nil)
 	}
 	r, err := run(t, p, in)
-	if err != nil || !strings.HasPrefix(r.Content, "......package demo") || !strings.Contains(r.Content, "inside others") {
+	if err != nil || !strings.HasPrefix(r.Content, strings.Repeat(".", maxNested+1)+"package demo") || !strings.Contains(r.Content, "inside others") {
 		t.Errorf("got %+v, %v", r, err)
 	}
 	wantChildren(t, maxIdle)
 }
 
+func TestThePoolIsSizedByTheFunctionsMemory(t *testing.T) {
+	for memory, want := range map[string]int{"": 32, "128": 1, "512": 4, "1024": 10, "10240": 32} {
+		t.Setenv("AWS_LAMBDA_FUNCTION_MEMORY_SIZE", memory)
+		if got := cap(newPool(t).places[0]); got != want {
+			t.Errorf("%q MB: %d places, want %d", memory, got, want)
+		}
+	}
+}
+
 func TestConcurrentInvocationsKeepApart(t *testing.T) {
 	p := newPool(t)
-	p.running = make(chan struct{}, 3)
+	p.places[0] = make(chan struct{}, 3)
 	var wg sync.WaitGroup
 	for i := range 30 {
 		wg.Go(func() {

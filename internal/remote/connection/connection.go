@@ -9,11 +9,15 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptrace"
 	"strings"
+	"sync/atomic"
 
 	"github.com/tarry-run/tarry/engine"
 	"github.com/tarry-run/tarry/engine/agent"
+	"github.com/tarry-run/tarry/engine/tool"
 	"github.com/tarry-run/tarry/internal/remote/redact"
+	"github.com/tarry-run/tarry/internal/remote/reply"
 )
 
 const (
@@ -68,12 +72,24 @@ func (c *Client) Fetch(ctx context.Context, to agent.HTTP, r engine.FetchRequest
 	if r.Key != "" {
 		transport = c.fresh
 	}
-	resp, err := exchange(transport, req, hidden)
-	if err != nil {
-		return none, errors.New(hidden.Redact(err.Error())) // it can quote what the server sent
+	var connected atomic.Bool
+	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}
+	resp, err := exchange(transport, req.WithContext(httptrace.WithClientTrace(ctx, trace)), hidden)
+	if err == nil {
+		return resp, nil
 	}
-	return resp, nil
+	cause := errors.New(hidden.Redact(err.Error())) // it can quote what the server sent
+	switch {
+	case errors.As(err, new(unusable)) && r.Key == "": // a read that would only come back the same
+		return none, cause
+	case connected.Load():
+		return none, fmt.Errorf("%w: %w", cause, tool.ErrOutcomeUnknown)
+	}
+	return none, &tool.Failure{Err: cause, Unsent: true}
 }
+
+// unusable is the error of an answer that came, but cannot be handed on.
+type unusable struct{ error }
 
 func exchange(transport *http.Transport, req *http.Request, hidden redact.Redactor) (none engine.FetchResponse, err error) {
 	resp, err := transport.RoundTrip(req)
@@ -82,18 +98,24 @@ func exchange(transport *http.Transport, req *http.Request, hidden redact.Redact
 	}
 	defer func() { _ = resp.Body.Close() }()
 	if resp.StatusCode == http.StatusSwitchingProtocols {
-		return none, errors.New("the server switched protocols") // its body would ignore the deadline
+		return none, unusable{errors.New("the server switched protocols")} // its body would ignore the deadline
 	}
 	body, err := io.ReadAll(io.LimitReader(resp.Body, maxResponse+1))
 	switch encoding := strings.ToLower(strings.Join(resp.Header.Values("Content-Encoding"), ",")); {
 	case err != nil:
 		return none, fmt.Errorf("status %d, then %w", resp.StatusCode, err)
 	case len(body) > maxResponse:
-		return none, fmt.Errorf("status %d, with a body over the limit of %d MiB", resp.StatusCode, maxResponse>>20)
+		return none, unusable{fmt.Errorf("status %d, with a body over the limit of %d MiB", resp.StatusCode, maxResponse>>20)}
 	case len(body) > 0 && encoding != "" && encoding != "identity": // it could not be searched for the credential
-		return none, fmt.Errorf("status %d, with a Content-Encoding that was not asked for", resp.StatusCode)
+		return none, unusable{fmt.Errorf("status %d, with a Content-Encoding that was not asked for", resp.StatusCode)}
 	}
 	out := engine.FetchResponse{Status: resp.StatusCode, Headers: map[string]string{}, Body: []byte(hidden.Redact(string(body)))}
+	if text, err := reply.Text(resp.Header.Get("Content-Type"), body); err != nil {
+		out.NotText = err.Error()
+	} else if text != string(body) {
+		out.Text = new(hidden.Redact(text))
+	}
+	out.RetryAfter = reply.RetryAfter(resp.Header)
 	resp.Header.Del("Set-Cookie") // a credential too
 	if len(out.Body) != len(body) {
 		resp.Header.Del("Content-Length")

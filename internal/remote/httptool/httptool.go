@@ -15,6 +15,8 @@ import (
 	"github.com/tarry-run/tarry/engine/tool"
 	"github.com/tarry-run/tarry/internal/remote/credential"
 	"github.com/tarry-run/tarry/internal/remote/redact"
+	"github.com/tarry-run/tarry/internal/remote/reply"
+	"github.com/tarry-run/tarry/internal/room"
 )
 
 // Client posts calls to http tools. It is safe for many goroutines.
@@ -42,22 +44,22 @@ func (c *Client) Run(ctx context.Context, t *agent.Tool, call tool.Call) (tool.R
 	}
 	var connected atomic.Bool
 	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}
-	status, body, err := c.send(req.WithContext(httptrace.WithClientTrace(ctx, trace)), t.Idempotent)
+	resp, body, err := c.send(req.WithContext(httptrace.WithClientTrace(ctx, trace)), t.Idempotent)
 	if err == nil {
-		return Result(status, body, hidden)
+		return Result(resp.StatusCode, resp.Header, body, hidden)
 	}
 	// The cause is flattened to text, as it can quote what the server sent.
 	cause := errors.New(hidden.Redact(err.Error()))
 	if ctx.Err() != nil {
-		cause = ctx.Err()
+		cause = context.Cause(ctx)
 	}
 	if connected.Load() {
 		return tool.Result{}, fmt.Errorf("no whole answer from %s (%w): %w", t.Name, cause, tool.ErrOutcomeUnknown)
 	}
-	return tool.Result{}, fmt.Errorf("%s was not called: %w", t.Name, cause)
+	return tool.Result{}, &tool.Failure{Err: fmt.Errorf("%s was not called: %w", t.Name, cause), Unsent: true}
 }
 
-func (c *Client) send(req *http.Request, idempotent bool) (status int, body []byte, err error) {
+func (c *Client) send(req *http.Request, idempotent bool) (resp *http.Response, body []byte, err error) {
 	transport := c.pooled
 	if !idempotent {
 		// net/http takes an Idempotency-Key as leave to send a request again when
@@ -66,42 +68,51 @@ func (c *Client) send(req *http.Request, idempotent bool) (status int, body []by
 		// would leave the outcome unknown for no good reason.
 		transport, req.GetBody = c.fresh, nil
 	}
-	resp, err := transport.RoundTrip(req)
+	resp, err = transport.RoundTrip(req)
 	if err != nil {
-		return 0, nil, err
+		return nil, nil, err
 	}
 	defer func() { _ = resp.Body.Close() }()
 	if resp.StatusCode == http.StatusSwitchingProtocols || resp.StatusCode == http.StatusAccepted {
-		return resp.StatusCode, nil, nil // the first's body would ignore the deadline, and the second's is not used
+		return resp, nil, nil // the first's body would ignore the deadline, and the second's is not used
 	}
-	body, err = io.ReadAll(io.LimitReader(resp.Body, tool.MaxResult+1))
+	body, err = io.ReadAll(io.LimitReader(room.Body(req.Context(), resp.Body), tool.MaxResult+1))
 	if err != nil {
-		return 0, nil, fmt.Errorf("status %d, then %w", resp.StatusCode, err)
+		return nil, nil, fmt.Errorf("status %d, then %w", resp.StatusCode, err)
 	}
-	return resp.StatusCode, body, nil
+	return resp, body, nil
 }
 
 var cutNote = fmt.Sprintf("\n[The rest was cut: the answer is over the limit of %d MiB.]", tool.MaxResult>>20)
 
-// Result reads a tool's answer: tool.ErrLater for a 202, and an error result for
+// Result reads a tool's answer: tool.ErrLater for a 202, and a *tool.Failure for
 // a status outside 2xx.
-func Result(status int, body []byte, hidden redact.Redactor) (tool.Result, error) {
+func Result(status int, header http.Header, body []byte, hidden redact.Redactor) (tool.Result, error) {
 	if status == http.StatusAccepted {
 		return tool.Result{}, tool.ErrLater
 	}
-	text := strings.TrimPrefix(strings.ToValidUTF8(hidden.Redact(string(body)), "\ufffd"), "\ufeff")
-	failed := status/100 != 2
-	if failed {
-		heading := fmt.Sprintf("HTTP %d %s", status, http.StatusText(status))
-		if status/100 == 3 {
-			heading += " (redirects are not followed)"
-		}
-		text = strings.TrimSpace(strings.TrimSpace(heading) + "\n" + text)
+	text := content(header, body, hidden)
+	if status/100 == 2 {
+		return tool.Result{Content: text}, nil
 	}
+	heading := strings.TrimSpace(fmt.Sprintf("HTTP %d %s", status, http.StatusText(status)))
+	if status/100 == 3 {
+		heading += " (redirects are not followed)"
+	}
+	return tool.Result{}, &tool.Failure{Err: errors.New(heading), Status: status, Body: text, RetryAfter: reply.RetryAfter(header)}
+}
+
+// content returns a body as text with no secret in it, or says what it is instead.
+func content(header http.Header, body []byte, hidden redact.Redactor) string {
+	text, err := reply.Text(header.Get("Content-Type"), body)
+	if err != nil {
+		return fmt.Sprintf("[The tool answered, but %v, so it was left out: a result holds only text.]", err)
+	}
+	text = hidden.Redact(text)
 	if len(body) > tool.MaxResult || len(text) > tool.MaxResult {
 		// Reading may have stopped inside a secret, so the tail goes too.
 		end := min(max(len(text)-hidden.Reach(), 0), tool.MaxResult-len(cutNote))
 		text = strings.ToValidUTF8(text[:end], "") + cutNote
 	}
-	return tool.Result{Content: text, IsError: failed}, nil
+	return text
 }

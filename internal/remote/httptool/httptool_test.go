@@ -102,23 +102,29 @@ func TestOnlyAnIdempotentCallIsSentAgainWhenTheConnectionBreaks(t *testing.T) {
 	}
 }
 
-func TestTheStatusDecidesTheResult(t *testing.T) {
-	for status, want := range map[int]tool.Result{
-		200: {Content: "body\ufffd"},
-		201: {Content: "body\ufffd"},
-		204: {},
-		307: {Content: "HTTP 307 Temporary Redirect (redirects are not followed)\nbody\ufffd", IsError: true},
-		404: {Content: "HTTP 404 Not Found\nbody\ufffd", IsError: true},
-		500: {Content: "HTTP 500 Internal Server Error\nbody\ufffd", IsError: true},
+func TestAStatusOutside2xxIsReportedAsAFailure(t *testing.T) {
+	for status, want := range map[int]string{
+		200: "body\ufffd",
+		201: "body\ufffd",
+		204: "",
+		307: "307, 7s, HTTP 307 Temporary Redirect (redirects are not followed): body\ufffd",
+		404: "404, 7s, HTTP 404 Not Found: body\ufffd",
+		524: "524, 7s, HTTP 524: body\ufffd",
 	} {
 		var received atomic.Int32
 		target := serve(t, func(w http.ResponseWriter, _ *http.Request) {
 			received.Add(1)
 			w.Header().Set("Location", "/elsewhere")
+			w.Header().Set("Retry-After", "7")
 			w.WriteHeader(status)
 			_, _ = io.WriteString(w, "\ufeffbody\xff")
 		})
-		if got := mustRun(t, target, refund); got != want || received.Load() != 1 {
+		result, err := newClient().Run(t.Context(), target, refund)
+		got := result.Content
+		if f, ok := errors.AsType[*tool.Failure](err); ok {
+			got = fmt.Sprintf("%d, %s, %v: %s", f.Status, f.RetryAfter, f, f.Body)
+		}
+		if got != want || received.Load() != 1 {
 			t.Errorf("status %d: %+v after %d requests", status, got, received.Load())
 		}
 	}

@@ -25,6 +25,8 @@ import (
 	"github.com/tarry-run/tarry/internal/aws/awsconfig"
 	"github.com/tarry-run/tarry/internal/remote/credential"
 	"github.com/tarry-run/tarry/internal/remote/redact"
+	"github.com/tarry-run/tarry/internal/remote/reply"
+	"github.com/tarry-run/tarry/internal/room"
 )
 
 // maxSilence is Lambda's own limit, which leaves the tool's timeout to decide.
@@ -73,16 +75,23 @@ func (c *Client) Run(ctx context.Context, t *agent.Tool, call tool.Call) (tool.R
 	case err == nil:
 		return answer(out.Payload, hidden)
 	}
-	cause := cmp.Or(ctx.Err(), errors.New(hidden.Redact(describe(err))))
+	cause := cmp.Or(context.Cause(ctx), errors.New(hidden.Redact(describe(err))))
 	response, answered := errors.AsType[*awshttp.ResponseError](err)
-	switch {
-	case !attempt.connected.Load():
-	case answered && response.HTTPStatusCode() == http.StatusTooManyRequests:
-		return tool.Result{}, fmt.Errorf("%s was not called, as Lambda throttled it; it is safe to try again: %w", t.Name, cause)
-	case !answered || response.HTTPStatusCode()/100 != 4:
-		return tool.Result{}, fmt.Errorf("no answer from %s (%w): %w", t.Name, cause, tool.ErrOutcomeUnknown)
+	if !attempt.connected.Load() {
+		return tool.Result{}, &tool.Failure{Err: fmt.Errorf("%s was not called: %w", t.Name, cause), Unsent: true}
 	}
-	return tool.Result{}, fmt.Errorf("%s was not called: %w", t.Name, cause)
+	// Lambda's own 500 is not the function's answer, so it says nothing of the outcome.
+	failed := &tool.Failure{Err: fmt.Errorf("no answer from %s (%w): %w", t.Name, cause, tool.ErrOutcomeUnknown)}
+	if answered && response.HTTPStatusCode() >= http.StatusBadRequest {
+		failed.Status, failed.RetryAfter = response.HTTPStatusCode(), reply.RetryAfter(response.Response.Header)
+	}
+	switch {
+	case failed.Status == http.StatusTooManyRequests:
+		failed.Err = fmt.Errorf("%s was not called, as Lambda throttled it; it is safe to try again: %w", t.Name, cause)
+	case failed.Status/100 == 4 && failed.Status != http.StatusRequestTimeout:
+		failed.Err = fmt.Errorf("%s was not called: %w", t.Name, cause)
+	}
+	return tool.Result{}, failed
 }
 
 func (c *Client) client(ctx context.Context) (*lambda.Client, error) {
@@ -123,5 +132,9 @@ func (a *attempt) Do(req *http.Request) (*http.Response, error) {
 	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { a.connected.Store(true) }}
 	req = req.WithContext(httptrace.WithClientTrace(req.Context(), trace))
 	req.Close = true
-	return a.next.Do(req)
+	resp, err := a.next.Do(req)
+	if err == nil {
+		resp.Body = room.Body(req.Context(), resp.Body)
+	}
+	return resp, err
 }

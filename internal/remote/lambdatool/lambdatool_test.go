@@ -33,7 +33,10 @@ func serve(t *testing.T, invoke http.HandlerFunc) *httptest.Server {
 func run(t *testing.T) string {
 	target := &agent.Tool{Name: "pay", Lambda: &agent.Lambda{Function: "arn:aws:lambda:eu-west-1:000000000000:function:pay"}}
 	result, err := new(lambdatool.Client).Run(t.Context(), target, tool.Call{ID: "call_1", Input: []byte("{}"), Callback: "http://tarry.test/v1/callbacks/hush.hush"})
+	f, _ := errors.AsType[*tool.Failure](err)
 	switch {
+	case f != nil && f.Body != "":
+		return fmt.Sprintf("status %d, wait %s: %s", f.Status, f.RetryAfter, f.Body)
 	case errors.Is(err, tool.ErrLater):
 		return "later"
 	case errors.Is(err, tool.ErrOutcomeUnknown):
@@ -56,7 +59,11 @@ func TestEveryOutcomeIsToldTrulyAfterOneInvocation(t *testing.T) {
 		{200, "", "", `{"id":9007199254740993,"url":"hush.hush"}`, `ok: {"id":9007199254740993,"url":"[redacted]"}`},
 		{200, "", "", `{"statusCode":200,"body":{"a":1}}`, `ok: {"a":1}`},
 		{200, "", "", `{"statusCode":202,"site":"a"}`, `ok: {"statusCode":202,"site":"a"}`},
-		{200, "", "", `{"statusCode":404,"body":"no order"}`, "error: HTTP 404 Not Found\nno order"},
+		{200, "", "", `{"statusCode":404,"body":"no order"}`, "status 404, wait 0s: no order"},
+		{200, "", "", `{"statusCode":429,"headers":{"retry-after":5},"body":"busy"}`, "status 429, wait 5s: busy"},
+		{200, "", "", `{"statusCode":200,"headers":{"content-type":"text/plain; charset=latin1"},"body":"Y2Fm6Q==","isBase64Encoded":true}`, "ok: café"},
+		{200, "", "", `{"statusCode":200,"headers":{"content-type":"text/plain; charset=latin1"},"body":"café"}`, "ok: café"},
+		{200, "", "", `{"statusCode":200,"body":"JVBERi0xLjQ=","isBase64Encoded":true}`, "ok: [The tool answered, but the body is not text (application/pdf"},
 		{200, "", "", `{"statusCode":202}`, "later"},
 		{200, threw, "Unhandled", `{"errorType":"KeyError","errorMessage":"hush.hush","stackTrace":["hush"]}`, "error: The function failed: KeyError: [redacted]"},
 		{200, threw, "Unhandled", `{"errorType":"Sandbox.Timedout","errorMessage":"Task timed out"}`, "unknown: no answer from pay (Sandbox.Timedout"},

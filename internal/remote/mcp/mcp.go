@@ -90,15 +90,21 @@ func (c *Client) Run(ctx context.Context, t *agent.Tool, call tool.Call) (tool.R
 		return result(answer, s.credentials.Redactor()), nil
 	}
 	cause, refusal := s.explain(ctx, err), serverError(err)
+	// The status goes along even with a JSON-RPC error, which a gateway may have written.
+	failed := s.failure(nil, false)
 	switch {
 	case refusal != nil && (refusal.Code == jsonrpc.CodeInvalidParams || refusal.Code == jsonrpc.CodeMethodNotFound):
-		return tool.Result{}, fmt.Errorf("MCP server %s refused the call: %w. Its tools may have changed; they are listed again at the next turn", server.Name, cause)
+		failed.Err = fmt.Errorf("MCP server %s refused the call: %w. Its tools may have changed; they are listed again at the next turn", server.Name, cause)
 	case refusal != nil:
-		return tool.Result{}, fmt.Errorf("MCP server %s answered with an error: %w", server.Name, cause)
+		failed.Err = fmt.Errorf("MCP server %s answered with an error: %w", server.Name, cause)
 	case s.taken.Load():
-		return tool.Result{}, fmt.Errorf("no whole answer from %s (%w): %w", t.Name, cause, tool.ErrOutcomeUnknown)
+		failed.Err = fmt.Errorf("no whole answer from %s (%w): %w", t.Name, cause, tool.ErrOutcomeUnknown)
+	case failed.Status != 0:
+		failed.Err = fmt.Errorf("MCP server %s: %w", server.Name, cause)
+	default:
+		failed.Err, failed.Unsent = fmt.Errorf("%s was not called: MCP server %s: %w", t.Name, server.Name, cause), true
 	}
-	return tool.Result{}, fmt.Errorf("%s was not called: MCP server %s: %w", t.Name, server.Name, cause)
+	return tool.Result{}, failed
 }
 
 // serverError returns the JSON-RPC error that a server answered with, if it did.

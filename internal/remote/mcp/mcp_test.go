@@ -1,14 +1,17 @@
 package mcp_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -175,6 +178,35 @@ func TestACallThatIsCutOffIsUnknownAndNotSentAgain(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestAGatewaysStatusIsReported(t *testing.T) {
+	for _, c := range []struct {
+		method, body string
+		status       int
+	}{
+		{"tools/call", "", 408}, {"tools/call", "", 429}, {"tools/call", "<html>", 504}, {"", "", 503},
+		{"tools/call", `{"jsonrpc":"2.0","id":2,"error":{"code":-32603,"message":"upstream timed out"}}`, 502},
+	} {
+		s := newServer(t, sdk.StreamableHTTPOptions{}, nil)
+		gateway := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			body, _ := io.ReadAll(r.Body)
+			if r.Body = io.NopCloser(bytes.NewReader(body)); !strings.Contains(string(body), c.method) {
+				s.http.Config.Handler.ServeHTTP(w, r)
+				return
+			}
+			w.Header().Set("Content-Type", "application/json")
+			w.Header().Set("Retry-After", "7")
+			w.WriteHeader(c.status)
+			_, _ = io.WriteString(w, c.body)
+		}))
+		t.Cleanup(gateway.Close)
+		s.config.URL = strings.Replace(s.config.URL, s.http.URL, gateway.URL, 1)
+		_, err := s.run(t.Context())
+		if f, ok := errors.AsType[*tool.Failure](err); !ok || f.Status != c.status || f.RetryAfter != 7*time.Second || f.Unsent != (c.method == "") {
+			t.Errorf("%+v: got %#v (%v)", c, f, err)
+		}
+	}
 }
 
 func TestAnAnswerOverTheLimitIsNotRead(t *testing.T) {

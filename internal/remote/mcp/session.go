@@ -17,6 +17,8 @@ import (
 	"github.com/tarry-run/tarry/engine/agent"
 	"github.com/tarry-run/tarry/engine/tool"
 	"github.com/tarry-run/tarry/internal/remote/credential"
+	"github.com/tarry-run/tarry/internal/remote/reply"
+	"github.com/tarry-run/tarry/internal/room"
 )
 
 // closeTime is how long a result waits for its session to be ended.
@@ -32,10 +34,12 @@ type session struct {
 	credentials credential.Set
 	transport   *http.Transport
 
-	// taken means that the server may have started a call.
-	taken atomic.Bool
+	// called means that a call was made, and taken that the server may have started it.
+	called, taken atomic.Bool
 	// fault is what went wrong with the latest POST, below JSON-RPC.
 	fault atomic.Pointer[error]
+	// admit wraps the body of an answer, so that a large one waits for room.
+	admit func(io.ReadCloser) io.ReadCloser
 	// received counts the bytes of every answer.
 	received atomic.Int64
 }
@@ -46,6 +50,7 @@ func (c *Client) open(ctx context.Context, to agent.HTTP) (*session, error) {
 		return nil, err
 	}
 	s := &session{url: to.URL, credentials: credentials, transport: http.DefaultTransport.(*http.Transport).Clone()}
+	s.admit = func(body io.ReadCloser) io.ReadCloser { return room.Body(ctx, body) }
 	client := sdk.NewClient(&sdk.Implementation{Name: "tarry", Version: "1"}, &sdk.ClientOptions{
 		Capabilities:   &sdk.ClientCapabilities{},
 		MultiRoundTrip: &sdk.MultiRoundTripOptions{Disabled: true}, // it would send a call again
@@ -57,7 +62,7 @@ func (c *Client) open(ctx context.Context, to agent.HTTP) (*session, error) {
 	}, nil)
 	if err != nil {
 		s.transport.CloseIdleConnections()
-		return nil, s.explain(ctx, err)
+		return nil, s.failure(s.explain(ctx, err), true)
 	}
 	return s, nil
 }
@@ -75,6 +80,7 @@ func (s *session) close(ctx context.Context) {
 func (s *session) RoundTrip(req *http.Request) (*http.Response, error) {
 	ctx, isCall := req.Context(), rpcMethod(req) == "tools/call"
 	if isCall {
+		s.called.Store(true)
 		ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { s.taken.Store(true) }})
 	}
 	req = req.Clone(ctx)
@@ -83,16 +89,17 @@ func (s *session) RoundTrip(req *http.Request) (*http.Response, error) {
 	resp, err := s.transport.RoundTrip(req)
 	fault := err
 	if err == nil {
-		resp.Body = counted{resp.Body, &s.received}
+		resp.Body = counted{s.admit(resp.Body), &s.received}
 		class := resp.StatusCode / 100
 		if class != 2 {
-			fault = statusError(resp.StatusCode)
+			fault = &tool.Failure{Err: statusError(resp.StatusCode), Status: resp.StatusCode, RetryAfter: reply.RetryAfter(resp.Header)}
 		}
 		if isCall && (class == 3 || class == 4) {
 			s.taken.Store(false)
 		}
 	}
-	if req.Method == http.MethodPost {
+	// What follows a call, such as the notice that it is cancelled, says nothing of it.
+	if req.Method == http.MethodPost && (isCall || !s.called.Load()) {
 		s.fault.Store(&fault)
 	}
 	return resp, err
@@ -128,7 +135,7 @@ func (s *session) explain(ctx context.Context, err error) error {
 	case refusal != nil:
 		err = fmt.Errorf("%s (code %d)", refusal.Message, refusal.Code)
 	case ctx.Err() != nil:
-		return ctx.Err()
+		return context.Cause(ctx)
 	case s.received.Load() > tool.MaxResult:
 		return errTooLarge
 	case fault != nil && *fault != nil:
@@ -136,6 +143,17 @@ func (s *session) explain(ctx context.Context, err error) error {
 	}
 	text := s.credentials.Redactor(s.url).Redact(err.Error()) // some servers have a key in their path
 	return errors.New(strings.ToValidUTF8(fmt.Sprintf("%.2000s", text), "\ufffd"))
+}
+
+// failure adds to err the status of the latest POST, if that was outside 2xx.
+func (s *session) failure(err error, unsent bool) *tool.Failure {
+	f := &tool.Failure{Err: err, Unsent: unsent}
+	if fault := s.fault.Load(); fault != nil {
+		if answer, ok := errors.AsType[*tool.Failure](*fault); ok {
+			f.Status, f.RetryAfter = answer.Status, answer.RetryAfter
+		}
+	}
+	return f
 }
 
 // counted is a body that fails once its session has received too much.

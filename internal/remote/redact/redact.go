@@ -119,6 +119,9 @@ func (r Redactor) Redact(text string) string {
 	for _, e := range r.echoes {
 		spans = append(spans, e.find(lowered)...)
 	}
+	if len(spans) == 0 {
+		return text
+	}
 	slices.SortFunc(spans, func(a, b [2]int) int { return a[0] - b[0] })
 	var out strings.Builder
 	done := 0

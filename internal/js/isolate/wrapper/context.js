@@ -61,7 +61,10 @@ async function fetchFrom(id, path, { method = "GET", headers = {}, body, ...rest
   const reply = await call("connection.fetch", { id, path, method, headers, body: toBase64(body ?? "") });
   if (typeof reply.status !== "number") return reply;
   const bytes = async () => Uint8Array.fromBase64(reply.body ?? "");
-  const text = async () => new TextDecoder().decode(await bytes());
+  const text = async () => {
+    if (reply.notText) throw new TypeError(reply.notText);
+    return reply.text ?? new TextDecoder().decode(await bytes());
+  };
   const json = async () => JSON.parse(await text());
   return { status: reply.status, ok: reply.status >= 200 && reply.status < 300, headers: reply.headers ?? {}, bytes, text, json };
 }
