@@ -107,7 +107,7 @@ func TestThirtyTwoLargePackageCallsFitInTheFunction(t *testing.T) {
 	scenario(t, func(w *world) {
 		_, err := w.api.Push(w.ctx, agentName, agent.Files{
 			"agent.yaml": []byte(manyCalls + "connections: {slow: {url: " + w.tools.url + "}}\npackages: {big: {grants: ['connection:slow']}}"),
-			"packages/big.js": []byte(`export const tools = [{name: "big", description: "Big", inputSchema: {type: "object"}, idempotent: false}];
+			"packages/big/package.js": []byte(`export const tools = [{name: "big", description: "Big", inputSchema: {type: "object"}, idempotent: false}];
 export async function execute(tool, input, ctx) {
   const held = new Uint8Array(30e6).fill(1);
   await (await ctx.connection("slow")).fetch("/slow");

@@ -79,7 +79,7 @@ func (w *world) pushFetcher(body string) {
 	w.Helper()
 	_, err := w.api.Push(w.ctx, agentName, agent.Files{
 		"agent.yaml": []byte(strings.ReplaceAll(gatewayAgent+"connections: {crm: {url: $TOOLS}}\npackages: {crm: {grants: [tools, 'connection:crm']}}", "$TOOLS", w.tools.url)),
-		"packages/crm.js": []byte(`export const tools = [{name: "crm", description: "CRM", inputSchema: {type: "object"}, idempotent: false}];
+		"packages/crm/package.js": []byte(`export const tools = [{name: "crm", description: "CRM", inputSchema: {type: "object"}, idempotent: false}];
 export async function execute(tool, input, ctx) { const crm = await ctx.connection("crm"); ` + body + ` }`),
 	})
 	w.ok(err)
@@ -92,7 +92,7 @@ func TestAPackageCannotHideAWriteOfUnknownOutcome(t *testing.T) {
 		w.model.play(calls(call("crm", "{}")), calls(call("crm", "{}")))
 		w.send("s", "go")
 		w.pending("s", 1)
-		w.contains(w.said("s", "tool")[0], "Outcome unknown", "connection crm", "status 502")
+		w.contains(w.model.shown(model.Tool)[0].Text(), "Outcome unknown", "connection crm", "status 502")
 		w.ran("refund", "")
 	})
 }

@@ -126,15 +126,17 @@ var mustReach = []string{
 	"turn overtaken", "approval bypassed", "approval by when", "child cost_limit", "budget shared",
 	"callback taken", "callback early", "callback lost", "callback timed out",
 	"tools pinned", "webhook repeated", "notified", "fact kept", "file conflict", "file replaced", "posted",
-	"nested call", "nested call refused", "hook not run again", "hook denied", "model.invoked",
+	"nested call", "nested call refused", "hook denied", "model.invoked",
 	"skill read", "authority held", "one-off fired", "cron fired",
 	"deltas whole",
+	"call deferred for 0s", "call deferred for 2s", "call deferred for 1m30s",
 	"retry resumed", "retry sent again", "retry repeated", "retry session_busy", "session expired",
 }
 
 // rarelyReached are the same, for a long run. In a quick one they would come and go
 // with each change to the engine.
 var rarelyReached = []string{
+	"hook not run again",
 	"depth 4", "child agent_not_found", "call wait_agents", "call message_agent", "call cancel_agent",
 	"relayed denied", "relayed cancelled", "approval remembered", "grant used", "fork with a child open",
 	"fork repeats with approval", "middleware_failed", "edit refused", "tools kept", "nested call repeated",

@@ -59,7 +59,7 @@ func (c *Client) Run(ctx context.Context, t *agent.Tool, call tool.Call) (tool.R
 	return tool.Result{}, &tool.Failure{Err: fmt.Errorf("%s was not called: %w", t.Name, cause), Unsent: true}
 }
 
-func (c *Client) send(req *http.Request, idempotent bool) (resp *http.Response, body []byte, err error) {
+func (c *Client) send(req *http.Request, idempotent bool) (_ *http.Response, body []byte, err error) {
 	transport := c.pooled
 	if !idempotent {
 		// net/http takes an Idempotency-Key as leave to send a request again when
@@ -68,7 +68,7 @@ func (c *Client) send(req *http.Request, idempotent bool) (resp *http.Response, 
 		// would leave the outcome unknown for no good reason.
 		transport, req.GetBody = c.fresh, nil
 	}
-	resp, err = transport.RoundTrip(req)
+	resp, err := transport.RoundTrip(req)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -42,12 +42,14 @@ func Text(contentType string, body []byte) (string, error) {
 // isText goes by the bytes, since any label may be wrong. A signature alone is not
 // enough: that of a bitmap is "BM". A PDF, though, can be all ASCII.
 func isText(kind string, raw, decoded []byte) bool {
-	var all, controls, invalid int
+	var all, controls, invalid, private int
 	for _, r := range string(decoded) {
 		if all++; r == utf8.RuneError {
 			invalid++
 		} else if isControl(r) {
 			controls++
+		} else if r >= 0xe000 && r <= 0xf8ff { // a tenth of any noise that is read as UTF-16
+			private++
 		}
 	}
 	switch {
@@ -56,7 +58,7 @@ func isText(kind string, raw, decoded []byte) bool {
 	case !strings.HasPrefix(kind, "text/") && kind != "application/octet-stream":
 		return invalid == 0 && !bytes.ContainsFunc(raw, isControl)
 	}
-	return controls <= max(1, all/50) && invalid <= max(2, all/4)
+	return controls <= max(1, all/50) && invalid <= max(2, all/4) && private <= max(8, all/20)
 }
 
 // isControl leaves out what a terminal's output has: bell, backspace, spaces and escape.
