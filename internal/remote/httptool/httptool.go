@@ -44,7 +44,7 @@ func (c *Client) Run(ctx context.Context, t *agent.Tool, call tool.Call) (tool.R
 	}
 	var connected atomic.Bool
 	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}
-	resp, body, err := c.send(req.WithContext(httptrace.WithClientTrace(ctx, trace)), t.Idempotent)
+	resp, body, err := c.send(req.WithContext(httptrace.WithClientTrace(ctx, trace)), t.Idempotent) //nolint:bodyclose // send has closed it
 	if err == nil {
 		return Result(resp.StatusCode, resp.Header, body, hidden)
 	}
