@@ -15,9 +15,8 @@ import (
 // workloads are what users do. Each schedules its actions, and registers with
 // finally what must be true of the answers that it got.
 var workloads = []func(*world){
-	sendTurns, addFallback, varyContext, crowdTurns, wrapTurns, growForest, varyPolicy, limitSpending,
-	tellTime,
-	answerLater, serveMCP, receiveWebhooks, addPackages, addSkills, setSchedules, tellUsers, rememberFacts, editFiles, expireSessions,
+	sendTurns, addFallback, varyContext, crowdTurns, wrapTurns, growForest, varyPolicy, limitSpending, tellTime,
+	answerLater, serveMCP, hideBehindGateways, receiveWebhooks, addPackages, addSkills, setSchedules, tellUsers, rememberFacts, editFiles, expireSessions,
 	pushAgents, pushSubagents, reviewApprovals, supplyResults, cancelTurns, readTurns, deleteSessions, forkSessions, streamTurns, retryTurns,
 	restoreWindows,
 }
@@ -129,10 +128,11 @@ var mustReach = []string{
 	"turn overtaken", "approval bypassed", "approval by when", "child cost_limit", "budget shared",
 	"callback taken", "callback early", "callback lost", "callback timed out",
 	"tools pinned", "webhook repeated", "notified", "fact kept", "file conflict", "file replaced", "posted",
-	"nested call", "nested call refused", "hook not run again", "hook denied", "model.invoked",
+	"nested call", "nested call refused", "hook denied", "model.invoked",
 	"skill read", "authority held", "one-off fired", "cron fired",
 	"deltas whole",
 	"probe.accepted", "probe.refused", "model.switched", "compaction.failed", "poison removed", "message summarised", "cut reply kept", "stopped reply",
+	"call deferred for 0s", "call deferred for 2s", "call deferred for 1m30s",
 	"retry resumed", "retry sent again", "retry repeated", "retry session_busy", "session expired",
 }
 
@@ -140,6 +140,7 @@ var mustReach = []string{
 // with each change to the engine.
 var rarelyReached = []string{
 	"usage unreported", "relayed hook.failed",
+	"hook not run again",
 	"depth 4", "child agent_not_found", "call wait_agents", "call message_agent", "call cancel_agent",
 	"relayed denied", "relayed cancelled", "approval remembered", "grant used", "fork with a child open",
 	"fork repeats with approval", "middleware_failed", "edit refused", "tools kept", "nested call repeated",

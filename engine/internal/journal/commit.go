@@ -37,6 +37,7 @@ var eventTypes = map[string]reflect.Type{
 	"summary_failed":  reflect.TypeFor[SummaryFailed](),
 	"step_replied":    reflect.TypeFor[StepReplied](),
 	"call_started":    reflect.TypeFor[CallStarted](),
+	"call_deferred":   reflect.TypeFor[CallDeferred](),
 	"call_finished":   reflect.TypeFor[CallFinished](),
 	"asked":           reflect.TypeFor[QuestionOpened](),
 	"answered":        reflect.TypeFor[QuestionAnswered](),
