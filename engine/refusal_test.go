@@ -325,7 +325,7 @@ func TestTextThatAnswersARefusedInputStaysOutOfTheWindow(t *testing.T) {
 func TestABlockThatMakesItsTurnTooLongGoesWithIt(t *testing.T) {
 	scenario(t, func(w *world) {
 		w.refuse(model.Overflow, func(req model.Request) bool { return len(everything(req)) > 20_000 })
-		w.failed(w.sayWith("1", "hello", blocks(fmt.Sprintf(`[{"type":"a","content":%[1]q},{"type":"b","content":%[1]q}]`, strings.Repeat("x", 12_000)))), "context_overflow")
+		w.failed(w.sayWith("1", "hello", blocks(`[{"type":"a","content":%[1]q},{"type":"b","content":%[1]q}]`, strings.Repeat("x", 12_000))), "context_overflow")
 		w.equal(w.say("2", "well?").Status, "completed")
 		w.equal(w.lastRequest(), "hello\nwell?\n")
 	})

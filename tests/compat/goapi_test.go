@@ -85,9 +85,9 @@ func goAPI(t *testing.T, dir string) string {
 			}
 		}
 	}
-	for i := 0; i < len(w.todo); i++ { // declaring one finds more
-		if name := w.name(w.todo[i]); w.declared[name] == "" {
-			w.declared[name] = w.declare(name, w.todo[i])
+	for ; len(w.todo) > 0; w.todo = w.todo[1:] { // declaring one finds more
+		if name := w.name(w.todo[0]); w.declared[name] == "" {
+			w.declared[name] = w.declare(name, w.todo[0])
 		}
 	}
 	source := "package api\n"

@@ -3,6 +3,7 @@ package compat
 import (
 	"fmt"
 	"maps"
+	"net/http"
 	"path"
 	"slices"
 	"strings"
@@ -15,7 +16,7 @@ func servedDocument(t *testing.T) string {
 		StatusCode int
 		Body       string
 	}](t, invoke(t, t.TempDir(), "api", event))
-	if response.StatusCode != 200 {
+	if response.StatusCode != http.StatusOK {
 		t.Fatalf("GET /openapi.json: %+v", response)
 	}
 	return response.Body

@@ -125,11 +125,12 @@ func (r *Reader) Event(ctx context.Context, recorded journal.Recorded) (v api.Ev
 	case *journal.StepStarted:
 		v.Type, v.TurnID, v.Step, v.Attempt = "step.started", event.Turn, event.Step, event.Attempt
 		v.State, v.Mode = &event.State, event.Mode
-		if event.Probe {
+		switch {
+		case event.Probe:
 			v.Type = "probe.started"
-		} else if event.Cut.Count > 0 {
+		case event.Cut.Count > 0:
 			v.Type = "compaction.started"
-		} else if event.Ledger != nil {
+		case event.Ledger != nil:
 			v.Reason = string(event.Ledger.Reset)
 		}
 	case *journal.Compacted:
