@@ -3,6 +3,7 @@ package engine_test
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -211,5 +212,46 @@ func TestWhatOnlyAFallbackRefusesIsQuotedForItsSummary(t *testing.T) {
 		w.refuse(model.Rejected, func(req model.Request) bool { return !req.Summary && holding("a picture")(req) })
 		w.equal(w.say("2", "hello").Status, "completed")
 		w.contains(quoted, "user: a picture")
+	})
+}
+
+// dieInMidReply runs one worker, which is killed when its model has streamed two words.
+func (w *world) dieInMidReply() {
+	w.Helper()
+	w.model = endless(true)
+	req := request("1", "hello")
+	req.Stream = true
+	must(w.process().Send(w.Context(), caller, main, req))(w)
+	ctx, kill := context.WithCancel(w.Context())
+	defer time.AfterFunc(2500*time.Millisecond, kill).Stop()
+	if _, err := w.invoke(ctx); err == nil {
+		w.Fatal("the worker did not die")
+	}
+	w.model = obey
+}
+
+func TestWhatADeadWorkerStreamedIsKept(t *testing.T) {
+	for ending, want := range map[string]string{"cancelled": "word word ", "completed": "done: "} {
+		scenario(t, func(w *world) {
+			w.dieInMidReply()
+			if ending == "cancelled" {
+				must(w.process().Cancel(w.Context(), caller, main, "1"))(w)
+			}
+			turn, messages := w.until("1"), w.messages()
+			w.equal([]any{turn.Status, turn.Output, len(messages), messages[1].Content}, []any{ending, want, 2, want})
+			lost := w.eventsOf("step.interrupted")
+			w.equal([]any{len(lost), lost[0].Text, lost[0].Usage.OutputTokens > 0}, []any{1, "word word ", true})
+		})
+	}
+}
+
+func TestADeleteCountsTheRequestThatItCutsOff(t *testing.T) {
+	scenario(t, func(w *world) {
+		w.dieInMidReply()
+		w.check(w.process().DeleteSession(w.Context(), caller, main.Session))
+		w.work()
+		var n engine.Notification
+		w.check(json.Unmarshal([]byte(must(w.queues.Notifications.Receive(w.Context(), 1, time.Hour, 0))(w)[0].Body), &n))
+		w.equal([]any{n.Type, n.Turn.Usage.Estimated, n.Turn.Usage.InputTokens > 0}, []any{"turn.cancelled", true, true})
 	})
 }

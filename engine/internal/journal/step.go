@@ -42,6 +42,8 @@ type StepProgress struct {
 	Unfinished string `json:"unfinished,omitempty"`
 	// StartedAt is when the last attempt began.
 	StartedAt time.Time `json:"started_at,omitzero"`
+	// Stream is the number of the event that began the last attempt, if that writes deltas.
+	Stream uint64 `json:"stream,omitempty"`
 
 	// Deferrals counts the waits, the first of which began at Since. The last
 	// is Deferred, recorded by the event numbered DeferredSeq.
@@ -85,6 +87,9 @@ func (e *StepStarted) apply(s *State) error {
 	r.Open, r.Attempts, r.Deferred, r.StartedAt = true, e.Attempt, nil, s.Time
 	s.Turn.State, r.Mode, r.View = e.State, e.Mode, e.View
 	r.Cut, r.Reconciled = e.Cut, e.Cut.Count == 0
+	if r.Stream = 0; e.Stream {
+		r.Stream = s.Seq
+	}
 	s.Window.InputsSeen = s.Seq
 	next, err := s.Window.Ledger.Apply(e.Ledger)
 	s.Window.setLedger(next)

@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/engine/model"
 )
 
 // maxAttempts is how often one step or call may start.
@@ -33,6 +34,8 @@ type Situation struct {
 	// One that the journal shows started, and that is neither here nor in
 	// Results, died with another worker.
 	InFlight map[string]bool
+	// Streamed is what the open request had written when another worker died with it.
+	Streamed []model.Part
 	// TimeLeft is the longest timeout that an action may have to be started.
 	TimeLeft time.Duration
 

@@ -138,10 +138,7 @@ func (k *kernel) requestModel(e journal.StepStarted, planned model.Request) {
 	e.Turn, e.Step, e.Attempt = t.ID, t.Steps+1, t.Request.Attempts+1
 	e.Stream = t.Stream && e.Cut.Count == 0 && !e.Probe
 	k.Emit(&e)
-	action := &ModelRequest{Turn: e.Turn, Step: e.Step, Attempt: e.Attempt, Request: k.openRequest()}
-	if e.Stream {
-		action.Stream = k.Seq
-	}
+	action := &ModelRequest{Turn: e.Turn, Step: e.Step, Attempt: e.Attempt, Request: k.openRequest(), Stream: t.Request.Stream}
 	action.Request.Model.MaxOutputTokens = k.outputLimit(action.Request)
 	k.plan.Start = append(k.plan.Start, action)
 }

@@ -97,6 +97,9 @@ func Abort(d *journal.Draft, ending journal.Ending) {
 	for _, c := range openCalls(d.Turn) {
 		(&kernel{Draft: d}).abandon(c)
 	}
+	if d.Turn.Request.Open {
+		recordAbortedAttempt(d)
+	}
 	endTurn(d, *d.Turn.Stopping)
 }
 

@@ -156,6 +156,7 @@ func (w *worker) refresh(ctx context.Context) (err error) {
 	}
 	if err == nil {
 		w.situation.TimeLeft = w.timeLeft()
+		w.situation.Streamed, err = w.lostDeltas(ctx)
 	}
 	return err
 }
