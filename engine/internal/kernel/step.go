@@ -77,6 +77,7 @@ func (k *kernel) openStep() {
 	if k.Turn.Stopping != nil {
 		return
 	}
+	k.makeRoomForFiles()
 	blocks := append(slices.Clip(p.Blocks), k.catalogue(p.Skills)...)
 	e := journal.StepStarted{State: k.Turn.State}
 	e.State.ContextPressure = k.fractionOf(measure(k.request()), k.model().ContextWindow)

@@ -10,14 +10,14 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/tarry-run/tarry/engine/model"
+	"github.com/tarry-run/tarry/internal/filelimit"
 	"github.com/tarry-run/tarry/internal/provider/modelwire"
 )
 
 // describe states what Converse takes for the request's model.
 func describe(req model.Request) modelwire.Service {
 	s := modelwire.Service{Files: modelwire.FileLimits{
-		Images: 20, ImageBytes: 3_750_000, ImageSide: 8000, Documents: 5, DocumentBytes: 4_500_000, TotalBytes: 17 << 20,
-		Others: slices.Collect(maps.Keys(documentFormats)),
+		Limits: filelimit.Of("bedrock"), ImageSide: 8000, Others: slices.Collect(maps.Keys(documentFormats)),
 	}}
 	if name := req.Model.Name; claude.MatchString(name) {
 		s.PlainKeys, s.FallsSilent = true, true

@@ -15,6 +15,7 @@ import (
 	_ "golang.org/x/image/webp" // as above
 
 	"github.com/tarry-run/tarry/engine/model"
+	"github.com/tarry-run/tarry/internal/filelimit"
 )
 
 const (
@@ -27,14 +28,12 @@ const (
 
 var imageTypes = []string{"image/png", "image/jpeg", "image/gif", "image/webp"}
 
-// FileLimits bounds the files of one request. Sizes are before base64, and zero
-// is no limit. Text documents count as text.
+// FileLimits adds to a service's limits those that depend on what is inside a file.
 type FileLimits struct {
-	Images, ImageBytes, ImageSide int
+	filelimit.Limits
+	ImageSide int
 	// SmallInCrowds is set if many images must all be small.
-	SmallInCrowds            bool
-	Documents, DocumentBytes int
-	TotalBytes               int
+	SmallInCrowds bool
 	// Others lists the types that the service reads beside images, PDF and text.
 	Others []string
 }
@@ -86,8 +85,6 @@ func (c *fileCount) fit(p model.Part) model.Part {
 	return p
 }
 
-func over(n, limit int) bool { return limit > 0 && n > limit }
-
 const noRoom = "(a file that is not shown, because this conversation already holds as many as the model takes)"
 
 // addImage counts an image, or returns the note to send in its place.
@@ -95,11 +92,11 @@ func (c *fileCount) addImage(data []byte) (note string) {
 	size, _, _ := image.DecodeConfig(bytes.NewReader(data)) // the service reads variants that Go does not
 	side, l := max(size.Width, size.Height), c.limits
 	switch {
-	case over(len(data), l.ImageBytes):
+	case filelimit.Over(len(data), l.ImageBytes):
 		return fmt.Sprintf("(an image that is not shown, because it is over this model's limit of %d bytes)", l.ImageBytes)
-	case over(side, l.ImageSide):
+	case filelimit.Over(side, l.ImageSide):
 		return fmt.Sprintf("(an image that is not shown, because it is over this model's limit of %d pixels a side)", l.ImageSide)
-	case over(c.images+1, l.Images), over(c.bytes+len(data), l.TotalBytes),
+	case filelimit.Over(c.images+1, l.Images), filelimit.Over(c.bytes+len(data), l.TotalBytes),
 		l.SmallInCrowds && c.images >= crowd && max(side, c.width) > crowdSide:
 		return noRoom
 	}
@@ -110,9 +107,9 @@ func (c *fileCount) addImage(data []byte) (note string) {
 // addDocument counts a document, or returns the note to send in its place.
 func (c *fileCount) addDocument(data []byte) (note string) {
 	switch l := c.limits; {
-	case over(len(data), l.DocumentBytes):
+	case filelimit.Over(len(data), l.DocumentBytes):
 		return fmt.Sprintf("(a document that is not shown, because it is over this model's limit of %d bytes)", l.DocumentBytes)
-	case over(c.documents+1, l.Documents), over(c.bytes+len(data), l.TotalBytes):
+	case filelimit.Over(c.documents+1, l.Documents), filelimit.Over(c.bytes+len(data), l.TotalBytes):
 		return noRoom
 	}
 	c.documents, c.bytes = c.documents+1, c.bytes+len(data)

@@ -4,13 +4,13 @@ import (
 	"encoding/json"
 
 	"github.com/tarry-run/tarry/engine/model"
+	"github.com/tarry-run/tarry/internal/filelimit"
 	"github.com/tarry-run/tarry/internal/provider/modelwire"
 )
 
-// service states what OpenAI takes in both of its formats. A request may be
-// 50 MB in base64, of which some is left for text.
+// service states what OpenAI takes in both of its formats.
 func service() modelwire.Service {
-	files := modelwire.FileLimits{Images: 500, ImageBytes: 20 << 20, TotalBytes: 34 << 20}
+	files := modelwire.FileLimits{Limits: filelimit.Of("openai")}
 	for subtype := range officeExtensions {
 		files.Others = append(files.Others, "application/"+subtype)
 	}

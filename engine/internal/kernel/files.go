@@ -1,0 +1,65 @@
+package kernel
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/engine/model"
+	"github.com/tarry-run/tarry/internal/filelimit"
+)
+
+// makeRoomForFiles replaces the oldest files with notes, if the window has more than
+// the model takes. A provider would leave out the newest, which are the ones that it
+// is being asked about. A file stays until the model has replied to it.
+func (k *kernel) makeRoomForFiles() {
+	limits := filelimit.Of(k.model().Provider)
+	if limits == (filelimit.Limits{}) || k.Turn.Request.Overflow != "" { // that step has made its room
+		return
+	}
+	e := &journal.RolledBack{Turn: k.Turn.ID, Replace: map[string][]model.Part{}, ForTurn: k.Turn.Fallback > 0}
+	var removed []string
+	held, answered := fileTally{limits: limits}, false
+	for _, item := range slices.Backward(k.Window.Items) {
+		answered = answered || item.Message.Role == model.Assistant
+		for i, p := range slices.Backward(item.Message.Parts) {
+			if held.add(p) || !answered {
+				continue
+			}
+			if e.Replace[item.ID] == nil {
+				e.Replace[item.ID] = slices.Clone(item.Message.Parts)
+			}
+			e.Replace[item.ID][i] = model.Part{Type: model.Text, Text: "[A file of type " + p.MediaType + " was here. It was taken out to make room for newer files.]"}
+			removed = append(removed, fmt.Sprintf("the %s file in event %s", p.MediaType, item.ID))
+		}
+	}
+	if len(removed) > 0 {
+		e.Reason = fmt.Sprintf("%.1000s: %s takes no more files in one request", strings.Join(removed, ", "), k.modelName())
+		k.Emit(e)
+	}
+}
+
+// fileTally is the files that a request has room for so far.
+type fileTally struct {
+	limits                   filelimit.Limits
+	images, documents, bytes int
+}
+
+// add counts p, unless there is no room for it. Text takes none, and nor does a file
+// that is too large ever to be sent.
+func (t *fileTally) add(p model.Part) (fits bool) {
+	l, size := t.limits, len(p.Data)
+	count, most, largest := &t.documents, l.Documents, l.DocumentBytes
+	if p.Type == model.Image {
+		count, most, largest = &t.images, l.Images, l.ImageBytes
+	}
+	switch {
+	case size == 0, strings.HasPrefix(p.MediaType, "text/"), p.MediaType == "application/json", filelimit.Over(size, largest):
+		return true
+	case filelimit.Over(*count+1, most), filelimit.Over(t.bytes+size, l.TotalBytes):
+		return false
+	}
+	*count, t.bytes = *count+1, t.bytes+size
+	return true
+}
