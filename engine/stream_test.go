@@ -88,7 +88,10 @@ func TestDeltasAreBatchedExpireAndAreWrittenOnlyOnRequest(t *testing.T) {
 
 func TestACancelTakesBackNoStreamedText(t *testing.T) {
 	scenario(t, func(w *world) {
-		w.model = endless(true)
+		w.model = func(ctx context.Context, req model.Request) (model.Reply, error) {
+			defer req.Stream(model.Part{Type: model.Text, Text: "last"}) // it arrives with the cancel
+			return endless(true)(ctx, req)
+		}
 		time.AfterFunc(2500*time.Millisecond, func() { must(w.process().Cancel(w.Context(), caller, main, "1"))(w) })
 		turn := w.sayWith("1", "hello", func(req *engine.TurnRequest) { req.Stream = true })
 		// A client that has had the first delta, and lost its connection.
@@ -108,6 +111,7 @@ func TestACancelTakesBackNoStreamedText(t *testing.T) {
 				break
 			}
 		}
+		w.contains(turn.Output, "word last")
 		w.equal([]any{text, replies}, []any{turn.Output, []string{turn.Output}})
 	})
 }

@@ -27,7 +27,8 @@ func (w *worker) requestModel(ctx context.Context, a *kernel.ModelRequest) kerne
 	req := a.Request
 	var streamed func() []model.Part
 	if a.Stream != 0 {
-		req.Stream, streamed = w.streamDeltas(ctx, a.Stream)
+		// A cancel ends the request, but what it had streamed must still be stored.
+		req.Stream, streamed = w.streamDeltas(w.alive, a.Stream)
 	}
 	r := w.askModel(ctx, req)
 	if streamed != nil {
