@@ -247,11 +247,12 @@ func TestWhatADeadWorkerStreamedIsKept(t *testing.T) {
 
 func TestADeleteCountsTheRequestThatItCutsOff(t *testing.T) {
 	scenario(t, func(w *world) {
+		w.push("shop", withModel("price: {input: 1, output: 1}"))
 		w.dieInMidReply()
 		w.check(w.process().DeleteSession(w.Context(), caller, main.Session))
 		w.work()
 		var n engine.Notification
 		w.check(json.Unmarshal([]byte(must(w.queues.Notifications.Receive(w.Context(), 1, time.Hour, 0))(w)[0].Body), &n))
-		w.equal([]any{n.Type, n.Turn.Usage.Estimated, n.Turn.Usage.InputTokens > 0}, []any{"turn.cancelled", true, true})
+		w.equal([]any{n.Type, n.Turn.Usage.Estimated, n.Turn.Usage.InputTokens > 0, n.Turn.Usage.CostUSD > 0}, []any{"turn.cancelled", true, true, true})
 	})
 }

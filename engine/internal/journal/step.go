@@ -44,6 +44,8 @@ type StepProgress struct {
 	StartedAt time.Time `json:"started_at,omitzero"`
 	// Stream is the number of the event that began the last attempt, if that writes deltas.
 	Stream uint64 `json:"stream,omitempty"`
+	// Input is the last attempt's.
+	Input Estimate `json:"input,omitzero"`
 
 	// Deferrals counts the waits, the first of which began at Since. The last
 	// is Deferred, recorded by the event numbered DeferredSeq.
@@ -80,13 +82,21 @@ type StepStarted struct {
 	Cut    Cut            `json:"cut,omitzero"`
 	// Probe says that the request is the next of the step's Search.
 	Probe bool `json:"probe,omitempty"`
+	// Input is for an abort to count, which must work even if the agent does not load.
+	Input Estimate `json:"input,omitzero"`
+}
+
+// Estimate is about what a request's input costs.
+type Estimate struct {
+	Tokens int     `json:"tokens"`
+	USD    float64 `json:"usd,omitempty"`
 }
 
 func (e *StepStarted) apply(s *State) error {
 	r := &s.Turn.Request
 	r.Open, r.Attempts, r.Deferred, r.StartedAt = true, e.Attempt, nil, s.Time
 	s.Turn.State, r.Mode, r.View = e.State, e.Mode, e.View
-	r.Cut, r.Reconciled = e.Cut, e.Cut.Count == 0
+	r.Cut, r.Reconciled, r.Input = e.Cut, e.Cut.Count == 0, e.Input
 	if r.Stream = 0; e.Stream {
 		r.Stream = s.Seq
 	}

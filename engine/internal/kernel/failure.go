@@ -119,26 +119,6 @@ func (k *kernel) recordLostAttempt() {
 	k.breakOff(model.Reply{Message: model.Message{Parts: k.Streamed}})
 }
 
-// recordAbortedAttempt counts the input of a request that nobody will hear the end of.
-// An abort must work when the agent does not load, so it has no price to go by, and
-// only the provider's last count to tell it of the instructions and tools.
-func recordAbortedAttempt(d *journal.Draft) {
-	r, w := d.Turn.Request, &d.Window
-	items := w.Items
-	if r.Cut.Count > 0 {
-		items, _ = r.Cut.Split(items)
-	}
-	var b requestSize
-	for _, item := range items {
-		b.add(item.Message, 1)
-	}
-	tokens := estimateTokens(b.size, w.TokenCount)
-	if r.Cut.Count == 0 && !r.Compacted { // the request extends the one that was counted
-		tokens = max(tokens, w.TokenCount.Tokens)
-	}
-	d.Emit(&journal.StepBrokeOff{Turn: d.Turn.ID, Usage: model.Usage{InputTokens: tokens, Estimated: true}})
-}
-
 func (k *kernel) hasFallback() bool { return k.Turn.Fallback < len(k.Agent.Fallbacks) }
 
 func (k *kernel) fallbackAt() time.Time {

@@ -132,12 +132,14 @@ func (k *kernel) openRequest() model.Request {
 // What is sent is built afterwards, from what the commit will hold.
 func (k *kernel) requestModel(e journal.StepStarted, planned model.Request) {
 	t := k.Turn
-	if input := Spent(planned, model.Reply{}, k.Window.TokenCount); !k.affordsInput(input) {
+	input := Spent(planned, model.Reply{}, k.Window.TokenCount)
+	if !k.affordsInput(input) {
 		k.outOfBudget(input)
 		return
 	}
 	e.Turn, e.Step, e.Attempt = t.ID, t.Steps+1, t.Request.Attempts+1
 	e.Stream = t.Stream && e.Cut.Count == 0 && !e.Probe
+	e.Input = journal.Estimate{Tokens: input.InputTokens, USD: input.CostUSD}
 	k.Emit(&e)
 	action := &ModelRequest{Turn: e.Turn, Step: e.Step, Attempt: e.Attempt, Request: k.openRequest(), Stream: t.Request.Stream}
 	action.Request.Model.MaxOutputTokens = k.outputLimit(action.Request)

@@ -97,8 +97,8 @@ func Abort(d *journal.Draft, ending journal.Ending) {
 	for _, c := range openCalls(d.Turn) {
 		(&kernel{Draft: d}).abandon(c)
 	}
-	if d.Turn.Request.Open {
-		recordAbortedAttempt(d)
+	if r := d.Turn.Request; r.Open && r.Input.Tokens > 0 { // its provider will bill for it
+		d.Emit(&journal.StepBrokeOff{Turn: d.Turn.ID, Usage: model.Usage{InputTokens: r.Input.Tokens, CostUSD: r.Input.USD, Estimated: true}})
 	}
 	endTurn(d, *d.Turn.Stopping)
 }
