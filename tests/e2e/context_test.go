@@ -16,7 +16,7 @@ import (
 	"github.com/tarry-run/tarry/internal/store"
 )
 
-var long = flag.Bool("long", false, "run the endless session and the widest tree at full size on LocalStack too, which takes minutes")
+var long = flag.Bool("long", false, "run the endless session, the widest tree and the largest results at full size on both stores, which takes minutes")
 
 func (w *world) sendWith(session, input string, blocks ...ledger.Block) engine.Turn {
 	w.Helper()

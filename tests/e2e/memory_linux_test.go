@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"encoding/base64"
 	"encoding/json"
-	"flag"
 	"fmt"
 	"net/http"
 	"os"
@@ -18,8 +17,6 @@ import (
 	"github.com/tarry-run/tarry/engine"
 	"github.com/tarry-run/tarry/engine/agent"
 )
-
-var resultMiB = flag.Int("result-mib", 8, "the size of each result in the test of peak memory")
 
 // functionMiB is the memory of the run function.
 const functionMiB = 512
@@ -72,10 +69,14 @@ func (w *world) fits(what string, peak int) {
 }
 
 func TestThirtyTwoLargeResultsFitInTheFunctionAndAreKept(t *testing.T) {
-	noise := make([]byte, *resultMiB<<20/4*3)
-	rand.Read(noise)
-	body := base64.StdEncoding.EncodeToString(noise)
 	scenario(t, func(w *world) {
+		size := 8 << 20
+		if !*long { // each is still too large for a commit
+			size = w.scale(4<<20, 512<<10)
+		}
+		noise := make([]byte, size/4*3)
+		rand.Read(noise)
+		body := base64.StdEncoding.EncodeToString(noise)
 		w.push(manyCalls + "tools: [{name: big, http: {url: '$TOOLS/big?key=something-to-redact'}}]")
 		w.tools.reply("big", body)
 		w.fits("running", w.peakMiB())
