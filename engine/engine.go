@@ -15,6 +15,8 @@ import (
 	"context"
 	"log/slog"
 
+	"github.com/tarry-run/tarry/engine/internal/gate"
+
 	"github.com/tarry-run/tarry/engine/agent"
 	"github.com/tarry-run/tarry/engine/internal/catalog"
 	"github.com/tarry-run/tarry/engine/internal/deliver"
@@ -45,6 +47,7 @@ type Engine struct {
 	questions *question.Manager
 	services  *service.Services
 	runner    *worker.Runner
+	gates     *gate.Keeper
 	sweeper   *sweep.Sweeper
 }
 
@@ -71,6 +74,9 @@ type Config struct {
 	Packages pack.Runtime
 	// Bucket is the name that s3:// addresses give the store's blobs, if any.
 	Bucket string
+	// Workers and BatchWorkers are how many wakes of each lane can be worked on at once.
+	// Tenants share them when there are too few. With 0, wakes are served as they come.
+	Workers, BatchWorkers int
 	// Logger defaults to slog.Default.
 	Logger *slog.Logger
 }
@@ -123,11 +129,12 @@ func New(c Config, opts ...Option) *Engine {
 	sessions := &session.Manager{DB: db, Journals: journals, Catalog: agents, Courier: courier, Notifier: notifier, Bucket: c.Bucket, Log: log}
 	questions := &question.Manager{DB: db, Journals: journals, Catalog: agents, Courier: courier, Sessions: sessions, Log: log}
 	services := &service.Services{DB: db, Notifier: notifier, Fetch: c.Fetch, Log: log}
+	gates := &gate.Keeper{DB: db, Courier: courier, Workers: map[journal.Lane]int{journal.Interactive: c.Workers, journal.Batch: c.BatchWorkers}}
 	e := &Engine{
-		catalog: agents, sessions: sessions, questions: questions, services: services,
-		sweeper: &sweep.Sweeper{DB: db, Journals: journals, Courier: courier, Notifier: notifier, Sessions: sessions, DeadWakes: c.Queues.RunsDead, Log: log},
+		catalog: agents, sessions: sessions, questions: questions, services: services, gates: gates,
+		sweeper: &sweep.Sweeper{DB: db, Journals: journals, Courier: courier, Notifier: notifier, Sessions: sessions, Gates: gates, DeadWakes: c.Queues.RunsDead, Log: log},
 		runner: &worker.Runner{
-			DB: db, Journals: journals, Catalog: agents, Courier: courier, Services: services, Questions: questions, Log: log,
+			DB: db, Journals: journals, Catalog: agents, Courier: courier, Gates: gates, Services: services, Questions: questions, Log: log,
 			Effects: &effect.Executor{DB: db, Courier: courier, Notifier: notifier, Sessions: sessions, Questions: questions},
 			Secret:  c.Secret, Remote: c.Remote, ListTools: c.ListTools, Packages: c.Packages, PublicURL: c.PublicURL,
 			Providers: map[string]model.Provider{"scripted": scripted.Provider()},

@@ -5,6 +5,8 @@ import (
 	"iter"
 	"time"
 
+	"github.com/tarry-run/tarry/engine/api"
+
 	"github.com/tarry-run/tarry/engine/agent"
 	"github.com/tarry-run/tarry/engine/ledger"
 )
@@ -215,4 +217,14 @@ func (e *Engine) Run(ctx context.Context, body string) error {
 // their queue. Call it about once a minute; overlapping calls do no harm.
 func (e *Engine) Sweep(ctx context.Context) error {
 	return e.sweeper.Sweep(ctx)
+}
+
+// Tenant returns what is set for a tenant.
+func (e *Engine) Tenant(ctx context.Context, id string) (api.Tenant, error) {
+	return e.gates.Tenant(ctx, id)
+}
+
+// SetTenant replaces what is set for a tenant. Workers go by it within a second.
+func (e *Engine) SetTenant(ctx context.Context, id string, s api.TenantSettings) (api.Tenant, error) {
+	return e.gates.SetTenant(ctx, id, s)
 }

@@ -14,7 +14,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-TOOLS = ROOT / ".tools"
+TOOLS = (ROOT / ".tools").resolve()  # checkouts may share one through a link
 REQUIREMENTS = {
     "localstack": ROOT / "localstack/requirements.txt",
     "lint": ROOT / "localstack/requirements-lint.txt",

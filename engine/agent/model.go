@@ -20,6 +20,7 @@ const (
 
 	maxModelTimeout = 14 * time.Minute // a request must fit in one Lambda invocation
 	maxFallbacks    = 8
+	maxConcurrency  = 2000
 	maxHeaders      = 32
 )
 
@@ -40,6 +41,7 @@ func readModel(f field, more keys) model.Config {
 	c := model.Config{ContextWindow: defaultContextWindow, Timeout: defaultModelTimeout}
 	readers := keys{
 		"headers":           func(f field) { c.Headers = readHeaders(f) },
+		"max_concurrency":   func(f field) { c.MaxConcurrency = f.count(maxConcurrency) },
 		"timeout":           func(f field) { c.Timeout = f.duration(maxModelTimeout) },
 		"provider":          func(f field) { c.Provider = readProvider(f) },
 		"name":              func(f field) { c.Name = f.text() },

@@ -87,3 +87,8 @@ type ApprovalFilter struct {
 	// Session is the id of a root, for its whole tree, or of a child, for its own.
 	Session string
 }
+
+// TenantSettings are an operator's limits on a tenant.
+type TenantSettings struct {
+	MaxRunning int `json:"max_running,omitempty" doc:"How many of the tenant's turns may hold a worker at once. Default: no limit."`
+}

@@ -92,7 +92,7 @@ type TurnError struct {
 
 // Wait is something that a turn is waiting on.
 type Wait struct {
-	Kind      string    `json:"kind" doc:"approval; input (ask_user); tool_result; callback; child; or model, while a provider is busy."`
+	Kind      string    `json:"kind" doc:"approval; input (ask_user); tool_result; callback; child; model, while a provider is busy or down; or capacity, at a gate."`
 	ID        string    `json:"id" doc:"The approval's id, the call's, or the child's."`
 	SessionID string    `json:"session_id"`
 	Since     time.Time `json:"since"`
@@ -250,4 +250,10 @@ type Memory struct {
 type Streamed struct {
 	Cursor string
 	Event
+}
+
+// Tenant is a tenant with its settings.
+type Tenant struct {
+	ID string `json:"id"`
+	TenantSettings
 }

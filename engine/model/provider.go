@@ -42,6 +42,9 @@ type Config struct {
 	Headers map[string]string `json:"headers,omitempty"`
 	// Timeout bounds one request, which the engine enforces.
 	Timeout time.Duration `json:"timeout,omitempty"`
+	// MaxConcurrency, if set, is how many requests the engine lets be in flight to this
+	// model, over the whole deployment.
+	MaxConcurrency int `json:"max_concurrency,omitempty"`
 }
 
 // Request is everything that a model is shown for one step. A provider must

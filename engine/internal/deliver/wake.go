@@ -37,6 +37,11 @@ type Wake struct {
 	// queue and found the journal at Seq.
 	Returns int    `json:"returns,omitempty"`
 	Seq     uint64 `json:"seq,omitempty"`
+	// Sent shows how long the wake has waited for a worker.
+	Sent time.Time `json:"sent,omitzero"`
+	// Gate and Place name a place that has been handed to the branch.
+	Gate  string `json:"gate,omitempty"`
+	Place int    `json:"place,omitempty"`
 }
 
 // CanWake fails for an engine that could store an input and never have it run.
@@ -50,7 +55,7 @@ func (cr *Courier) CanWake() error {
 
 // Wake sends w. Its branch is the FIFO group, so one worker has a branch at a time.
 func (cr *Courier) Wake(ctx context.Context, w Wake) error {
-	w.Version = wakeVersion
+	w.Version, w.Sent = wakeVersion, time.Now().UTC().Truncate(time.Millisecond)
 	body, err := codec.Marshal(w)
 	if err = cmp.Or(err, cr.CanWake()); err != nil {
 		return err
@@ -73,7 +78,7 @@ func ParseWake(body string) (w Wake, err error) {
 		return w, check.Refuse(api.Invalid, api.CodeInvalidMessage, "not a wake: %v", err)
 	case w.Version < 1 || w.Journal.Tenant == "":
 		return w, check.Refuse(api.Invalid, api.CodeInvalidMessage, "not a wake: it needs v and journal")
-	case len(w.Journal.String()) > 4*check.MaxID:
+	case len(w.Journal.String()) > 4*check.MaxID || len(w.Gate) > 4*check.MaxID:
 		return w, check.Refuse(api.Invalid, api.CodeInvalidMessage, "not a wake: no journal has so long a name")
 	}
 	return w, nil

@@ -20,6 +20,7 @@ type Forked struct {
 }
 
 func (*Forked) apply(s *State) error {
+	s.Gate = nil
 	s.Effects, s.EffectsDone, s.Questions, s.Children, s.Last = nil, 0, nil, nil, nil
 	if t := s.Turn; t != nil {
 		t.Assignments = nil

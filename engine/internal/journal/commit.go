@@ -35,6 +35,8 @@ var eventTypes = map[string]reflect.Type{
 	"search_dropped":  reflect.TypeFor[SearchDropped](),
 	"model_switched":  reflect.TypeFor[ModelSwitched](),
 	"summary_failed":  reflect.TypeFor[SummaryFailed](),
+	"gate_closed":     reflect.TypeFor[GateClosed](),
+	"gate_opened":     reflect.TypeFor[GateOpened](),
 	"step_replied":    reflect.TypeFor[StepReplied](),
 	"call_started":    reflect.TypeFor[CallStarted](),
 	"call_finished":   reflect.TypeFor[CallFinished](),

@@ -28,6 +28,24 @@ type Name struct {
 
 func (n Name) String() string { return n.Tenant + "/" + n.Incarnation + "/" + n.Branch }
 
+// Lane is the queue that a session's wakes take. It starts the incarnation, so whoever
+// can name a branch knows its lane, and a branch never has two.
+type Lane string
+
+// The lanes.
+const (
+	Interactive Lane = "inc_"
+	Batch       Lane = "inb_"
+)
+
+// Lane returns the lane of n's session.
+func (n Name) Lane() Lane {
+	if strings.HasPrefix(n.Incarnation, string(Batch)) {
+		return Batch
+	}
+	return Interactive
+}
+
 // MarshalText writes n as tenant/incarnation/branch.
 func (n Name) MarshalText() ([]byte, error) { return []byte(n.String()), nil }
 
@@ -119,6 +137,9 @@ type State struct {
 	Turn  *Turn         `json:"turn,omitempty"`
 	// Last is the turn that ended most recently.
 	Last *Outcome `json:"last,omitempty"`
+
+	// Gate is set while the branch waits at one.
+	Gate *GateClosed `json:"gate,omitempty"`
 
 	Window Window `json:"window"`
 

@@ -134,10 +134,10 @@ func (k *kernel) admit(q *journal.TurnQueued) {
 	a := k.Admission
 	if a == nil || a.Turn != q.Turn || a.Joins != (k.Turn != nil) {
 		// Middleware runs on what is committed, one input at a time.
-		if k.Empty() {
-			k.plan.Need = &Admit{Queued: q}
-		} else {
+		if !k.Empty() {
 			k.commitFirst()
+		} else if k.mayStart(Work{}) {
+			k.plan.Need = &Admit{Queued: q}
 		}
 		return
 	}

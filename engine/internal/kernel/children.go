@@ -27,7 +27,7 @@ func (k *kernel) spawn(c journal.StepCall) {
 		return
 	}
 	session := parent
-	session.ID, session.Incarnation = "sub_"+ident.Derive("session", c.ID), "inc_"+ident.Derive("incarnation", c.ID)
+	session.ID, session.Incarnation = "sub_"+ident.Derive("session", c.ID), string(k.Name.Lane())+ident.Derive("incarnation", c.ID)
 	session.Agent, session.CreatedAt = args.Agent, k.Time
 	session.Ancestors = append(slices.Clip(parent.Ancestors), parent.Link(k.Name.Branch))
 	session.Ceiling = journal.Ceiling{ReadOnly: args.ReadOnly || parent.Ceiling.ReadOnly, Strict: args.Tools != nil}

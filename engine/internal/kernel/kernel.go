@@ -40,6 +40,11 @@ type Situation struct {
 	// HasGuards that it sees each call.
 	HasSources, HasGuards bool
 
+	// Gated says that gates may apply to any work, and not only to a model's requests.
+	// Passes answer a Pass, with the gate that is closed or with nil.
+	Gated  bool
+	Passes map[Work]*journal.GateWait
+
 	// Admission answers an Admit, and Preparation a Prepare.
 	Admission   *Admission
 	Preparation *Preparation
@@ -60,9 +65,11 @@ type Plan struct {
 	Until time.Time
 	// HandOver says that an action was left for a worker with more TimeLeft.
 	HandOver bool
+	// AtGate says that work waits at the state's Gate. Join its line before leaving.
+	AtGate bool
 }
 
-// Need is an *Admit, a *Prepare or a *Screen.
+// Need is an *Admit, a *Prepare, a *Screen or a *Pass.
 type Need interface{ need() }
 
 // Action is a *ModelRequest, a *ToolRun or a *PostExecute.
@@ -83,6 +90,8 @@ type kernel struct {
 	*journal.Draft
 	Situation
 	plan Plan
+	// closed is the first gate that held work back.
+	closed *journal.GateWait
 }
 
 // Advance records the results in hand, and takes the branch as far as it can go
@@ -102,7 +111,6 @@ func Advance(d *journal.Draft, s Situation) Plan {
 		before := d.Seq
 		switch t := d.Turn; {
 		case t == nil && len(d.Inbox) == 0:
-			return k.plan
 		case t == nil:
 			k.admit(nextTurn(d.State))
 		case t.Stopping != nil:
@@ -118,6 +126,7 @@ func Advance(d *journal.Draft, s Situation) Plan {
 			break
 		}
 	}
+	k.recordGate()
 	return k.plan
 }
 

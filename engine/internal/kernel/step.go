@@ -30,7 +30,6 @@ func (*ModelRequest) ID() string { return modelActionID }
 // like one that failed, and counts towards maxAttempts.
 func (k *kernel) step() {
 	t, r := k.Turn, k.Turn.Request
-	steer := nextSteer(k.State)
 	switch {
 	case k.inFlight(modelActionID): // the reply is still to come
 	case t.AwaitsBudget: // a child's report will wake the branch
@@ -54,6 +53,16 @@ func (k *kernel) step() {
 		k.outOfBudget(model.Usage{})
 	case k.TimeLeft < k.model().Timeout:
 		k.plan.HandOver = true
+	default:
+		if k.mayStart(Work{Model: true}) {
+			k.nextRequest()
+		}
+	}
+}
+
+// nextRequest goes on with the step from wherever it stands.
+func (k *kernel) nextRequest() {
+	switch r, steer := k.Turn.Request, nextSteer(k.State); {
 	case r.Search != nil:
 		k.search()
 	case r.Reconciled || r.Cut.Count > 0:

@@ -50,12 +50,14 @@ type Write struct {
 	// Owner is the journal whose blobs take a value too large for the record.
 	Owner journal.Name
 	Due   time.Time
+	// Version is the one to write, for a writer who must know it. By default it is new.
+	Version store.Version
 }
 
 // Put writes a record if its version is expect, and reports whether it was. After
 // an error the write may have landed.
 func (db *DB) Put(ctx context.Context, w Write, expect store.Version) (bool, error) {
-	r := store.Record{Key: w.Key, Version: NewVersion(), Due: w.Due}
+	r := store.Record{Key: w.Key, Version: cmp.Or(w.Version, NewVersion()), Due: w.Due}
 	var err error
 	if w.Owner == (journal.Name{}) {
 		r.Data, _, err = codec.Encode(w.Value)
@@ -92,6 +94,15 @@ const listPage = 100
 
 // Each calls visit with the records of a range, in order, until it returns false.
 func Each[T any](ctx context.Context, db *DB, r store.Range, visit func(id string, value T) (bool, error)) error {
+	return each(ctx, db, r, func(record store.Record, value T) (bool, error) { return visit(record.ID, value) })
+}
+
+// EachVersion is Each for a visitor that may write a record back.
+func EachVersion[T any](ctx context.Context, db *DB, r store.Range, visit func(value T, version store.Version) (bool, error)) error {
+	return each(ctx, db, r, func(record store.Record, value T) (bool, error) { return visit(value, record.Version) })
+}
+
+func each[T any](ctx context.Context, db *DB, r store.Range, visit func(store.Record, T) (bool, error)) error {
 	r.Limit = cmp.Or(r.Limit, listPage)
 	for {
 		page, err := db.Store.List(ctx, r)
@@ -103,7 +114,7 @@ func Each[T any](ctx context.Context, db *DB, r store.Range, visit func(id strin
 			if err != nil {
 				return err
 			}
-			if more, err := visit(record.ID, value); err != nil || !more {
+			if more, err := visit(record, value); err != nil || !more {
 				return err
 			}
 			r.After = record.ID

@@ -27,6 +27,8 @@ type Timer struct {
 	// Drop removes the records under a prefix, and Fire sends a schedule's turn.
 	Drop *store.Key `json:"drop,omitempty"`
 	Fire *Schedule  `json:"fire,omitempty"`
+	// Gate gives a gate's free places to those in its line.
+	Gate *GateCheck `json:"gate,omitempty"`
 }
 
 // DueTimer is a timer with the time that it was set for.

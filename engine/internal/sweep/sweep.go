@@ -8,6 +8,8 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/tarry-run/tarry/engine/internal/gate"
+
 	"github.com/tarry-run/tarry/engine/internal/deliver"
 	"github.com/tarry-run/tarry/engine/internal/journal"
 	"github.com/tarry-run/tarry/engine/internal/notify"
@@ -23,6 +25,7 @@ type Sweeper struct {
 	Courier  *deliver.Courier
 	Notifier *notify.Sender
 	Sessions *session.Manager
+	Gates    *gate.Keeper
 	// DeadWakes is the dead-letter queue of the runs queue.
 	DeadWakes queue.Queue
 	Log       *slog.Logger

@@ -120,6 +120,8 @@ func (p *pass) dispatch(ctx context.Context, r store.Record) error {
 		return p.Sessions.Expire(ctx, *t.Expire)
 	case t.Webhook != nil:
 		return p.retryWebhook(ctx, r, t)
+	case t.Gate != nil:
+		return p.Gates.Check(ctx, *t.Gate)
 	case t.Drop != nil:
 		return p.DB.RemoveAll(ctx, *t.Drop)
 	case t.Fire != nil:

@@ -132,6 +132,8 @@ func (r *Reader) Event(ctx context.Context, recorded journal.Recorded) (v api.Ev
 		if event.Refused {
 			v.Type = "probe.refused"
 		}
+	case *journal.GateClosed:
+		v.Type, v.TurnID, v.Reason = "turn.held", event.Turn, event.Gate
 	case *journal.ModelSwitched:
 		v.Type, v.TurnID, v.Reason, v.Model = "model.switched", event.Turn, event.Reason, event.Model
 	case *journal.RolledBack:

@@ -15,6 +15,9 @@ func LiveTurn(s *journal.State, id string) (api.Turn, bool) {
 	t := s.Turn
 	switch {
 	case s.Queued(id) != nil:
+		if s.Gate != nil && s.Gate.Turn == id {
+			turn.Status, turn.WaitingOn = api.StatusWaiting, []api.Wait{gateWait(s)}
+		}
 		return turn, true
 	case s.Running(id):
 	case s.Last != nil && s.Last.Turn == id:
@@ -43,7 +46,11 @@ func LiveTurn(s *journal.State, id string) (api.Turn, bool) {
 	if r := t.Request; r.Deferred != nil && t.Stopping == nil {
 		turn.WaitingOn = append(turn.WaitingOn, api.Wait{Kind: "model", ID: FormatSeq(r.DeferredSeq), SessionID: s.Session.ID, Since: r.Since, ExpiresAt: new(r.Deferred.Until)})
 	}
-	if listed && t.Stopping == nil && !kernel.Runnable(s) {
+	atGate := s.Gate != nil && t.Stopping == nil
+	if atGate {
+		turn.WaitingOn = append(turn.WaitingOn, gateWait(s))
+	}
+	if listed && t.Stopping == nil && (!kernel.Runnable(s) || atGate && !s.Acting()) {
 		turn.Status = api.StatusWaiting
 	}
 	return turn, true
@@ -71,4 +78,8 @@ func EndedTurn(s *journal.State, o *journal.Outcome) api.Turn {
 		turn.Error = &api.TurnError{Code: o.Code, Message: o.Message}
 	}
 	return turn
+}
+
+func gateWait(s *journal.State) api.Wait {
+	return api.Wait{Kind: "capacity", ID: s.Gate.Gate, SessionID: s.Session.ID, Since: s.Gate.Since}
 }

@@ -3,6 +3,8 @@ package worker
 import (
 	"context"
 
+	"github.com/tarry-run/tarry/engine/internal/gate"
+
 	"github.com/tarry-run/tarry/engine/internal/kernel"
 )
 
@@ -12,6 +14,7 @@ func (w *worker) start(ctx context.Context, action kernel.Action) {
 	var act func(context.Context) kernel.Result
 	switch action := action.(type) {
 	case *kernel.ModelRequest:
+		w.askedAt = gate.ModelGate(action.Request.Model).Gate
 		act = func(ctx context.Context) kernel.Result { return w.requestModel(ctx, action) }
 	case *kernel.ToolRun:
 		f := w.frame(action.Rules, action.ID())

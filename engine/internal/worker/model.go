@@ -119,8 +119,13 @@ func (f frame) invokeModel(ctx context.Context, p pack.Package, raw json.RawMess
 	if _, err := f.commit(ctx, func(d *journal.Draft) error { return kernel.CheckBudget(d.State, f.rules, f.turn, req) }); err != nil {
 		return nil, err
 	}
+	done, err := f.enterModel(ctx, req.Model)
+	if err != nil {
+		return nil, err
+	}
 	result := f.askModel(ctx, req)
-	err := f.charge(ctx, p, req, result)
+	done()
+	err = f.charge(ctx, p, req, result)
 	if result.Err != nil {
 		return nil, result.Err
 	}

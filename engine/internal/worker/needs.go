@@ -32,6 +32,8 @@ func (w *worker) resolveNeed(ctx context.Context, need kernel.Need) (err error) 
 	switch need := need.(type) {
 	case *kernel.Admit:
 		w.situation.Admission, err = w.admit(ctx, need.Queued)
+	case *kernel.Pass:
+		err = w.pass(ctx, need)
 	case *kernel.Screen:
 		w.screen(ctx, need)
 	case *kernel.Prepare:

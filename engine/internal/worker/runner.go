@@ -7,6 +7,8 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/tarry-run/tarry/engine/internal/gate"
+
 	"github.com/tarry-run/tarry/engine/agent"
 	"github.com/tarry-run/tarry/engine/internal/catalog"
 	"github.com/tarry-run/tarry/engine/internal/deliver"
@@ -26,6 +28,7 @@ type Runner struct {
 	Journals  *journal.Journals
 	Catalog   *catalog.Catalog
 	Courier   *deliver.Courier
+	Gates     *gate.Keeper
 	Services  *service.Services
 	Effects   effectExecutor
 	Questions callbackSigner
@@ -66,7 +69,7 @@ func (rn *Runner) Run(ctx context.Context, body string) error {
 		return err
 	}
 	s, err := rn.Journals.Load(ctx, woken.Journal)
-	if err != nil || s.Seq == 0 {
+	if err != nil {
 		return err
 	}
 	w := &worker{
@@ -75,6 +78,8 @@ func (rn *Runner) Run(ctx context.Context, body string) error {
 		inFlight: map[string]context.CancelFunc{},
 		reported: make(chan journal.HookFailed, maxFailures),
 		results:  make(chan kernel.Result),
+
+		packageAsking: make(chan struct{}, 1),
 	}
 	if deadline, ok := ctx.Deadline(); ok {
 		w.deadline = deadline.Add(-min(maxMargin, time.Until(deadline)/10))
@@ -82,6 +87,10 @@ func (rn *Runner) Run(ctx context.Context, body string) error {
 	var stop context.CancelFunc
 	w.alive, stop = context.WithCancel(ctx)
 	defer stop()
+	if w.gates, err = rn.Gates.Visit(w.alive, woken, w.log); err != nil {
+		return err
+	}
+	defer w.gates.Leave(ctx)
 	if err = w.run(w.alive); err != nil && !errors.Is(err, ErrSuperseded) {
 		w.log.WarnContext(ctx, "the worker stopped", "error", err) // the handler does not know the session
 	}

@@ -11,6 +11,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tarry-run/tarry/engine/internal/gate"
+
 	"github.com/tarry-run/tarry/engine/internal/deliver"
 	"github.com/tarry-run/tarry/engine/internal/journal"
 	"github.com/tarry-run/tarry/engine/internal/kernel"
@@ -34,6 +36,7 @@ type worker struct {
 	name  journal.Name
 	state *journal.State
 	fence *fence
+	gates *gate.Visit
 	// due is the earliest that the worker's clock may read, and deadline is
 	// when its actions must have ended.
 	due, deadline time.Time
@@ -44,6 +47,11 @@ type worker struct {
 	effectsDone uint64
 	// idle is set when nothing has happened for a while, or nothing more will.
 	idle bool
+
+	// askedAt is the gate of the model that the worker asked last. packageAsking is a lock,
+	// held by a package that needs a place at such a gate.
+	askedAt       string
+	packageAsking chan struct{}
 
 	skills *skills
 	// hooksRun and nested hold the ids of the hooks that the worker has run, and of
@@ -69,6 +77,7 @@ func (w *worker) run(ctx context.Context) error {
 		return nil
 	}
 	for {
+		before := w.state
 		plan, err := w.advance(ctx)
 		if err != nil {
 			return err
@@ -79,6 +88,7 @@ func (w *worker) run(ctx context.Context) error {
 		for _, action := range plan.Start {
 			w.start(ctx, action)
 		}
+		w.leaveGates(ctx, before, plan)
 		// A failing effect is tried again next time round, and costs no call
 		// its result.
 		effectErr := w.runEffects(ctx)
@@ -94,6 +104,8 @@ func (w *worker) run(ctx context.Context) error {
 			return effectErr
 		case plan.HandOver || !plan.Until.IsZero():
 			return w.Courier.Wake(ctx, deliver.Wake{Journal: w.name})
+		case plan.AtGate:
+			return w.gates.Join(ctx, w.state)
 		default:
 			return nil
 		}
@@ -147,6 +159,9 @@ func (w *worker) refresh(ctx context.Context) (err error) {
 		w.situation.InFlight[id] = true
 	}
 	w.situation.HasSources, w.situation.HasGuards = len(w.Sources) > 0, len(w.Guards) > 0
+	if w.situation.Gated, err = w.gates.Gated(ctx); err != nil {
+		return err
+	}
 	t := w.state.Turn
 	if t == nil || t.Stopping != nil {
 		w.closeSkills()

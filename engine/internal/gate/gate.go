@@ -1,0 +1,106 @@
+// Package gate makes branches take turns. A tenant's share of the workers, its
+// max_running and a model's concurrency are all gates: some places, and a line.
+//
+// A place is a leased record, so a crash frees it. A branch that finds none free commits
+// that it waits, joins the line and lets its worker go. Whoever leaves a place hands it
+// to the next in line, and wakes that branch. A timer backs each line, so a hand-on
+// that is lost costs only time.
+package gate
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tarry-run/tarry/engine/internal/codec"
+	"github.com/tarry-run/tarry/engine/internal/deliver"
+	"github.com/tarry-run/tarry/engine/internal/ident"
+	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/engine/internal/kernel"
+	"github.com/tarry-run/tarry/engine/internal/records"
+	"github.com/tarry-run/tarry/engine/model"
+)
+
+// The kinds of gate, which start their names.
+const (
+	// A share is a tenant's part of one lane's workers.
+	interactiveShare = "share:"
+	batchShare       = "batch:"
+	tenantKind       = "tenant:"
+	modelKind        = "model:"
+)
+
+// Keeper keeps the gates of a deployment.
+type Keeper struct {
+	DB      *records.DB
+	Courier *deliver.Courier
+	// Workers is how many each lane has. A lane with none given has no shares.
+	Workers map[journal.Lane]int
+
+	tenants recent[records.Tenant]
+	busy    recent[[]string]
+}
+
+// shareOf names a branch's share of the workers.
+func shareOf(n journal.Name) string {
+	if n.Lane() == journal.Batch {
+		return batchShare + n.Tenant
+	}
+	return interactiveShare + n.Tenant
+}
+
+// ModelGate names the gate of a model. Agents that name the same one share it.
+func ModelGate(m model.Config) journal.GateWait {
+	name := fmt.Sprintf("%s%.100s:%.8s", modelKind, kernel.ModelName(m), ident.Derive(m.Provider, m.Name, m.BaseURL))
+	return journal.GateWait{Gate: name, Limit: m.MaxConcurrency}
+}
+
+// limit returns how many places a gate has now.
+func (k *Keeper) limit(ctx context.Context, g journal.GateWait) (int, error) {
+	kind, id, _ := strings.Cut(g.Gate, ":")
+	switch kind + ":" {
+	case modelKind:
+		return g.Limit, nil
+	case tenantKind:
+		t, err := k.settings(ctx, id)
+		return cmp.Or(t.MaxRunning, unlimited), err
+	case interactiveShare:
+		return k.share(ctx, g.Gate, interactiveShare, k.Workers[journal.Interactive])
+	case batchShare:
+		return k.share(ctx, g.Gate, batchShare, k.Workers[journal.Batch])
+	}
+	return 0, fmt.Errorf("the gate %q was %w", g.Gate, codec.ErrNewer)
+}
+
+// unlimited is how many at a time leave the line of a gate whose limit has been lifted.
+const unlimited = 100
+
+// share divides a lane's workers among the tenants who are in line for them.
+func (k *Keeper) share(ctx context.Context, gate, kind string, workers int) (int, error) {
+	busy, err := k.busy.get(kind, func() (gates []string, err error) {
+		err = records.Each(ctx, k.DB, records.Under(records.GateTimerKey(kind)), func(gate string, t records.Timer) (bool, error) {
+			if !t.Gate.Empty {
+				gates = append(gates, gate)
+			}
+			return len(gates) < workers, nil
+		})
+		return gates, err
+	})
+	sharers := len(busy)
+	if !slices.Contains(busy, gate) {
+		sharers++
+	}
+	return (cmp.Or(workers, unlimited) + sharers - 1) / sharers, err
+}
+
+// waiter returns a branch as it stands in line. At a model's gate tenants take turns,
+// and at a tenant's, its agents.
+func waiter(s *journal.State, g journal.GateWait) records.Waiter {
+	w := records.Waiter{GateWait: g, Journal: s.Name, Group: s.Session.Agent}
+	if strings.HasPrefix(g.Gate, modelKind) {
+		w.Group = s.Name.Tenant
+	}
+	return w
+}

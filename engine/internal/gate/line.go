@@ -1,0 +1,172 @@
+package gate
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/tarry-run/tarry/engine/internal/deliver"
+	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/engine/internal/records"
+	"github.com/tarry-run/tarry/internal/store"
+)
+
+const (
+	// checkEvery is how often a gate with a line is looked at by the sweep.
+	checkEvery = 5 * time.Second
+	// batchEvery is how many of a place's grants it takes for one to go to the batch
+	// lane, while the interactive one has a line too.
+	batchEvery = 5
+	// linePage is how much of a line is read to choose from.
+	linePage = 32
+)
+
+// join puts a branch in line. It writes first and looks at the places afterwards, as
+// leave does the reverse, so one of the two always sees the other.
+func (k *Keeper) join(ctx context.Context, w records.Waiter) error {
+	if _, err := k.DB.Put(ctx, records.Write{Key: w.Key(), Value: w}, store.Any); err != nil {
+		return err
+	}
+	timer, _, err := records.Get[records.Timer](ctx, k.DB, records.GateTimerKey(w.Gate))
+	if err == nil && (timer.Gate == nil || timer.Gate.Empty) {
+		err = k.setCheck(ctx, records.GateCheck{Gate: w.Gate})
+	}
+	if err != nil {
+		return err
+	}
+	return k.fill(ctx, w.GateWait)
+}
+
+func (k *Keeper) setCheck(ctx context.Context, c records.GateCheck) error {
+	return k.DB.SetTimer(ctx, records.GateTimerKey(c.Gate), time.Now().Add(checkEvery), records.Timer{Gate: &c})
+}
+
+// Check is a gate's timer. It is set again until it has found the line empty twice.
+// Whoever joins between the two writes it anew, so it is never deleted under them.
+func (k *Keeper) Check(ctx context.Context, c records.GateCheck) error {
+	waiting, err := k.Fill(ctx, c.Gate)
+	if err != nil || c.Empty && !waiting {
+		return err
+	}
+	return k.setCheck(ctx, records.GateCheck{Gate: c.Gate, Empty: !waiting})
+}
+
+// Fill gives a gate's free places to those in its line, and reports whether it had one.
+func (k *Keeper) Fill(ctx context.Context, gate string) (waiting bool, err error) {
+	var first *records.Waiter
+	line := records.Under(records.LinesKey(gate))
+	line.Limit = 1
+	err = records.Each(ctx, k.DB, line, func(_ string, w records.Waiter) (bool, error) {
+		first = &w
+		return false, nil
+	})
+	if err != nil || first == nil {
+		return false, err
+	}
+	return true, k.fill(ctx, first.GateWait)
+}
+
+func (k *Keeper) fill(ctx context.Context, g journal.GateWait) error {
+	limit, err := k.limit(ctx, g)
+	if err != nil {
+		return err
+	}
+	all, err := k.places(ctx, g.Gate)
+	if err != nil {
+		return err
+	}
+	var last place
+	for _, p := range free(g.Gate, all, limit) {
+		if last.Grants > 0 { // a new place has no turn of its own to go on from
+			p.Group, p.Grants = last.Group, last.Grants
+		}
+		if handed, err := k.handOn(ctx, &p); !handed || err != nil {
+			return err
+		}
+		last = p
+	}
+	return nil
+}
+
+// inLine is a waiter as it was read.
+type inLine struct {
+	records.Waiter
+	version store.Version
+}
+
+// handOn gives p to the next in line, and reports whether it is done with p: it is not
+// if nobody is waiting, or if the gate no longer has such a place.
+//
+// The waiter is claimed, so that it gets one place; then given the place; then woken;
+// and only then taken out of the line. A crash leaves a claim and a lease to run out.
+func (k *Keeper) handOn(ctx context.Context, p *place) (bool, error) {
+	for {
+		next, err := k.nextInLine(ctx, *p)
+		if err != nil || len(next) == 0 {
+			return false, err
+		}
+		if limit, err := k.limit(ctx, next[0].GateWait); err != nil || p.Number >= limit {
+			return false, err
+		}
+		// Those who lose the head of the line spread out by their places' numbers.
+		for _, w := range []inLine{next[0], next[(p.Number+1)%len(next)]} {
+			claim := records.Write{Key: w.Key(), Version: records.NewVersion()}
+			w.ClaimedUntil = time.Now().Add(lease).UTC()
+			claim.Value = w.Waiter
+			claimed, err := k.DB.Put(ctx, claim, w.version)
+			if err != nil {
+				return false, err
+			}
+			if claimed {
+				return true, k.grant(ctx, p, inLine{w.Waiter, claim.Version})
+			}
+		}
+	}
+}
+
+func (k *Keeper) grant(ctx context.Context, p *place, w inLine) error {
+	p.Group, p.Grants = w.Group, p.Grants+1
+	won, err := k.put(ctx, p, w.Journal)
+	if err != nil {
+		return err
+	}
+	// If the place was lost to another, the waiter is woken all the same. It looks for
+	// one itself, and failing that comes back to where it stood.
+	wake := deliver.Wake{Journal: w.Journal}
+	if won {
+		wake.Gate, wake.Place = p.gate, p.Number
+	}
+	if err := k.Courier.Wake(ctx, wake); err != nil {
+		return err
+	}
+	return k.DB.Remove(ctx, w.Key(), w.version)
+}
+
+// nextInLine returns some of those whose turn it is for p, the first of them first:
+// interactive before batch, and from the group after the one that had p last.
+func (k *Keeper) nextInLine(ctx context.Context, p place) (next []inLine, err error) {
+	lanes := []journal.Lane{journal.Interactive, journal.Batch}
+	if (p.Grants+1)%batchEvery == 0 {
+		slices.Reverse(lanes)
+	}
+	for _, lane := range lanes {
+		from := []string{""}
+		if p.Group != "" { // "0" is the character after the slash that ends a group
+			from = []string{records.LineKey(p.gate, lane, p.Group+"0").ID, ""}
+		}
+		for _, after := range from {
+			r := records.Under(records.LineKey(p.gate, lane, ""))
+			r.After, r.Limit = after, linePage
+			err = records.EachVersion(ctx, k.DB, r, func(w records.Waiter, version store.Version) (bool, error) {
+				if time.Now().After(w.ClaimedUntil) {
+					next = append(next, inLine{w, version})
+				}
+				return len(next) < linePage/2, nil
+			})
+			if err != nil || len(next) > 0 {
+				return next, err
+			}
+		}
+	}
+	return nil, nil
+}
