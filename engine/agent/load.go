@@ -96,6 +96,7 @@ func readAgent(name string, files Files, m mode) (*Agent, error) {
 		Name:       name,
 		Generation: files.generation(),
 		LoopGuard:  true,
+		ModeHints:  true,
 		Packages:   files.packages(),
 		Skills:     skills,
 		Policy:     Policy{fallback: Ask},
@@ -122,6 +123,9 @@ func (a *Agent) read(f field) {
 		"tools":         a.readTools,
 		"limits":        a.Limits.read,
 		"loop_guard":    func(f field) { a.LoopGuard = f.bool() },
+		"mode_hints":    func(f field) { a.ModeHints = f.bool() },
+		"clock":         func(f field) { a.Clock = f.bool() },
+		"memory":        a.readMemory,
 		"retention":     func(f field) { a.Retention = f.duration(maxRetention) },
 		"mcp":           a.readMCP,
 		"webhook":       func(f field) { a.Webhook = readSignedHTTP(f) },
@@ -141,7 +145,7 @@ func (a *Agent) read(f field) {
 	a.addImpliedBuiltins(f)
 	unpriced := func(m model.Config) bool { return m.Price == nil }
 	if limits, _ := f.get("limits"); a.Limits.CostUSD > 0 && (unpriced(a.Model) || slices.ContainsFunc(a.Fallbacks, unpriced)) {
-		limits.lint("cost_usd needs model.price, for each fallback too")
+		limits.lint("cost_usd needs model.price, for each fallback too, unless the model is a well-known one at its maker's own address")
 	}
 	if policy, ok := f.get("policy"); ok {
 		a.Policy.read(policy, a.Tools)

@@ -92,7 +92,7 @@ type TurnError struct {
 
 // Wait is something that a turn is waiting on.
 type Wait struct {
-	Kind      string    `json:"kind" doc:"approval; input (ask_user); tool_result; callback; child; model, while a provider is busy or down; or capacity, at a gate."`
+	Kind      string    `json:"kind" doc:"approval; input (ask_user); tool_result; callback; child; model, while a provider is busy or down; retry, until a call is sent again; or capacity, at a gate."`
 	ID        string    `json:"id" doc:"The approval's id, the call's, or the child's."`
 	SessionID string    `json:"session_id"`
 	Since     time.Time `json:"since"`
@@ -187,6 +187,30 @@ type Event struct {
 	Model string `json:"model,omitempty"`
 	// Agent is set when Turn is a child's.
 	Agent string `json:"agent,omitempty"`
+	// SessionID is set, with Agent, on a descendant's warning or hook failure.
+	SessionID string `json:"session_id,omitempty"`
+	// Context and OutputSchema are those that a turn was sent with. They are
+	// pointers so that an Event can be compared.
+	Context      *[]ContextBlock  `json:"context,omitempty"`
+	OutputSchema *json.RawMessage `json:"output_schema,omitempty"`
+	// Messages counts those that a restore brought back.
+	Messages int `json:"messages,omitempty"`
+}
+
+// ContextBlock is one entry of a turn's context. A nil Content removed the block.
+type ContextBlock struct {
+	Type      string  `json:"type"`
+	Title     string  `json:"title,omitempty"`
+	Content   *string `json:"content"`
+	Priority  string  `json:"priority,omitempty"`
+	Stability string  `json:"stability,omitempty"`
+}
+
+// Restoration says what a restore did to a branch's window.
+type Restoration struct {
+	SessionID string `json:"session_id"`
+	Branch    string `json:"branch"`
+	Messages  int    `json:"messages" doc:"How many came back. It is 0 if none was missing."`
 }
 
 // Generation is one pushed version of an agent.
@@ -196,6 +220,9 @@ type Generation struct {
 	Description string    `json:"description"`
 	Current     bool      `json:"current"`
 	PushedAt    time.Time `json:"pushed_at"`
+	// Warnings is set by a push or a check that has any. It is a pointer so that
+	// generations can be compared with ==.
+	Warnings *[]string `json:"warnings,omitempty" doc:"From a push: what may be wrong, though the agent runs."`
 }
 
 // Schedule sends its prompt to a branch as a turn, once or again and again.

@@ -45,6 +45,9 @@ type Config struct {
 	// MaxConcurrency, if set, is how many requests the engine lets be in flight to this
 	// model, over the whole deployment.
 	MaxConcurrency int `json:"max_concurrency,omitempty"`
+	// OutputLimit is the most that the model can write in a reply, or 0 if that is not
+	// known. It is a ceiling for a provider's default, and no reason to send one.
+	OutputLimit int `json:"-"`
 }
 
 // Request is everything that a model is shown for one step. A provider must
@@ -116,18 +119,20 @@ func (e *Error) Error() string { return e.Message }
 // ErrorKind tells the engine what to do about an Error.
 type ErrorKind int
 
-// The kinds of error.
+// The kinds of error. Of a refusal, the kind is only a hint: the engine finds the
+// cause by experiment, and drops nothing for an error's wording.
 const (
-	// Transient is tried again a few times: a 5xx, a broken stream.
+	// Transient is a 5xx or a broken stream. It is waited out, or tried a few times
+	// if some of the reply had arrived.
 	Transient ErrorKind = iota
-	// Busy is waited out: a rate limit, an overload.
+	// Busy is waited out too, for RetryAfter if given: a rate limit, an overload.
 	Busy
-	// Overflow means that the request does not fit the context window.
+	// Overflow is Rejected, in words that say that the request is too long.
 	Overflow
-	// Rejected fails the turn, and takes what the request added out of the
-	// model's window, so that the next turn is not refused for it too.
+	// Rejected has the engine find the cause with probes. Only what they show to be
+	// refused leaves the model's window.
 	Rejected
-	// Misconfigured fails the turn for a cause outside the conversation: a bad
-	// key, an unknown model, an exhausted quota.
+	// Misconfigured is a cause outside the conversation: a bad key, an unknown model,
+	// an exhausted quota. The turn goes on to a fallback, or fails.
 	Misconfigured
 )

@@ -39,6 +39,7 @@ var eventTypes = map[string]reflect.Type{
 	"gate_opened":     reflect.TypeFor[GateOpened](),
 	"step_replied":    reflect.TypeFor[StepReplied](),
 	"call_started":    reflect.TypeFor[CallStarted](),
+	"call_deferred":   reflect.TypeFor[CallDeferred](),
 	"call_finished":   reflect.TypeFor[CallFinished](),
 	"asked":           reflect.TypeFor[QuestionOpened](),
 	"answered":        reflect.TypeFor[QuestionAnswered](),
@@ -69,6 +70,8 @@ var eventTypes = map[string]reflect.Type{
 	"charged":         reflect.TypeFor[UsageCharged](),
 	"pinned":          reflect.TypeFor[Pinned](),
 	"warned":          reflect.TypeFor[Warned](),
+	"relayed":         reflect.TypeFor[TroubleRelayed](),
+	"restored":        reflect.TypeFor[Restored](),
 	"effects_done":    reflect.TypeFor[EffectsDone](),
 }
 

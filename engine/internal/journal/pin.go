@@ -7,6 +7,8 @@ import "github.com/tarry-run/tarry/engine/agent"
 type Pinned struct {
 	Digest string          `json:"digest"`
 	Tools  []agent.MCPTool `json:"tools,omitempty"`
+	// Instructions has what each server says of its tools, by the server's name.
+	Instructions map[string]string `json:"instructions,omitempty"`
 }
 
 func (e *Pinned) apply(s *State) error {
@@ -20,4 +22,7 @@ type Warned struct {
 	Message string `json:"message"`
 }
 
-func (*Warned) apply(*State) error { return nil }
+func (e *Warned) apply(s *State) error {
+	s.tellRoot(Trouble{Message: e.Message})
+	return nil
+}

@@ -22,6 +22,8 @@ type Turn struct {
 	Input uint64 `json:"input"`
 	// Stream is set if a caller wants the replies as they come.
 	Stream bool `json:"stream,omitempty"`
+	// Schedule is set if one sent the turn.
+	Schedule *Firing `json:"schedule,omitempty"`
 	// Joined lists the turns that steered this one, and end with it.
 	Joined []string   `json:"joined,omitempty"`
 	State  turn.State `json:"state"`
@@ -30,6 +32,9 @@ type Turn struct {
 	// LastCall is the digest of the latest call, which was the InARow'th like it.
 	LastCall string `json:"last_call,omitempty"`
 	InARow   int    `json:"in_a_row,omitempty"`
+	// LastResult is the digest of the result that the last SameResults of those have had.
+	LastResult  string `json:"last_result,omitempty"`
+	SameResults int    `json:"same_results,omitempty"`
 	// PriorContext holds the callers' blocks as they were, if the turn changed them.
 	PriorContext *[]ledger.Block `json:"displaced,omitempty"`
 	// OutputSchema is the turn's own, if it has one. Repairs counts the answers
@@ -113,6 +118,9 @@ type Outcome struct {
 	Model string      `json:"model,omitempty"`
 	// Unknown tells a parent of the calls whose outcome is unknown.
 	Unknown []string `json:"unknown,omitempty"`
+	// Unreported names the descendants' turns that Usage lacks, because this turn or
+	// one below it was aborted before they had reported.
+	Unreported []ChildTurn `json:"unreported,omitempty"`
 	// Joined is the turn that this one steered.
 	Joined string `json:"joined,omitempty"`
 	// Input and State are the turn's, if it started.
@@ -124,7 +132,9 @@ type Outcome struct {
 // ended. That worker's wake is then still in the queue.
 func (s *State) Acting() bool {
 	return s.Turn != nil && (s.Turn.Request.Open ||
-		slices.ContainsFunc(s.Turn.Calls, func(c StepCall) bool { return c.Attempts > 0 && c.Result == nil && c.Parked == nil && c.Awaits == nil }))
+		slices.ContainsFunc(s.Turn.Calls, func(c StepCall) bool {
+			return c.Attempts > 0 && c.Result == nil && c.Parked == nil && c.Awaits == nil && c.Deferred == nil
+		}))
 }
 
 // Queued returns the turn with this id if it is in the inbox.
@@ -163,6 +173,8 @@ type TurnQueued struct {
 	// the turn that brought the input.
 	Resumes bool   `json:"resumes,omitempty"`
 	Of      string `json:"of,omitempty"`
+	// Schedule is set if one sent the turn. It is no part of Digest.
+	Schedule *Firing `json:"schedule,omitempty"`
 	// Digest tells a repeat of the request from another with the same id.
 	Digest string `json:"digest"`
 }
@@ -237,7 +249,7 @@ func (e *TurnStarted) apply(s *State) error {
 	}
 	s.Turn = &Turn{
 		ID: e.Turn, Generation: e.Generation, StartedAt: s.Time, Input: s.Seq, OutputSchema: q.OutputSchema, Mandate: q.Mandate,
-		State: *cmp.Or(e.State, new(turn.NewState())), Mode: e.Mode,
+		State: *cmp.Or(e.State, new(turn.NewState())), Mode: e.Mode, Schedule: q.Schedule,
 	}
 	e.admit(s, q)
 	return nil

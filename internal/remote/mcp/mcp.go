@@ -6,7 +6,6 @@ package mcp
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 
@@ -45,14 +44,17 @@ func (c *Client) ListTools(ctx context.Context, server agent.MCPServer) ([]agent
 	hidden := redact.New(s.credentials.Bearer)
 	var tools []agent.MCPTool
 	var cursor string
+	instructions := hidden.Redact(s.InitializeResult().Instructions)
 	for range maxPages {
 		page, err := s.ListTools(ctx, &sdk.ListToolsParams{Cursor: cursor})
 		if err != nil {
 			return nil, s.explain(ctx, err)
 		}
+		schemas := s.verbatim.schemas()
 		for _, t := range page.Tools {
-			schema, _ := json.Marshal(t.InputSchema) // it was decoded from JSON
-			tools = append(tools, agent.MCPTool{Name: t.Name, Description: hidden.Redact(t.Description), InputSchema: []byte(hidden.Redact(string(schema)))})
+			tools = append(tools, agent.MCPTool{
+				Name: t.Name, Description: hidden.Redact(t.Description), InputSchema: []byte(hidden.Redact(schemas[t.Name])), Instructions: instructions,
+			})
 		}
 		if len(tools) > maxTools {
 			return nil, fmt.Errorf("it has more than the limit of %d tools", maxTools)
@@ -87,18 +89,24 @@ func (c *Client) Run(ctx context.Context, t *agent.Tool, call tool.Call) (tool.R
 		Meta: sdk.Meta{"tarry/call": origin{call.ID, call.Tenant, call.User, call.Session, call.Approval}},
 	})
 	if err == nil {
-		return result(answer, s.credentials.Redactor()), nil
+		return result(answer, s.verbatim.take(), s.credentials.Redactor()), nil
 	}
 	cause, refusal := s.explain(ctx, err), serverError(err)
+	// The status goes along even with a JSON-RPC error, which a gateway may have written.
+	failed := s.failure(nil, false)
 	switch {
 	case refusal != nil && (refusal.Code == jsonrpc.CodeInvalidParams || refusal.Code == jsonrpc.CodeMethodNotFound):
-		return tool.Result{}, fmt.Errorf("MCP server %s refused the call: %w. Its tools may have changed; they are listed again at the next turn", server.Name, cause)
+		failed.Err = fmt.Errorf("MCP server %s refused the call: %w. Its tools may have changed; they are listed again at the next turn", server.Name, cause)
 	case refusal != nil:
-		return tool.Result{}, fmt.Errorf("MCP server %s answered with an error: %w", server.Name, cause)
+		failed.Err = fmt.Errorf("MCP server %s answered with an error: %w", server.Name, cause)
 	case s.taken.Load():
-		return tool.Result{}, fmt.Errorf("no whole answer from %s (%w): %w", t.Name, cause, tool.ErrOutcomeUnknown)
+		failed.Err = fmt.Errorf("no whole answer from %s (%w): %w", t.Name, cause, tool.ErrOutcomeUnknown)
+	case failed.Status != 0:
+		failed.Err = fmt.Errorf("MCP server %s: %w", server.Name, cause)
+	default:
+		failed.Err, failed.Unsent = fmt.Errorf("%s was not called: MCP server %s: %w", t.Name, server.Name, cause), true
 	}
-	return tool.Result{}, fmt.Errorf("%s was not called: MCP server %s: %w", t.Name, server.Name, cause)
+	return tool.Result{}, failed
 }
 
 // serverError returns the JSON-RPC error that a server answered with, if it did.
