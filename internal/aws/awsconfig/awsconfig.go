@@ -25,7 +25,8 @@ const (
 )
 
 // Load reads the SDK's standard variables and files. Clients made from the
-// result share their connections, and give up on a server that stays silent.
+// result share their connections, give up on a server that stays silent, and
+// keep whoever they reach out of Lambda's count of hops.
 func Load(ctx context.Context) (aws.Config, error) {
 	// The SDK can add AWS_CA_BUNDLE only to a client of its own type, so ours
 	// goes around that one afterwards.
@@ -39,7 +40,7 @@ func Load(ctx context.Context) (aws.Config, error) {
 	if cfg.Region == "" {
 		return aws.Config{}, errors.New("no AWS region is configured: set AWS_REGION")
 	}
-	return WithTimeout(cfg, defaultTimeout), nil
+	return WithTimeout(withoutChain(cfg), defaultTimeout), nil
 }
 
 // S3 returns an S3 client. On a custom endpoint it puts the bucket in the path,
