@@ -13,6 +13,12 @@ Parameters:
     MinValue: 2
     MaxValue: 1000
     Default: 100
+  MaxBatchRuns:
+    Description: How many sessions of batch priority can work at once, beside those of MaxRuns.
+    Type: Number
+    MinValue: 2
+    MaxValue: 1000
+    Default: 50
   MaxRequests:
     Description: How many HTTP requests and streams can be open at once, as reserved concurrency. 0 reserves none and sets no cap.
     Type: Number
@@ -81,6 +87,9 @@ Globals:
         TARRY_TABLE: !Ref Table
         TARRY_BUCKET: !Ref Bucket
         TARRY_RUNS_QUEUE: !Ref RunsQueue
+        TARRY_BATCH_RUNS_QUEUE: !Ref BatchRunsQueue
+        TARRY_ALARMS_QUEUE: !Ref AlarmsQueue
+        TARRY_WEBHOOKS_QUEUE: !Ref WebhooksQueue
         TARRY_NOTIFICATIONS_QUEUE: !Ref NotificationsQueue
         TARRY_METRICS_NAMESPACE: !Sub Tarry/${AWS::StackName}
         AWS_ENDPOINT_URL: "" # sam local sets only variables that are declared
@@ -222,6 +231,8 @@ Resources:
       Environment:
         Variables:
           TARRY_LEASE: 30s
+          TARRY_MAX_RUNS: !Ref MaxRuns
+          TARRY_MAX_BATCH_RUNS: !Ref MaxBatchRuns
           TARRY_PUBLIC_URL: !Sub https://${Api}.execute-api.${AWS::Region}.${AWS::URLSuffix}/live
           TARRY_SECRET_PREFIX: !Sub ${AWS::StackName}/
       Events:
@@ -234,6 +245,13 @@ Resources:
             # Reserved concurrency would throttle instead, and a throttled
             # message spends its receives.
             ScalingConfig: {MaximumConcurrency: !Ref MaxRuns}
+        BatchWakes:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt BatchRunsQueue.Arn
+            BatchSize: 1
+            FunctionResponseTypes: [ReportBatchItemFailures]
+            ScalingConfig: {MaximumConcurrency: !Ref MaxBatchRuns}
 
   RunRole:
     Type: AWS::IAM::Role
@@ -251,7 +269,7 @@ Resources:
             Statement:
               - Effect: Allow
                 Action: [sqs:ReceiveMessage, sqs:ChangeMessageVisibility, sqs:DeleteMessage, sqs:GetQueueAttributes]
-                Resource: !GetAtt RunsQueue.Arn
+                Resource: [!GetAtt RunsQueue.Arn, !GetAtt BatchRunsQueue.Arn]
               - Effect: Allow
                 Action: [secretsmanager:GetSecretValue]
                 Resource: !Sub arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:${AWS::StackName}/*
@@ -280,6 +298,8 @@ Resources:
       Environment:
         Variables:
           TARRY_RUNS_DEAD_QUEUE: !Ref RunsDeadQueue
+          TARRY_MAX_RUNS: !Ref MaxRuns
+          TARRY_MAX_BATCH_RUNS: !Ref MaxBatchRuns
           TARRY_SECRET_PREFIX: !Sub ${AWS::StackName}/
       EventInvokeConfig:
         MaximumRetryAttempts: 0 # the next minute is the retry
@@ -288,6 +308,20 @@ Resources:
           Type: Schedule
           Properties:
             Schedule: rate(1 minute)
+        Alarms:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt AlarmsQueue.Arn
+            BatchSize: 10
+            FunctionResponseTypes: [ReportBatchItemFailures]
+            ScalingConfig: {MaximumConcurrency: 20}
+        Webhooks:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt WebhooksQueue.Arn
+            BatchSize: 10
+            FunctionResponseTypes: [ReportBatchItemFailures]
+            ScalingConfig: {MaximumConcurrency: 50}
 
   SweepRole:
     Type: AWS::IAM::Role
@@ -306,6 +340,9 @@ Resources:
               - Effect: Allow
                 Action: [sqs:ReceiveMessage, sqs:ChangeMessageVisibility, sqs:DeleteMessage]
                 Resource: !GetAtt RunsDeadQueue.Arn
+              - Effect: Allow
+                Action: [sqs:ReceiveMessage, sqs:ChangeMessageVisibility, sqs:DeleteMessage, sqs:GetQueueAttributes]
+                Resource: [!GetAtt AlarmsQueue.Arn, !GetAtt WebhooksQueue.Arn]
               - Effect: Allow
                 Action: [secretsmanager:GetSecretValue]
                 Resource: !Sub arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:${AWS::StackName}/*
@@ -342,7 +379,7 @@ Resources:
             Resource: !GetAtt Bucket.Arn
           - Effect: Allow
             Action: [sqs:SendMessage]
-            Resource: [!GetAtt RunsQueue.Arn, !GetAtt NotificationsQueue.Arn]
+            Resource: [!GetAtt RunsQueue.Arn, !GetAtt BatchRunsQueue.Arn, !GetAtt AlarmsQueue.Arn, !GetAtt WebhooksQueue.Arn, !GetAtt NotificationsQueue.Arn]
           - Effect: Allow
             Action: [logs:CreateLogStream, logs:PutLogEvents]
             Resource: !GetAtt Logs.Arn
@@ -497,6 +534,20 @@ Resources:
       VisibilityTimeout: 900 # Lambda requires the function's timeout; run shortens it to the lease
       RedrivePolicy: {deadLetterTargetArn: !GetAtt RunsDeadQueue.Arn, maxReceiveCount: 10}
 
+  BatchRunsQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      QueueName: !Sub ${AWS::StackName}-runs-batch.fifo
+      FifoQueue: true
+      DeduplicationScope: messageGroup
+      FifoThroughputLimit: perMessageGroupId
+      KmsMasterKeyId: !If [OwnKey, !Ref KmsKeyArn, !Ref AWS::NoValue]
+      SqsManagedSseEnabled: !If [OwnKey, false, true]
+      MessageRetentionPeriod: 1209600
+      MaximumMessageSize: 1048576
+      VisibilityTimeout: 900
+      RedrivePolicy: {deadLetterTargetArn: !GetAtt RunsDeadQueue.Arn, maxReceiveCount: 10}
+
   RunsDeadQueue:
     Type: AWS::SQS::Queue
     Properties:
@@ -508,6 +559,30 @@ Resources:
       SqsManagedSseEnabled: !If [OwnKey, false, true]
       MessageRetentionPeriod: 1209600
       MaximumMessageSize: 1048576
+
+  # The messages of these two only point at records, which the sweep finds too. They need no dead letters.
+  AlarmsQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      QueueName: !Sub ${AWS::StackName}-alarms
+      KmsMasterKeyId: !If [OwnKey, !Ref KmsKeyArn, !Ref AWS::NoValue]
+      SqsManagedSseEnabled: !If [OwnKey, false, true]
+      MessageRetentionPeriod: 1209600
+      MaximumMessageSize: 1048576
+      VisibilityTimeout: 60
+
+  WebhooksQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      QueueName: !Sub ${AWS::StackName}-webhooks.fifo
+      FifoQueue: true
+      DeduplicationScope: messageGroup
+      FifoThroughputLimit: perMessageGroupId
+      KmsMasterKeyId: !If [OwnKey, !Ref KmsKeyArn, !Ref AWS::NoValue]
+      SqsManagedSseEnabled: !If [OwnKey, false, true]
+      MessageRetentionPeriod: 1209600
+      MaximumMessageSize: 1048576
+      VisibilityTimeout: 60
 
   NotificationsQueue:
     Type: AWS::SQS::Queue
@@ -686,14 +761,28 @@ Resources:
       TreatMissingData: notBreaching
       AlarmActions: [!Ref Alarms]
 
+  TimerBacklogAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Three sweeps in a row found timers that were over 30 seconds late
+      Namespace: !Sub Tarry/${AWS::StackName}
+      MetricName: OverdueTimers
+      Statistic: Sum
+      Period: 60
+      EvaluationPeriods: 3
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+
   SweepStoppedAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
       AlarmDescription: Timers are not firing
-      Namespace: AWS/Lambda
-      MetricName: Invocations
-      Dimensions: [{Name: FunctionName, Value: !Ref SweepFunction}]
-      Statistic: Sum
+      # Queues invoke the function too, so only this shows that its schedule does.
+      Namespace: !Sub Tarry/${AWS::StackName}
+      MetricName: OverdueTimers
+      Statistic: SampleCount
       Period: 300
       EvaluationPeriods: 3
       ComparisonOperator: LessThanThreshold

@@ -124,7 +124,7 @@ func New(c Config, opts ...Option) *Engine {
 	db := &records.DB{Store: c.Store}
 	journals := journal.New(c.Store, observe.Logger{Log: log}.Commit)
 	agents := catalog.New(db, c.Packages)
-	courier := &deliver.Courier{DB: db, Journals: journals, Runs: c.Queues.Runs}
+	courier := &deliver.Courier{DB: db, Journals: journals, Runs: c.Queues.Runs, BatchRuns: c.Queues.BatchRuns}
 	notifier := &notify.Sender{DB: db, Catalog: agents, Queue: c.Queues.Notifications, Webhook: c.Webhook, Log: log}
 	sessions := &session.Manager{DB: db, Journals: journals, Catalog: agents, Courier: courier, Notifier: notifier, Bucket: c.Bucket, Log: log}
 	questions := &question.Manager{DB: db, Journals: journals, Catalog: agents, Courier: courier, Sessions: sessions, Log: log}

@@ -225,6 +225,17 @@ func (e *Engine) Sweep(ctx context.Context) error {
 	return e.sweeper.Sweep(ctx)
 }
 
+// Alarm fires the timer that a message of the alarms queue names, if it is due.
+func (e *Engine) Alarm(ctx context.Context, body string) error {
+	return e.sweeper.Alarm(ctx, body)
+}
+
+// PostWebhook posts the notification that a message of the webhooks queue names. A
+// receiver's failure is no error: the next try has then been set.
+func (e *Engine) PostWebhook(ctx context.Context, body string) error {
+	return e.sweeper.PostWebhook(ctx, body)
+}
+
 // Tenant returns what is set for a tenant.
 func (e *Engine) Tenant(ctx context.Context, id string) (api.Tenant, error) {
 	return e.gates.Tenant(ctx, id)

@@ -1,4 +1,5 @@
-// Command sweep is the function that does what has come due, once a minute.
+// Command sweep is the function that fires timers and posts webhooks, as their
+// queues ask, and once a minute does whatever else has come due.
 package main
 
 import (
@@ -11,6 +12,6 @@ func main() {
 	wiring.Start(func(env *wiring.Env) any {
 		env.Queues.RunsDead = env.Queue("TARRY_RUNS_DEAD_QUEUE")
 		env.Webhook = webhook.New(secrets.NewManager(env.AWS, env.Text("TARRY_SECRET_PREFIX")).Get).Send
-		return env.Handlers().Sweep
+		return env.Handlers().Later
 	})
 }

@@ -25,6 +25,9 @@ func (m Message) Check(fifo bool) error {
 	if fifo && !isGroup(m.Group) {
 		return fmt.Errorf("%w: the group must be 1 to %d printable ASCII characters without spaces", ErrInvalid, MaxGroup)
 	}
+	if m.Delay < 0 || m.Delay > MaxDelay || fifo && m.Delay > 0 {
+		return fmt.Errorf("%w: the delay is %s; it must be from 0 to %s, and 0 on a FIFO queue", ErrInvalid, m.Delay, MaxDelay)
+	}
 	if len(m.Attributes) > MaxAttributes {
 		return fmt.Errorf("%w: it has %d attributes, and the limit is %d", ErrInvalid, len(m.Attributes), MaxAttributes)
 	}

@@ -31,6 +31,9 @@ type Message struct {
 	// Group is required on a FIFO queue, and ignored on others.
 	Group      string
 	Attributes map[string]string
+	// Delay hides the message at first, for up to MaxDelay, rounded up to whole seconds.
+	// A FIFO queue refuses one, and a Delivery does not show it.
+	Delay time.Duration
 }
 
 // Delivery is a leased message.
@@ -49,6 +52,8 @@ const (
 	MaxGroup = 128
 	// MaxAttributes is the number of a message's attributes.
 	MaxAttributes = 10
+	// MaxDelay is the longest Delay.
+	MaxDelay = 15 * time.Minute
 )
 
 // Limits on receiving.
@@ -69,8 +74,8 @@ const Retention = 14 * 24 * time.Hour
 var ErrExpired = errors.New("the lease has ended")
 
 // ErrInvalid means that the queue will never take the message: it is empty or
-// too large, holds characters that XML forbids, or has a bad group or
-// attribute.
+// too large, holds characters that XML forbids, or has a bad group,
+// attribute or delay.
 var ErrInvalid = errors.New("the queue cannot carry this message")
 
 // Set holds the queues of one deployment. A function is given only those that
@@ -80,7 +85,16 @@ type Set struct {
 	Approvals, ApprovalsDead Queue
 	Runs, RunsDead           Queue
 	Notifications            Queue
+	// An engine can do without these three. Batch sessions then use Runs, and timers
+	// and webhooks wait for the sweep.
+	BatchRuns, Alarms, Webhooks Queue
 }
+
+// The names by which a function that several queues feed tells them apart.
+const (
+	BatchRunsName = "runs-batch.fifo"
+	WebhooksName  = "webhooks.fifo"
+)
 
 // Spec describes one queue of a deployment.
 type Spec struct {
@@ -90,6 +104,8 @@ type Spec struct {
 	// Dead names the queue that takes a message after MaxReceives deliveries.
 	Dead        string
 	MaxReceives int
+	// Optional means that an older deployment may lack the queue.
+	Optional bool
 }
 
 // Open builds a Set by calling open for each queue, a dead-letter queue before
@@ -107,6 +123,10 @@ func Open(open func(Spec) (Queue, error)) (Set, error) {
 		{&s.RunsDead, Spec{Name: "runs-dead.fifo", FIFO: true}},
 		{&s.Runs, Spec{Name: "runs.fifo", FIFO: true, Dead: "runs-dead.fifo", MaxReceives: 10}},
 		{&s.Notifications, Spec{Name: "notifications"}},
+		{&s.BatchRuns, Spec{Name: BatchRunsName, FIFO: true, Dead: "runs-dead.fifo", MaxReceives: 10, Optional: true}},
+		// These only point at records, which the sweep finds too, so they need no dead letters.
+		{&s.Alarms, Spec{Name: "alarms", Optional: true}},
+		{&s.Webhooks, Spec{Name: WebhooksName, FIFO: true, Optional: true}},
 	} {
 		var err error
 		if *q.into, err = open(q.spec); err != nil {

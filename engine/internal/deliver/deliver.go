@@ -20,7 +20,8 @@ import (
 type Courier struct {
 	DB       *records.DB
 	Journals *journal.Journals
-	Runs     queue.Queue
+	// Runs takes the wakes of both lanes if there is no BatchRuns.
+	Runs, BatchRuns queue.Queue
 }
 
 // Input is something from outside a branch: a turn, a decision, a cancel.

@@ -53,7 +53,8 @@ func (cr *Courier) CanWake() error {
 	return nil
 }
 
-// Wake sends w. Its branch is the FIFO group, so one worker has a branch at a time.
+// Wake sends w on its lane's queue. Its branch is the FIFO group, so one worker has a
+// branch at a time.
 func (cr *Courier) Wake(ctx context.Context, w Wake) error {
 	w.Version, w.Sent = wakeVersion, time.Now().UTC().Truncate(time.Millisecond)
 	body, err := codec.Marshal(w)
@@ -61,7 +62,11 @@ func (cr *Courier) Wake(ctx context.Context, w Wake) error {
 		return err
 	}
 	m := queue.Message{Body: string(body), Group: ident.Derive(w.Journal.String())}
-	if err := retry.Times(ctx, sendTries, func() error { return cr.Runs.Send(ctx, m) }); err != nil {
+	lane := cr.Runs
+	if w.Journal.Lane() == journal.Batch {
+		lane = cmp.Or(cr.BatchRuns, cr.Runs)
+	}
+	if err := retry.Times(ctx, sendTries, func() error { return lane.Send(ctx, m) }); err != nil {
 		return fmt.Errorf("wake %s: %w", w.Journal, err)
 	}
 	return nil

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"strconv"
 	"time"
 
 	"github.com/aws/aws-lambda-go/lambda"
@@ -26,8 +27,8 @@ import (
 // Env is a function's view of its deployment. Its methods note what is wrong
 // with a variable and carry on, so that Start can report every fault at once.
 type Env struct {
-	// Config starts with what every function needs: the store, and the runs
-	// and notifications queues.
+	// Config starts with what every function needs: the store, and the queues
+	// that the engine sends to.
 	engine.Config
 	AWS aws.Config
 
@@ -59,6 +60,10 @@ func load(ctx context.Context, build func(*Env) any) (any, error) {
 	env.Store = dynamo.New(cfg, env.Text("TARRY_TABLE"), env.Bucket)
 	env.Queues.Runs = env.Queue("TARRY_RUNS_QUEUE")
 	env.Queues.Notifications = env.Queue("TARRY_NOTIFICATIONS_QUEUE")
+	env.Queues.BatchRuns = env.optionalQueue("TARRY_BATCH_RUNS_QUEUE")
+	env.Queues.Alarms = env.optionalQueue("TARRY_ALARMS_QUEUE")
+	env.Queues.Webhooks = env.optionalQueue("TARRY_WEBHOOKS_QUEUE")
+	env.Workers, env.BatchWorkers = env.count("TARRY_MAX_RUNS"), env.count("TARRY_MAX_BATCH_RUNS")
 	serve := build(env)
 	return serve, errors.Join(env.faults...)
 }
@@ -87,6 +92,24 @@ func (e *Env) Check(name string, err error) {
 // Queue returns the queue whose URL is in a variable.
 func (e *Env) Queue(name string) queue.Queue {
 	return sqsqueue.New(e.AWS, e.Text(name))
+}
+
+// optionalQueue is Queue for one that an older template lacks.
+func (e *Env) optionalQueue(name string) queue.Queue {
+	if os.Getenv(name) == "" {
+		return nil
+	}
+	return e.Queue(name)
+}
+
+// count returns a variable that is a whole number, or zero if it is not set.
+func (e *Env) count(name string) int {
+	text := os.Getenv(name)
+	n, err := strconv.Atoi(text)
+	if text != "" && (err != nil || n < 0) {
+		e.faults = append(e.faults, fmt.Errorf("the environment variable %s is %q: it must be a whole number, such as 100", name, text))
+	}
+	return n
 }
 
 // Duration returns a variable that is a second or more, or zero if it is not set.

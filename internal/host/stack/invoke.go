@@ -19,7 +19,10 @@ func (s *Stack) Invoke(ctx context.Context, function string, event []byte) ([]by
 	h.Queues.Turns = unleased{h.Queues.Turns}
 	h.Queues.Approvals = unleased{h.Queues.Approvals}
 	h.Queues.Runs = unleased{h.Queues.Runs}
-	serve, ok := map[string]any{"api": s.api, "turn": h.Turn, "approval": h.Approval, "run": h.Run, "sweep": h.Sweep}[function]
+	h.Queues.BatchRuns = unleased{h.Queues.BatchRuns}
+	h.Queues.Alarms = unleased{h.Queues.Alarms}
+	h.Queues.Webhooks = unleased{h.Queues.Webhooks}
+	serve, ok := map[string]any{"api": s.api, "turn": h.Turn, "approval": h.Approval, "run": h.Run, "sweep": h.Later}[function]
 	if !ok {
 		return nil, fmt.Errorf("there is no function %q: choose api, turn, approval, run or sweep", function)
 	}
@@ -41,3 +44,5 @@ func invoking(ctx context.Context, function string) context.Context {
 type unleased struct{ queue.Queue }
 
 func (unleased) Extend(context.Context, string, time.Duration) error { return nil }
+
+func (unleased) Delete(context.Context, string) error { return nil }

@@ -19,9 +19,12 @@ const (
 )
 
 const (
-	// maxRuns and maxInputs are how many invocations of a function overlap.
-	maxRuns   = 64
-	maxInputs = 8
+	// These are how many invocations of a mapping overlap.
+	maxRuns      = 64
+	maxBatchRuns = 32
+	maxAlarms    = 8
+	maxWebhooks  = 64
+	maxInputs    = 8
 	// pollTime is short because an emulator's long poll may not notice that a
 	// FIFO group is free again.
 	pollTime   = time.Second
@@ -62,7 +65,13 @@ func (s *Stack) Work(ctx context.Context) error {
 		input("turn", s.Queues.Turns, s.handlers.Turn),
 		input("approval", s.Queues.Approvals, s.handlers.Approval),
 		{name: "run", source: s.Queues.Runs, function: s.handlers.Run, batchSize: 1, concurrency: maxRuns, timeout: runTimeout},
+		{name: "run", source: s.Queues.BatchRuns, function: s.handlers.RunBatch, batchSize: 1, concurrency: maxBatchRuns, timeout: runTimeout},
+		{name: "sweep", source: s.Queues.Alarms, function: s.handlers.Alarm, batchSize: queue.MaxBatch, concurrency: maxAlarms, timeout: sweepTimeout, held: true},
+		{name: "sweep", source: s.Queues.Webhooks, function: s.handlers.Webhook, batchSize: queue.MaxBatch, concurrency: maxWebhooks, timeout: sweepTimeout, held: true},
 	} {
+		if m.source == nil { // an older deployment lacks it
+			continue
+		}
 		running.Go(func() { s.poll(ctx, m, func(batch []queue.Delivery) { s.deliver(invocations, m, batch) }) })
 	}
 	running.Go(func() { s.sweep(ctx) })

@@ -16,13 +16,15 @@ import (
 const retention = "1209600"
 
 // Open finds a deployment's queues, which are called prefix-NAME. If create is
-// set it makes those that are missing.
+// set it makes those that are missing. If not, an optional one is left nil.
 func Open(ctx context.Context, cfg aws.Config, prefix string, create bool) (queue.Set, error) {
 	d := deployment{newClient(cfg), prefix + "-"}
 	return queue.Open(func(spec queue.Spec) (queue.Queue, error) {
 		url, err := d.find(ctx, spec.Name)
 		if _, missing := errors.AsType[*types.QueueDoesNotExist](err); missing && create {
 			url, err = d.create(ctx, spec)
+		} else if missing && spec.Optional {
+			return nil, nil
 		}
 		if err != nil {
 			return nil, fmt.Errorf("open queue %s%s: %w", d.prefix, spec.Name, err)

@@ -46,7 +46,7 @@ func (q sqsQueue) Send(ctx context.Context, m queue.Message) error {
 	if err := m.Check(fifo); err != nil {
 		return err
 	}
-	in := &sqs.SendMessageInput{QueueUrl: &q.url, MessageBody: &m.Body}
+	in := &sqs.SendMessageInput{QueueUrl: &q.url, MessageBody: &m.Body, DelaySeconds: seconds(m.Delay)}
 	if fifo {
 		// SQS drops a message whose id it has seen in the last five minutes,
 		// even if the first is long deleted.
@@ -88,7 +88,7 @@ func (q sqsQueue) Receive(ctx context.Context, limit int, lease, wait time.Durat
 	}
 }
 
-// seconds rounds a lease, or a wait, as SQS takes it.
+// seconds rounds a lease, a wait or a delay as SQS takes it.
 func seconds(d time.Duration) int32 { return int32(queue.RoundLease(d).Seconds()) }
 
 func deliveries(messages []types.Message) []queue.Delivery {

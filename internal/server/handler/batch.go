@@ -40,14 +40,11 @@ type consumer func(context.Context, queue.Delivery) error
 // takes those behind it in its FIFO group along, so that none overtakes it.
 func (h *Handlers) batch(ctx context.Context, event events.SQSEvent, source queue.Queue, consume consumer) (events.SQSEventResponse, error) {
 	response := events.SQSEventResponse{BatchItemFailures: []events.SQSBatchItemFailure{}}
-	if len(event.Records) == 0 || slices.ContainsFunc(event.Records, func(m events.SQSMessage) bool { return m.MessageId == "" }) {
-		return response, errors.New(`not an SQS event: expected {"Records": [{"messageId": ..., "body": ...}]}`)
+	if err := checkEvent(event); err != nil {
+		return response, err
 	}
-	if deadline, ok := ctx.Deadline(); ok {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithDeadline(ctx, deadline.Add(-reportTime))
-		defer cancel()
-	}
+	ctx, cancel := leaveTimeToReport(ctx)
+	defer cancel()
 
 	var retries []queue.Delivery
 	held := map[string]bool{}
@@ -72,6 +69,20 @@ func (h *Handlers) batch(ctx context.Context, event events.SQSEvent, source queu
 	}
 	h.backOff(ctx, source, retries)
 	return response, nil
+}
+
+func checkEvent(event events.SQSEvent) error {
+	if len(event.Records) == 0 || slices.ContainsFunc(event.Records, func(m events.SQSMessage) bool { return m.MessageId == "" }) {
+		return errors.New(`not an SQS event: expected {"Records": [{"messageId": ..., "body": ...}]}`)
+	}
+	return nil
+}
+
+func leaveTimeToReport(ctx context.Context) (context.Context, context.CancelFunc) {
+	if deadline, ok := ctx.Deadline(); ok {
+		return context.WithDeadline(ctx, deadline.Add(-reportTime))
+	}
+	return ctx, func() {}
 }
 
 // attempt calls consume if there is time, and turns a panic into an error.

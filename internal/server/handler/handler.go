@@ -4,11 +4,8 @@ package handler
 
 import (
 	"cmp"
-	"context"
 	"log/slog"
 	"time"
-
-	"github.com/aws/aws-lambda-go/events"
 
 	"github.com/tarry-run/tarry/engine"
 	"github.com/tarry-run/tarry/internal/queue"
@@ -28,11 +25,6 @@ type Handlers struct {
 	Lease time.Duration
 	// Logger defaults to slog.Default.
 	Logger *slog.Logger
-}
-
-// Sweep does the work that has come due. The event only says that it is time.
-func (h *Handlers) Sweep(ctx context.Context, _ events.EventBridgeEvent) error {
-	return h.Engine.Sweep(ctx)
 }
 
 func (h *Handlers) log() *slog.Logger {

@@ -77,7 +77,9 @@ func (q *Queue) add(id string, m queue.Message, sentAt time.Time) {
 	q.expire()
 	q.sent++
 	id = cmp.Or(id, fmt.Sprintf("%s-%d", q.spec.Name, q.sent))
-	q.messages = append(q.messages, &message{Delivery: queue.Delivery{Message: m, ID: id}, sentAt: sentAt})
+	hiddenUntil := sentAt.Add(queue.RoundLease(m.Delay)) // a delay is a lease that nobody holds
+	m.Delay = 0
+	q.messages = append(q.messages, &message{Delivery: queue.Delivery{Message: m, ID: id}, sentAt: sentAt, leaseEnd: hiddenUntil})
 	q.announce()
 }
 

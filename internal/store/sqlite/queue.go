@@ -74,7 +74,12 @@ func (q *fileQueue) Send(ctx context.Context, m queue.Message) error {
 	defer q.db.changes.announce(q.spec.Name)
 	return q.write(ctx, func(ctx context.Context, tx *statements) error {
 		id := rand.Text()
-		_, err := tx.exec(ctx, `INSERT INTO messages (id, queue, fifo_group, sent_at) VALUES (?, ?, ?, ?)`, id, q.spec.Name, m.Group, time.Now().UnixMilli())
+		var hiddenUntil int64 // a delay is a lease that nobody holds
+		if m.Delay > 0 {
+			hiddenUntil = leaseEnd(m.Delay)
+		}
+		_, err := tx.exec(ctx, `INSERT INTO messages (id, queue, fifo_group, sent_at, lease_end) VALUES (?, ?, ?, ?, ?)`,
+			id, q.spec.Name, m.Group, time.Now().UnixMilli(), hiddenUntil)
 		if err != nil {
 			return err
 		}
@@ -132,7 +137,7 @@ func (q *fileQueue) take(ctx context.Context, limit int, lease time.Duration) (b
 	err = q.write(ctx, func(ctx context.Context, tx *statements) (err error) {
 		now := time.Now()
 		if q.spec.Dead != "" {
-			// A message that was never leased has a lease_end of 0.
+			// A message that was never hidden has a lease_end of 0.
 			buried, err = tx.exec(ctx, `
 				UPDATE messages SET queue = ?3, receives = 0, lease_end = 0, sent_at = iif(?5, ?2, sent_at)
 				WHERE lease_end > 0 AND receives >= ?4 AND `+ready,

@@ -26,6 +26,7 @@ func Queues(t *testing.T, open func(*testing.T) queue.Set) {
 		{"a message returns when its lease ends", redelivery},
 		{"a stale receipt touches no other message", staleReceipts},
 		{"a spent message is dead-lettered", deadLetters},
+		{"a delayed message comes later, and holds up no other", delays},
 		{"limits are enforced", queueLimits},
 	})
 }
@@ -186,6 +187,23 @@ func deadLetters(t *testing.T, qs queue.Set) {
 	}
 }
 
+func delays(t *testing.T, qs queue.Set) {
+	q := qs.Alarms
+	for _, delay := range []time.Duration{-time.Second, queue.MaxDelay + 1} {
+		is(t, q.Send(t.Context(), queue.Message{Body: "b", Delay: delay}), queue.ErrInvalid)
+	}
+	ok(t, q.Send(t.Context(), queue.Message{Body: "last", Delay: queue.MaxDelay}))
+	send(t, q, "", "first")
+	next(t, q, "first")
+	sent := time.Now().Truncate(time.Millisecond)
+	ok(t, q.Send(t.Context(), queue.Message{Body: "second", Delay: time.Millisecond}))
+	d := next(t, q, "second")
+	equal(t, time.Since(sent) >= time.Second, true)
+	equal(t, d.Receives, 1)
+	equal(t, d.Delay, 0)
+	nothingReady(t, q)
+}
+
 func queueLimits(t *testing.T, qs queue.Set) {
 	q, largest := qs.Turns, strings.Repeat("x", queue.MaxBody)
 	crowd := map[string]string{}
@@ -200,6 +218,7 @@ func queueLimits(t *testing.T, qs queue.Set) {
 		{Group: "g", Body: "\xff"},
 		{Group: "g", Body: "\uFFFF"},
 		{Body: "b"},
+		{Body: "b", Group: "g", Delay: time.Second},
 		{Body: "b", Group: "a b"},
 		{Body: "b", Group: "é"},
 		{Body: "b", Group: largest[:queue.MaxGroup+1]},
