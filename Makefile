@@ -61,7 +61,7 @@ build: ## Build bin/tarry, and the five functions for arm64 in .aws-sam/build
 	go build -o bin/tarry ./cmd/tarry
 	CGO_ENABLED=0 $(SAM) build --parameter-overrides Architecture=arm64 $(filter Architecture=%,$(PARAMETERS))
 
-deploy: build ## Deploy to your AWS account, and make a first key and agent (STACK=tarry PARAMETERS="MaxRuns=500")
+deploy: build ## Deploy to your AWS account, make a first key and agent, and prove the stack (STACK=tarry PARAMETERS="MaxRuns=500")
 	scripts/deploy
 
 dist: ## Build the command for Linux and macOS, and the functions' zips, in dist/

@@ -13,12 +13,48 @@ Parameters:
     MinValue: 2
     MaxValue: 1000
     Default: 100
+  RunPollers:
+    Description: For more than 1,000 sessions at once, the most provisioned pollers, in place of MaxRuns. Each serves 10, and two are always billed. 0 is none, and 1 is refused.
+    Type: Number
+    MinValue: 0
+    MaxValue: 2000
+    Default: 0
   MaxBatchRuns:
-    Description: How many sessions of batch priority can work at once, beside those of MaxRuns.
+    Description: How many sessions of batch priority can work at once, beside those of MaxRuns. At 0 they share those, and 1 is refused.
+    Type: Number
+    MinValue: 0
+    MaxValue: 1000
+    Default: 50
+  TurnConcurrency:
+    Description: How many invocations read the turns queue at once.
     Type: Number
     MinValue: 2
     MaxValue: 1000
     Default: 50
+  ApprovalConcurrency:
+    Description: How many invocations read the approvals queue at once.
+    Type: Number
+    MinValue: 2
+    MaxValue: 1000
+    Default: 10
+  AlarmConcurrency:
+    Description: How many invocations fire timers at once.
+    Type: Number
+    MinValue: 2
+    MaxValue: 1000
+    Default: 20
+  WebhookConcurrency:
+    Description: How many invocations post webhooks at once. At 0 the sweep posts them, once a minute, and 1 is refused.
+    Type: Number
+    MinValue: 0
+    MaxValue: 1000
+    Default: 50
+  RunMemory:
+    Description: The megabytes of the run function. A new account may refuse more than 512.
+    Type: Number
+    MinValue: 512
+    MaxValue: 10240
+    Default: 512
   MaxRequests:
     Description: How many HTTP requests and streams can be open at once, as reserved concurrency. 0 reserves none and sets no cap.
     Type: Number
@@ -62,8 +98,15 @@ Parameters:
     Description: An address to subscribe to the topic of alarms.
     Type: String
     Default: ""
+  Fitted:
+    Description: Set by make deploy. It lists the values that were fitted to the account, and that a later deploy may change.
+    Type: String
+    Default: ""
 
 Conditions:
+  PollsOnDemand: !Equals [!Ref RunPollers, 0]
+  HasBatchLane: !Not [!Equals [!Ref MaxBatchRuns, 0]]
+  QueuesWebhooks: !Not [!Equals [!Ref WebhookConcurrency, 0]]
   OwnKey: !Not [!Equals [!Ref KmsKeyArn, ""]]
   InVpc: !Not [!Equals [!Join ["", !Ref SubnetIds], ""]]
   HasToolFunctions: !Not [!Equals [!Join ["", !Ref ToolFunctionArns], ""]]
@@ -87,9 +130,9 @@ Globals:
         TARRY_TABLE: !Ref Table
         TARRY_BUCKET: !Ref Bucket
         TARRY_RUNS_QUEUE: !Ref RunsQueue
-        TARRY_BATCH_RUNS_QUEUE: !Ref BatchRunsQueue
+        TARRY_BATCH_RUNS_QUEUE: !If [HasBatchLane, !Ref BatchRunsQueue, ""]
         TARRY_ALARMS_QUEUE: !Ref AlarmsQueue
-        TARRY_WEBHOOKS_QUEUE: !Ref WebhooksQueue
+        TARRY_WEBHOOKS_QUEUE: !If [QueuesWebhooks, !Ref WebhooksQueue, ""]
         TARRY_NOTIFICATIONS_QUEUE: !Ref NotificationsQueue
         TARRY_METRICS_NAMESPACE: !Sub Tarry/${AWS::StackName}
         AWS_ENDPOINT_URL: "" # sam local sets only variables that are declared
@@ -155,7 +198,7 @@ Resources:
             Queue: !GetAtt TurnsQueue.Arn
             BatchSize: 10
             FunctionResponseTypes: [ReportBatchItemFailures]
-            ScalingConfig: {MaximumConcurrency: 50}
+            ScalingConfig: {MaximumConcurrency: !Ref TurnConcurrency}
 
   TurnRole:
     Type: AWS::IAM::Role
@@ -196,7 +239,7 @@ Resources:
             Queue: !GetAtt ApprovalsQueue.Arn
             BatchSize: 10
             FunctionResponseTypes: [ReportBatchItemFailures]
-            ScalingConfig: {MaximumConcurrency: 10}
+            ScalingConfig: {MaximumConcurrency: !Ref ApprovalConcurrency}
 
   ApprovalRole:
     Type: AWS::IAM::Role
@@ -226,12 +269,12 @@ Resources:
       CodeUri: functions/run
       Role: !GetAtt RunRole.Arn
       Timeout: 900
-      MemorySize: 1024
+      MemorySize: !Ref RunMemory
       VpcConfig: !If [InVpc, {SubnetIds: !Ref SubnetIds, SecurityGroupIds: !Ref SecurityGroupIds}, !Ref AWS::NoValue]
       Environment:
         Variables:
           TARRY_LEASE: 30s
-          TARRY_MAX_RUNS: !Ref MaxRuns
+          TARRY_MAX_RUNS: !If [PollsOnDemand, !Ref MaxRuns, !Sub "${RunPollers}0"] # ten to a poller
           TARRY_MAX_BATCH_RUNS: !Ref MaxBatchRuns
           TARRY_PUBLIC_URL: !Sub https://${Api}.execute-api.${AWS::Region}.${AWS::URLSuffix}/live
           TARRY_SECRET_PREFIX: !Sub ${AWS::StackName}/
@@ -244,14 +287,16 @@ Resources:
             FunctionResponseTypes: [ReportBatchItemFailures]
             # Reserved concurrency would throttle instead, and a throttled
             # message spends its receives.
-            ScalingConfig: {MaximumConcurrency: !Ref MaxRuns}
+            ScalingConfig: !If [PollsOnDemand, {MaximumConcurrency: !Ref MaxRuns}, !Ref AWS::NoValue]
+            ProvisionedPollerConfig: !If [PollsOnDemand, !Ref AWS::NoValue, {MinimumPollers: 2, MaximumPollers: !Ref RunPollers}]
         BatchWakes:
           Type: SQS
           Properties:
             Queue: !GetAtt BatchRunsQueue.Arn
             BatchSize: 1
             FunctionResponseTypes: [ReportBatchItemFailures]
-            ScalingConfig: {MaximumConcurrency: !Ref MaxBatchRuns}
+            Enabled: !If [HasBatchLane, true, false]
+            ScalingConfig: !If [HasBatchLane, {MaximumConcurrency: !Ref MaxBatchRuns}, !Ref AWS::NoValue]
 
   RunRole:
     Type: AWS::IAM::Role
@@ -278,13 +323,20 @@ Resources:
                 - {Effect: Allow, Action: [lambda:InvokeFunction], Resource: !Ref ToolFunctionArns}
                 - !Ref AWS::NoValue
               - Effect: Allow
-                Action: [bedrock:InvokeModel, bedrock:InvokeModelWithResponseStream, bedrock:ApplyGuardrail]
-                # An inference profile may route to a model in any region.
+                Action: [bedrock:InvokeModel, bedrock:InvokeModelWithResponseStream, bedrock:GetInferenceProfile, bedrock:ApplyGuardrail]
+                # A profile may route to a model or a guardrail in any region.
                 Resource:
                   - !Sub arn:${AWS::Partition}:bedrock:*::foundation-model/*
                   - !Sub arn:${AWS::Partition}:bedrock:*:${AWS::AccountId}:inference-profile/*
                   - !Sub arn:${AWS::Partition}:bedrock:*:${AWS::AccountId}:application-inference-profile/*
                   - !Sub arn:${AWS::Partition}:bedrock:*:${AWS::AccountId}:guardrail/*
+                  - !Sub arn:${AWS::Partition}:bedrock:*:${AWS::AccountId}:guardrail-profile/*
+                  - !Sub arn:${AWS::Partition}:bedrock:*:${AWS::AccountId}:provisioned-model/*
+                  - !Sub arn:${AWS::Partition}:bedrock:*:${AWS::AccountId}:imported-model/*
+                  - !Sub arn:${AWS::Partition}:bedrock:*:${AWS::AccountId}:custom-model/*
+                  - !Sub arn:${AWS::Partition}:bedrock:*:${AWS::AccountId}:custom-model-deployment/*
+                  - !Sub arn:${AWS::Partition}:bedrock:*:${AWS::AccountId}:prompt-router/*
+                  - !Sub arn:${AWS::Partition}:bedrock:*:${AWS::AccountId}:default-prompt-router/*
 
   SweepFunction:
     Type: AWS::Serverless::Function
@@ -298,7 +350,7 @@ Resources:
       Environment:
         Variables:
           TARRY_RUNS_DEAD_QUEUE: !Ref RunsDeadQueue
-          TARRY_MAX_RUNS: !Ref MaxRuns
+          TARRY_MAX_RUNS: !If [PollsOnDemand, !Ref MaxRuns, !Sub "${RunPollers}0"] # ten to a poller
           TARRY_MAX_BATCH_RUNS: !Ref MaxBatchRuns
           TARRY_SECRET_PREFIX: !Sub ${AWS::StackName}/
       EventInvokeConfig:
@@ -314,14 +366,15 @@ Resources:
             Queue: !GetAtt AlarmsQueue.Arn
             BatchSize: 10
             FunctionResponseTypes: [ReportBatchItemFailures]
-            ScalingConfig: {MaximumConcurrency: 20}
+            ScalingConfig: {MaximumConcurrency: !Ref AlarmConcurrency}
         Webhooks:
           Type: SQS
           Properties:
             Queue: !GetAtt WebhooksQueue.Arn
             BatchSize: 10
             FunctionResponseTypes: [ReportBatchItemFailures]
-            ScalingConfig: {MaximumConcurrency: 50}
+            Enabled: !If [QueuesWebhooks, true, false]
+            ScalingConfig: !If [QueuesWebhooks, {MaximumConcurrency: !Ref WebhookConcurrency}, !Ref AWS::NoValue]
 
   SweepRole:
     Type: AWS::IAM::Role
@@ -395,6 +448,15 @@ Resources:
                     - !Sub s3.${AWS::Region}.amazonaws.com
                     - !Sub sqs.${AWS::Region}.amazonaws.com
                     - !Sub secretsmanager.${AWS::Region}.amazonaws.com
+            - !Ref AWS::NoValue
+          - !If
+            - OwnKey
+            - Effect: Allow
+              Action: [kms:Encrypt, kms:Decrypt, kms:ReEncrypt*, kms:GenerateDataKey*, kms:DescribeKey]
+              Resource: !Ref KmsKeyArn
+              Condition:
+                StringEquals:
+                  kms:ViaService: !Sub logs.${AWS::Region}.amazonaws.com
             - !Ref AWS::NoValue
 
   KeepAgentsPolicy:
@@ -725,6 +787,42 @@ Resources:
           ReturnData: false
           MetricStat:
             Metric: {Namespace: AWS/Lambda, MetricName: Errors, Dimensions: [{Name: FunctionName, Value: !Ref SweepFunction}]}
+            Stat: Sum
+            Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+
+  ThrottlesAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Lambda had no concurrency left for a queue's message, which stays hidden for the queue's visibility
+      Metrics:
+        - {Id: total, Expression: SUM(METRICS())}
+        - Id: turn
+          ReturnData: false
+          MetricStat:
+            Metric: {Namespace: AWS/Lambda, MetricName: Throttles, Dimensions: [{Name: FunctionName, Value: !Ref TurnFunction}]}
+            Stat: Sum
+            Period: 300
+        - Id: approval
+          ReturnData: false
+          MetricStat:
+            Metric: {Namespace: AWS/Lambda, MetricName: Throttles, Dimensions: [{Name: FunctionName, Value: !Ref ApprovalFunction}]}
+            Stat: Sum
+            Period: 300
+        - Id: run
+          ReturnData: false
+          MetricStat:
+            Metric: {Namespace: AWS/Lambda, MetricName: Throttles, Dimensions: [{Name: FunctionName, Value: !Ref RunFunction}]}
+            Stat: Sum
+            Period: 300
+        - Id: sweep
+          ReturnData: false
+          MetricStat:
+            Metric: {Namespace: AWS/Lambda, MetricName: Throttles, Dimensions: [{Name: FunctionName, Value: !Ref SweepFunction}]}
             Stat: Sum
             Period: 300
       EvaluationPeriods: 1

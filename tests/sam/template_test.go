@@ -17,7 +17,7 @@ import (
 )
 
 // template is the part of template.yaml that tests read. A !Ref, !Sub or
-// !GetAtt reads as its argument.
+// !GetAtt reads as its argument, and an !If in an environment as its first branch.
 type template struct {
 	Parameters map[string]struct {
 		AllowedPattern string `yaml:"AllowedPattern"`
@@ -33,7 +33,7 @@ type template struct {
 type properties struct {
 	CodeURI     string `yaml:"CodeUri"`
 	Environment struct {
-		Variables map[string]string `yaml:"Variables"`
+		Variables environment `yaml:"Variables"`
 	} `yaml:"Environment"`
 
 	QueueName     string `yaml:"QueueName"`
@@ -42,6 +42,17 @@ type properties struct {
 		Target      string `yaml:"deadLetterTargetArn"`
 		MaxReceives int    `yaml:"maxReceiveCount"`
 	} `yaml:"RedrivePolicy"`
+}
+
+type environment map[string]string
+
+func (e *environment) UnmarshalYAML(node *yaml.Node) error {
+	for i, value := range node.Content {
+		if value.Tag == "!If" {
+			node.Content[i] = value.Content[1]
+		}
+	}
+	return node.Decode((*map[string]string)(e))
 }
 
 func readTemplate(t *testing.T) (tpl template) {
