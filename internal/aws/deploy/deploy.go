@@ -155,7 +155,7 @@ func (d Deployment) diagnose(ctx context.Context, client *cloudformation.Client,
 	case s.status == types.StackStatusUpdateRollbackComplete && s.updated.After(before.updated):
 		return errors.New(report(ctx, client, s, "It works as it did before. Mend the cause, and deploy again."))
 	case s.status == types.StackStatusReviewInProgress:
-		return errors.New("CloudFormation made nothing. If it says that a resource exists (ResourceExistenceCheck): " + namesAdvice)
+		return errors.New(report(ctx, client, s, "Nothing was made. If SAM tells of a ResourceExistenceCheck: "+namesAdvice))
 	}
 	return nil
 }
