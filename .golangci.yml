@@ -77,7 +77,7 @@ linters:
           files: [*below, "!$test", "!${base-path}/engine/internal/{view,catalog,deliver,notify,session,question,service,gate,sweep,worker}/**"]
           deny: [{pkg: github.com/tarry-run/tarry/engine/internal/check, desc: *back}]
         records:
-          files: [*below, "!$test", "!${base-path}/engine/internal/{view,catalog,deliver,notify,session,question,effect,service,gate,sweep,worker}/**"]
+          files: [*below, "!$test", "!${base-path}/engine/internal/{view,catalog,deliver,notify,session,question,effect,service,gate,shortwait,sweep,worker}/**"]
           deny: [{pkg: github.com/tarry-run/tarry/engine/internal/records, desc: *back}]
         view:
           files: [*below, "!$test", "!${base-path}/engine/internal/{catalog,notify,session,question,effect,service,worker}/**"]

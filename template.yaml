@@ -781,8 +781,8 @@ Resources:
       AlarmDescription: Timers are not firing
       # Queues invoke the function too, so only this shows that its schedule does.
       Namespace: !Sub Tarry/${AWS::StackName}
-      MetricName: OverdueTimers
-      Statistic: SampleCount
+      MetricName: Sweeps
+      Statistic: Sum
       Period: 300
       EvaluationPeriods: 3
       ComparisonOperator: LessThanThreshold

@@ -48,6 +48,7 @@ type Engine struct {
 	services  *service.Services
 	runner    *worker.Runner
 	gates     *gate.Keeper
+	notifier  *notify.Sender
 	sweeper   *sweep.Sweeper
 }
 
@@ -66,7 +67,7 @@ type Config struct {
 	Fetch func(ctx context.Context, to agent.HTTP, req FetchRequest) (FetchResponse, error)
 	// ListTools asks an MCP server for its tools, which Remote then runs.
 	ListTools func(ctx context.Context, server agent.MCPServer) ([]agent.MCPTool, error)
-	// Webhook posts a notification once. Without it they are left to a sweep that has it.
+	// Webhook posts a notification once. Only an Engine that serves the webhooks queue, or sweeps, needs it.
 	Webhook func(ctx context.Context, to agent.HTTP, id string, body []byte) error
 	// PublicURL is where tools reach the API. Without it, none can answer later.
 	PublicURL string
@@ -121,17 +122,17 @@ func WithSkillFactory(f SkillFactory) Option {
 // New returns an Engine. The scripted provider is built in.
 func New(c Config, opts ...Option) *Engine {
 	log := cmp.Or(c.Logger, slog.Default())
-	db := &records.DB{Store: c.Store}
+	db := &records.DB{Store: c.Store, Alarms: c.Queues.Alarms, Log: log}
 	journals := journal.New(c.Store, observe.Logger{Log: log}.Commit)
 	agents := catalog.New(db, c.Packages)
 	courier := &deliver.Courier{DB: db, Journals: journals, Runs: c.Queues.Runs, BatchRuns: c.Queues.BatchRuns}
-	notifier := &notify.Sender{DB: db, Catalog: agents, Queue: c.Queues.Notifications, Webhook: c.Webhook, Log: log}
+	notifier := &notify.Sender{DB: db, Catalog: agents, Queue: c.Queues.Notifications, Webhooks: c.Queues.Webhooks, Webhook: c.Webhook, Log: log}
 	sessions := &session.Manager{DB: db, Journals: journals, Catalog: agents, Courier: courier, Notifier: notifier, Bucket: c.Bucket, Log: log}
 	questions := &question.Manager{DB: db, Journals: journals, Catalog: agents, Courier: courier, Sessions: sessions, Log: log}
 	services := &service.Services{DB: db, Notifier: notifier, Fetch: c.Fetch, Log: log}
 	gates := &gate.Keeper{DB: db, Courier: courier, Workers: map[journal.Lane]int{journal.Interactive: c.Workers, journal.Batch: c.BatchWorkers}}
 	e := &Engine{
-		catalog: agents, sessions: sessions, questions: questions, services: services, gates: gates,
+		catalog: agents, sessions: sessions, questions: questions, services: services, gates: gates, notifier: notifier,
 		sweeper: &sweep.Sweeper{DB: db, Journals: journals, Courier: courier, Notifier: notifier, Sessions: sessions, Gates: gates, DeadWakes: c.Queues.RunsDead, Log: log},
 		runner: &worker.Runner{
 			DB: db, Journals: journals, Catalog: agents, Courier: courier, Gates: gates, Services: services, Questions: questions, Log: log,

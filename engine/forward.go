@@ -233,7 +233,7 @@ func (e *Engine) Alarm(ctx context.Context, body string) error {
 // PostWebhook posts the notification that a message of the webhooks queue names. A
 // receiver's failure is no error: the next try has then been set.
 func (e *Engine) PostWebhook(ctx context.Context, body string) error {
-	return e.sweeper.PostWebhook(ctx, body)
+	return e.notifier.PostQueued(ctx, body)
 }
 
 // Tenant returns what is set for a tenant.

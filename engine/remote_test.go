@@ -125,6 +125,7 @@ func TestARejectionReachesTheWebhookOfItsSessionsAgent(t *testing.T) {
 			req := engine.TurnRequest{ID: user, SessionFields: engine.SessionFields{User: user}}
 			w.check(w.process().Reject(w.Context(), caller.Tenant, user, main, req, &engine.Error{Code: "invalid_request"}))
 		}
+		w.work()
 		w.equal(heard, []string{"ann", "shop", `{"ticket":4}`})
 	})
 }

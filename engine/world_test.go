@@ -17,6 +17,7 @@ import (
 
 	"github.com/tarry-run/tarry/engine"
 	"github.com/tarry-run/tarry/engine/agent"
+	"github.com/tarry-run/tarry/engine/internal/shortwait"
 	"github.com/tarry-run/tarry/engine/model"
 	"github.com/tarry-run/tarry/engine/tool"
 	"github.com/tarry-run/tarry/internal/js/pack"
@@ -179,13 +180,31 @@ func (w *world) invoke(ctx context.Context) (bool, error) {
 	return true, w.queues.Runs.Delete(w.Context(), wakes[0].Receipt)
 }
 
-// work serves wakes until there are none, and returns how many there were.
+// work serves wakes and webhooks until there are none, sits out the short waits between
+// tries, and returns how many wakes there were.
 func (w *world) work() (invocations int) {
 	w.Helper()
-	for must(w.invoke(w.Context()))(w) {
-		invocations++
+	for {
+		for must(w.invoke(w.Context()))(w) {
+			invocations++
+		}
+		w.postWebhooks()
+		if !must(shortwait.SitOut(w.Context(), w.store, w.process().Alarm))(w) {
+			return invocations
+		}
 	}
-	return invocations
+}
+
+func (w *world) postWebhooks() {
+	w.Helper()
+	for w.queues.Webhooks != nil {
+		batch := must(w.queues.Webhooks.Receive(w.Context(), 1, time.Hour, 0))(w)
+		if len(batch) == 0 {
+			return
+		}
+		w.check(w.process().PostWebhook(w.Context(), batch[0].Body))
+		w.check(w.queues.Webhooks.Delete(w.Context(), batch[0].Receipt))
+	}
 }
 
 // crashInTool runs one worker, which dies inside its first call.

@@ -38,6 +38,7 @@ type SessionFields struct {
 	// Metadata is a JSON object.
 	Metadata       json.RawMessage `json:"metadata,omitempty" doc:"A JSON object of your own, repeated in notifications."`
 	PermissionMode string          `json:"permission_mode,omitempty" doc:"default, read_only or bypass."`
+	Priority       string          `json:"priority,omitempty" doc:"interactive (default) or batch. Batch sessions have workers of their own, and hold up no interactive one."`
 }
 
 // SessionRequest creates a session.

@@ -23,6 +23,7 @@ type Session struct {
 	User           string          `json:"user,omitempty"`
 	Metadata       json.RawMessage `json:"metadata"`
 	PermissionMode string          `json:"permission_mode"`
+	Priority       string          `json:"priority" doc:"interactive or batch."`
 	CreatedAt      time.Time       `json:"created_at"`
 
 	RootSessionID   string `json:"root_session_id"`

@@ -33,6 +33,7 @@ import (
 
 	"github.com/tarry-run/tarry/engine"
 	"github.com/tarry-run/tarry/engine/agent"
+	"github.com/tarry-run/tarry/engine/internal/shortwait"
 	"github.com/tarry-run/tarry/engine/tool"
 	"github.com/tarry-run/tarry/internal/queue"
 	"github.com/tarry-run/tarry/internal/store"
@@ -43,9 +44,6 @@ import (
 const Tenant = "test"
 
 var caller = engine.Caller{Tenant: Tenant, Admin: true}
-
-// sweepEvery is how often a deployment looks for timers that are due.
-const sweepEvery = time.Minute
 
 // Engine is a deployment in memory. Get one from [Run] or [New].
 type Engine struct {
@@ -100,6 +98,7 @@ func New(options ...engine.Option) *Engine {
 
 func start(ctx context.Context, t reporter, log io.Writer, options []engine.Option) *Engine {
 	queues := inmem.NewQueues()
+	queues.BatchRuns, queues.Alarms, queues.Webhooks = nil, nil, nil // one queue and the sweep do it all
 	e := &Engine{t: t, ctx: ctx, store: inmem.NewStore(), wakes: queues.Runs, model: &scriptedModel{}}
 	e.engine = engine.New(engine.Config{
 		Store:  e.store,
@@ -134,7 +133,7 @@ func (e *Engine) PushDir(dir string) {
 }
 
 // Advance moves the fake clock on by d. Approvals expire and schedules fire on
-// the way, up to a minute late as in a deployment, and the turns that they wake
+// the way, each at its time, and the turns that they wake
 // run then. The clock ends later than d only if such a turn takes it there.
 func (e *Engine) Advance(d time.Duration) {
 	e.t.Helper()
@@ -145,27 +144,33 @@ func (e *Engine) Advance(d time.Duration) {
 		e.t.Fatal("enginetest: Advance cannot move the clock back")
 	}
 	end := time.Now().Add(d)
-	for last := false; !last; {
-		last = time.Until(end) <= sweepEvery
-		e.sleep(min(sweepEvery, time.Until(end)))
-		// Asking first keeps a year of idle minutes quick.
-		due, err := e.store.Due(e.ctx, time.Now(), 1)
-		if err == nil && len(due) == 0 {
-			continue
-		}
+	for {
+		due, err := e.store.Due(e.ctx, end, 1)
 		e.check("find what is due", err)
+		if len(due) == 0 {
+			e.sleep(time.Until(end))
+			return
+		}
+		next, err := e.store.Get(e.ctx, due[0])
+		e.check("read a timer", err)
+		e.sleep(time.Until(next.Due))
 		e.check("sweep", e.engine.Sweep(e.ctx))
 		e.settle()
 	}
 }
 
-// settle runs one worker after another until no branch has work.
+// settle runs one worker after another until no branch has work. It sits out the
+// short waits between the tries of a model or a tool.
 func (e *Engine) settle() {
 	e.t.Helper()
 	for {
 		wakes, err := e.wakes.Receive(e.ctx, 1, queue.MaxLease, 0)
 		e.check("receive a wake", err)
 		if len(wakes) == 0 {
+			retried, err := shortwait.SitOut(e.ctx, e.store, e.engine.Alarm)
+			if e.check("retry", err); retried {
+				continue
+			}
 			return
 		}
 		// A failing worker ends the test, so the wake is never needed again.

@@ -21,6 +21,7 @@ func Main(opts ...engine.Option) {
 	wiring.Start(func(env *wiring.Env) any {
 		env.Secret = secrets.NewManager(env.AWS, env.Text("TARRY_SECRET_PREFIX")).Get
 		env.PublicURL = os.Getenv("TARRY_PUBLIC_URL")
+		env.Workers, env.BatchWorkers = env.Count("TARRY_MAX_RUNS"), env.Count("TARRY_MAX_BATCH_RUNS")
 		env.Packages = isolate.New(slog.Default())
 		h := &handler.Handlers{Engine: equip.Engine(env.Config, opts...), Queues: env.Queues, Lease: env.Duration("TARRY_LEASE")}
 		return h.Run

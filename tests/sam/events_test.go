@@ -37,6 +37,9 @@ var samples = map[string]outcome{
 	"approval-approve": {deadLetter: "apr_sample"},
 	"approval-deny":    {deadLetter: "apr_sample"},
 	"run":              {}, // its session does not exist
+	"run-batch":        {},
+	"sweep-alarm":      {}, // its timer does not exist
+	"sweep-webhook":    {},
 	"sweep":            {},
 	"turn":             {session: "order-17"},
 	"turn-eventbridge": {session: "from-eventbridge"},
@@ -89,11 +92,11 @@ func replay(t *testing.T, s *stack.Stack, invoke invoker) {
 			event, err := os.ReadFile(file)
 			check(t, err)
 			function, _, _ := strings.Cut(name, "-")
-			switch response := strings.TrimSpace(string(invoke(t, function, event))); function {
-			case "api":
+			switch response := strings.TrimSpace(string(invoke(t, function, event))); {
+			case function == "api":
 				wantStatus(t, []byte(response), http.StatusUnauthorized)
 				wantStatus(t, invoke(t, function, withKey(t, event, key)), http.StatusAccepted)
-			case "sweep":
+			case name == "sweep":
 				if response != "null" {
 					t.Errorf("got %s, want null", response)
 				}

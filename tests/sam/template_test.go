@@ -21,6 +21,7 @@ import (
 type template struct {
 	Parameters map[string]struct {
 		AllowedPattern string `yaml:"AllowedPattern"`
+		Default        string `yaml:"Default"`
 	} `yaml:"Parameters"`
 	Globals struct {
 		Function properties `yaml:"Function"`
@@ -68,6 +69,8 @@ func (tpl template) variables(resource, stack, endpoint string) map[string]strin
 			all[name] = endpoint
 		case value == "Table" || value == "Bucket":
 			all[name] = stack
+		case tpl.Parameters[value].Default != "":
+			all[name] = tpl.Parameters[value].Default
 		case tpl.queueName(value) != "":
 			all[name] = endpoint + "/queue/us-east-1/000000000000/" + stack + "-" + tpl.queueName(value)
 		default:
@@ -86,6 +89,7 @@ func TestTheTemplateHasTheSameQueues(t *testing.T) {
 		deployed[name] = queue.Spec{Name: name, FIFO: r.Properties.FIFO, Dead: dead, MaxReceives: redrive.MaxReceives}
 	}
 	_, err := queue.Open(func(want queue.Spec) (queue.Queue, error) {
+		want.Optional = false // only in an older template
 		if got := deployed[want.Name]; got != want {
 			t.Errorf("template.yaml has %+v, want %+v", got, want)
 		}

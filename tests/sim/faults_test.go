@@ -22,6 +22,8 @@ const (
 	ackLost        fault = "acknowledgement lost"
 	wakesDie       fault = "wakes dead-lettered"
 	shortDeadline  fault = "short deadline"
+	alarmLost      fault = "alarm lost"
+	alarmEarly     fault = "alarm early"
 	indexLags      fault = "due index lags"
 	modelBusy      fault = "model 429"
 	modelDown      fault = "model 5xx"
@@ -46,6 +48,7 @@ var faultKinds = []fault{
 	deliveredTwo, ackLost, wakesDie, shortDeadline, indexLags, modelBusy, modelDown, toolHangs, toolReplyLost,
 	modelOverflows, modelRejects, modelRefuses, sourceFails, hookFails, serverDown, receiverDown,
 	modelOutage, modelPoisoned, modelCut, modelBlank, badSummary,
+	alarmLost, alarmEarly,
 }
 
 // faults is a seed's weather. Each seed has only some kinds, since with all at

@@ -73,6 +73,9 @@ func (w *world) deploy() {
 			w.queues.Turns:     {"turn", (*handler.Handlers).Turn, queue.MaxBatch, 30 * time.Second, time.Minute},
 			w.queues.Approvals: {"approval", (*handler.Handlers).Approval, queue.MaxBatch, 30 * time.Second, time.Minute},
 			w.queues.Runs:      {"run", (*handler.Handlers).Run, 1, 15 * time.Minute, 15 * time.Minute},
+			w.queues.BatchRuns: {"run", (*handler.Handlers).RunBatch, 1, 15 * time.Minute, 15 * time.Minute},
+			w.queues.Alarms:    {"sweep", (*handler.Handlers).Alarm, queue.MaxBatch, 55 * time.Second, time.Minute},
+			w.queues.Webhooks:  {"sweep", (*handler.Handlers).Webhook, queue.MaxBatch, 55 * time.Second, time.Minute},
 		},
 	}
 	w.agent.window, w.agent.files = pick(w, 1200, 2000, 128000), map[string]string{}
@@ -167,7 +170,7 @@ func (w *world) pollAfter(d time.Duration, q queue.Queue) {
 		}
 		w.pollAfter(0, q)
 		w.pollAfter(m.visibility, q)
-		if q == w.queues.Runs && w.bury(batch[0]) {
+		if w.takesWakes(q) && w.bury(q, batch[0]) {
 			return
 		}
 		w.deliver(q, m, batch)
@@ -178,7 +181,7 @@ func (w *world) pollAfter(d time.Duration, q queue.Queue) {
 }
 
 // bury may dead-letter a wake, as when run is throttled or cannot start.
-func (w *world) bury(d queue.Delivery) bool {
+func (w *world) bury(q queue.Queue, d queue.Delivery) bool {
 	if w.strikes(wakesDie, 3) {
 		w.lambda.doomed[d.Group] = time.Now().Add(w.upTo(pick(w, time.Second, 8*time.Minute)))
 	}
@@ -186,13 +189,13 @@ func (w *world) bury(d queue.Delivery) bool {
 		return false
 	}
 	w.say("sqs", "%s%v", d.Body, outcome{fault: wakesDie})
-	w.must(errors.Join(w.queues.RunsDead.Send(unbounded, d.Message), w.queues.Runs.Delete(unbounded, d.Receipt)))
+	w.must(errors.Join(w.queues.RunsDead.Send(unbounded, d.Message), q.Delete(unbounded, d.Receipt)))
 	return true
 }
 
 func (w *world) deliver(q queue.Queue, m mapping, batch []queue.Delivery) {
 	why := batch[0].Receipt
-	if q != w.queues.Runs && batch[0].Receives >= 18 {
+	if !w.takesWakes(q) && batch[0].Receives >= 18 {
 		w.faults.until = time.Now() // at 20 a good input is dead-lettered, for an operator to redrive
 	}
 	if w.strikes(shortDeadline, 15) {
@@ -219,10 +222,10 @@ func (w *world) deliver(q queue.Queue, m mapping, batch []queue.Delivery) {
 }
 
 // tick sweeps once a minute, for as long as anything may still happen. It skips
-// the minutes in which nothing is due, which are most.
+// the minutes in which nothing is due or near, which are most.
 func (w *world) tick() {
 	dead := len(contents(w.queues.RunsDead)) > 0
-	if dead || w.dueWithin(0) {
+	if dead || w.dueWithin(2*time.Minute) {
 		w.onSweep()
 		w.invoke("sweep", "on schedule", 55*time.Second, func(ctx context.Context, h *handler.Handlers) error {
 			return h.Sweep(ctx, events.EventBridgeEvent{})

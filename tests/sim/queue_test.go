@@ -3,6 +3,7 @@ package sim
 import (
 	"context"
 	"encoding/json"
+	"strings"
 	"time"
 
 	"github.com/tarry-run/tarry/engine"
@@ -19,12 +20,16 @@ type gatedQueue struct {
 
 func (w *world) gateQueues() queue.Set {
 	q := w.queues
-	return queue.Set{
+	set := queue.Set{
 		Turns: gatedQueue{w, "turns", q.Turns}, TurnsDead: gatedQueue{w, "turns-dead", q.TurnsDead},
 		Approvals: gatedQueue{w, "approvals", q.Approvals}, ApprovalsDead: gatedQueue{w, "approvals-dead", q.ApprovalsDead},
 		Runs: gatedQueue{w, "runs", q.Runs}, RunsDead: gatedQueue{w, "runs-dead", q.RunsDead},
 		Notifications: gatedQueue{w, "notifications", q.Notifications},
 	}
+	if w.chance(0.85) { // the rest are deployments from before these queues
+		set.BatchRuns, set.Alarms, set.Webhooks = gatedQueue{w, "runs-batch", q.BatchRuns}, gatedQueue{w, "alarms", q.Alarms}, gatedQueue{w, "webhooks", q.Webhooks}
+	}
+	return set
 }
 
 func (q gatedQueue) Send(ctx context.Context, m queue.Message) error {
@@ -52,13 +57,27 @@ func (q gatedQueue) Delete(ctx context.Context, receipt string) error {
 
 // enqueue puts a message in a queue, and perhaps a copy of it much later.
 func (w *world) enqueue(q queue.Queue, m queue.Message) error {
+	if (q == w.queues.Alarms || q == w.queues.Webhooks) && w.strikes(alarmLost, 15) {
+		w.say("sqs", "%s%v", m.Body, outcome{fault: alarmLost})
+		return nil
+	}
+	if m.Delay > 0 && w.strikes(alarmEarly, 15) {
+		w.say("sqs", "%s%v", m.Body, outcome{fault: alarmEarly})
+		m.Delay = w.upTo(m.Delay)
+	}
+	if w.takesWakes(q) && w.gated.BatchRuns != nil && strings.Contains(m.Body, "/inb_") != (q == w.queues.BatchRuns) {
+		w.failf("lanes", "the wake %s is on the other lane's queue", m.Body)
+	}
+	if q == w.queues.BatchRuns {
+		w.reached["batch wake"]++
+	}
 	if err := q.Send(unbounded, m); err != nil {
 		return err
 	}
 	if q == w.queues.Notifications {
 		w.announce(m)
 	}
-	w.pollAfter(0, q)
+	w.pollAfter(queue.RoundLease(m.Delay), q)
 	if w.strikes(sentAgain, 10) {
 		w.after(w.upTo(pick(w, time.Second, time.Minute, time.Hour)), func() {
 			w.say("sqs", "%.200s%v", m.Body, outcome{fault: sentAgain})
@@ -88,3 +107,5 @@ func (w *world) announce(m queue.Message) {
 }
 
 func contents(q queue.Queue) []queue.Delivery { return q.(*inmem.Queue).Messages() }
+
+func (w *world) takesWakes(q queue.Queue) bool { return q == w.queues.Runs || q == w.queues.BatchRuns }

@@ -127,7 +127,7 @@ var mustReach = []string{
 	"turn_refused", "before uncommitted", "after repeated",
 	"turn overtaken", "approval bypassed", "approval by when", "child cost_limit", "budget shared",
 	"callback taken", "callback early", "callback lost", "callback timed out",
-	"tools pinned", "webhook repeated", "notified", "fact kept", "file conflict", "file replaced", "posted",
+	"tools pinned", "batch wake", "webhook repeated", "notified", "fact kept", "file conflict", "file replaced", "posted",
 	"nested call", "nested call refused", "hook denied", "model.invoked",
 	"skill read", "authority held", "one-off fired", "cron fired",
 	"deltas whole",

@@ -12,6 +12,7 @@ import (
 )
 
 type session struct {
+	priority         string
 	tenant, id, mode string
 	// deleted is set if it may go, and doomed if a user will ask for that.
 	deleted, doomed bool
@@ -62,7 +63,7 @@ func sendTurns(w *world) {
 		sessions, turns = 3, []int{2, 3, 4}
 	}
 	for i := range sessions {
-		s := &session{tenant: []string{"acme", "bolt"}[i%2], id: fmt.Sprint("s", i/2)}
+		s := &session{tenant: []string{"acme", "bolt"}[i%2], id: fmt.Sprint("s", i/2), priority: pick(w, "interactive", "interactive", "batch")}
 		w.sessions = append(w.sessions, s)
 		var at time.Duration
 		var produced []string
@@ -88,7 +89,7 @@ func sendTurns(w *world) {
 
 func (w *world) sendByQueue(t *turn) {
 	s := t.session
-	body := map[string]any{"tenant": s.tenant, "session_id": s.id, "agent": agentName, "id": t.id, "input": t.name()}
+	body := map[string]any{"tenant": s.tenant, "session_id": s.id, "agent": agentName, "id": t.id, "input": t.name(), "priority": s.priority}
 	if t.whenBusy != "" {
 		body["when_busy"] = t.whenBusy
 	}
@@ -110,7 +111,7 @@ func (w *world) sendByQueue(t *turn) {
 func (w *world) sendByAPI(t *turn) {
 	req := engine.TurnRequest{ID: t.id, Input: json.RawMessage(strconv.Quote(t.name())), SessionFields: engine.SessionFields{Agent: agentName}}
 	req.Context, req.OutputSchema, req.WhenBusy = t.context, t.schema, t.whenBusy
-	req.PermissionMode, req.Stream = t.session.mode, t.stream
+	req.PermissionMode, req.Priority, req.Stream = t.session.mode, t.session.priority, t.stream
 	request(w, "send "+t.name(), func(ctx context.Context, e *engine.Engine) (engine.Turn, error) {
 		return e.Send(ctx, t.session.caller(), t.ref(), req)
 	}, func(view engine.Turn, refusal *engine.Error) {

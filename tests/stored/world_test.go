@@ -222,7 +222,8 @@ func (w *world) serve(ctx context.Context) {
 	w.Helper()
 	h := handler.Handlers{Engine: w.engine, Queues: w.queues, Logger: slog.New(slog.NewTextHandler(w.Output(), &slog.HandlerOptions{Level: slog.LevelError}))}
 	for more := true; more; {
-		more = w.handle(ctx, w.queues.Runs, h.Run) || w.handle(ctx, w.queues.Turns, h.Turn) || w.handle(ctx, w.queues.Approvals, h.Approval)
+		more = w.handle(ctx, w.queues.Runs, h.Run) || w.handle(ctx, w.queues.Turns, h.Turn) || w.handle(ctx, w.queues.Approvals, h.Approval) ||
+			w.handle(ctx, w.queues.Webhooks, h.Webhook)
 	}
 }
 

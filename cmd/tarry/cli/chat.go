@@ -51,6 +51,7 @@ Piped in, each line is a message, or the answer to the approval or question that
 	}
 	cmd.Flags().StringVar(&ch.fields.Agent, "agent", "", "create the session with this agent, if it is new (default the only one)")
 	cmd.Flags().StringVar(&ch.fields.User, "user", "", "the session's end user")
+	cmd.Flags().StringVar(&ch.fields.Priority, "priority", "", "the session's priority, if it is new: interactive (default) or batch")
 	cmd.Flags().BoolVar(&ch.screen.reasoning, "reasoning", false, "show the model's reasoning too")
 	a.branchFlag(cmd)
 	return a.remote(cmd, func(ctx context.Context, c *client.Client, args []string) error {

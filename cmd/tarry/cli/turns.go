@@ -36,6 +36,7 @@ func (a *app) send() *cobra.Command {
 	}
 	cmd.Flags().StringVar(&req.Agent, "agent", "", "create the session with this agent, if it is new")
 	cmd.Flags().StringVar(&req.User, "user", "", "the session's end user")
+	cmd.Flags().StringVar(&req.Priority, "priority", "", "the session's priority, if it is new: interactive (default) or batch")
 	cmd.Flags().StringVar(&req.ID, "id", "", "the turn's id; sending it again makes no second turn (default random)")
 	cmd.Flags().StringVar(&req.WhenBusy, "when-busy", "", "if a turn has not ended: queue (default), steer, interrupt or reject")
 	a.branchFlag(cmd)

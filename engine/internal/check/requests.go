@@ -16,6 +16,9 @@ import (
 
 // SessionFields validates the fields that are given, and compacts the metadata.
 func SessionFields(f *api.SessionFields, c api.Caller) (err error) {
+	if _, ok := journal.LaneFor(f.Priority); !ok {
+		return Invalid("priority", "%.40q is not interactive or batch", f.Priority)
+	}
 	switch mode := journal.Permissions(f.PermissionMode); {
 	case mode == journal.PermissionsBypass && !c.Admin:
 		return Refuse(api.Forbidden, api.CodeForbidden, "permission_mode: bypass needs a key with the admin scope")

@@ -39,7 +39,7 @@ func (ex *Executor) Execute(ctx context.Context, s *journal.State, f journal.Eff
 		if err != nil {
 			return err
 		}
-		return ex.Notifier.Event(ctx, s, f.Seq, api.Notification{Type: "turn." + turn.Status, Turn: &turn})
+		return ex.announce(ctx, s, f.Seq, api.Notification{Type: "turn." + turn.Status, Turn: &turn})
 	case f.Announce != nil:
 		return ex.Courier.Post(ctx, deliver.Input{To: s.Session.Parent().Journal, Apply: deliver.Always(func(d *journal.Draft) { kernel.Report(d, *f.Announce) })})
 	case f.Publish != nil && root:
@@ -122,5 +122,5 @@ func (ex *Executor) publish(ctx context.Context, s *journal.State, seq uint64, q
 	default:
 		return nil
 	}
-	return ex.Notifier.Event(ctx, s, seq, n)
+	return ex.announce(ctx, s, seq, n)
 }

@@ -163,7 +163,7 @@ type CallDeferred struct {
 	Until  time.Time `json:"until"`
 	// NotDone is set if the attempt is known to have had no effect.
 	NotDone bool `json:"not_done,omitempty"`
-	// Timer is set when the wait is too long for a worker to sit out.
+	// Timer is set when a timer ends the wait. Without it, a worker sits it out.
 	Timer bool `json:"timer,omitempty"`
 }
 

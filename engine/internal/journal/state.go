@@ -38,6 +38,22 @@ const (
 	Batch       Lane = "inb_"
 )
 
+// Priority returns what callers call the lane.
+func (l Lane) Priority() string {
+	if l == Batch {
+		return "batch"
+	}
+	return "interactive"
+}
+
+// LaneFor returns the lane of a priority, and whether there is one. None means Interactive.
+func LaneFor(priority string) (Lane, bool) {
+	if priority == Batch.Priority() {
+		return Batch, true
+	}
+	return Interactive, priority == "" || priority == Interactive.Priority()
+}
+
 // Lane returns the lane of n's session.
 func (n Name) Lane() Lane {
 	if strings.HasPrefix(n.Incarnation, string(Batch)) {

@@ -116,7 +116,7 @@ type StepDeferred struct {
 	Until  time.Time `json:"until"`
 	// Busy gives the attempt back.
 	Busy bool `json:"busy,omitempty"`
-	// Timer is set when the wait is too long for a worker to sit out.
+	// Timer is set when a timer ends the wait. Without it, a worker sits it out.
 	Timer bool `json:"timer,omitempty"`
 	// Silent means that the attempt brought nothing, so the wait began with it.
 	Silent bool `json:"silent,omitempty"`

@@ -87,12 +87,13 @@ func (k *kernel) dispatch() {
 	}
 }
 
-// resume sends a deferred call again if it is time. A long wait has a timer to end it.
+// resume sends a deferred call again if it is time. A timer ends the wait, unless the
+// worker must stay for another call anyway.
 func (k *kernel) resume(c journal.StepCall, t *agent.Tool) {
 	switch until := c.Deferred.Until; {
 	case !k.Time.Before(until):
 		k.start(c, t)
-	case !c.Deferred.Timer && (k.plan.Until.IsZero() || until.Before(k.plan.Until)):
+	case (!c.Deferred.Timer || len(k.InFlight) > 0) && (k.plan.Until.IsZero() || until.Before(k.plan.Until)):
 		k.plan.Until = until
 	}
 }

@@ -12,12 +12,8 @@ import (
 	"github.com/tarry-run/tarry/engine/model"
 )
 
-const (
-	// maxIdleWait is the longest that a worker sits idle. A timer takes the rest.
-	maxIdleWait = 10 * time.Second
-	// maxOutage is how long one step waits for a provider that does not serve it.
-	maxOutage = 24 * time.Hour
-)
+// maxOutage is how long one step waits for a provider that does not serve it.
+const maxOutage = 24 * time.Hour
 
 // ModelResult is the result of a ModelRequest: a reply, or the reason that there is
 // none. With an Err, the Reply holds whatever had arrived.
@@ -94,7 +90,7 @@ func (k *kernel) deferStep(e journal.StepDeferred) {
 		e.Until = slices.MinFunc([]time.Time{e.Until, since.Add(k.Agent.FallbackAfter)}, time.Time.Compare)
 	}
 	e.Turn, e.Until = k.Turn.ID, e.Until.Truncate(time.Millisecond)
-	e.Timer = e.Until.Sub(k.Time) > maxIdleWait
+	e.Timer = e.Until.After(k.Time)
 	k.Emit(&e)
 }
 

@@ -17,6 +17,8 @@ const (
 	maxSilentTries = 3
 	// firstRetryWait doubles with each try.
 	firstRetryWait = 500 * time.Millisecond
+	// maxBackoff is where the waits between tries stop growing, and the longest that a package sits out.
+	maxBackoff = 10 * time.Second
 	// maxRetryWait is how long one call may wait, over all of its tries.
 	maxRetryWait = 24 * time.Hour
 )
@@ -84,7 +86,7 @@ func (t Try) Judge(err error, jitter float64) Verdict {
 	if f.Status == 0 && f.RetryAfter == 0 {
 		tries = maxSilentTries
 	}
-	backoff := ident.Backoff(t.Failures, firstRetryWait, maxIdleWait)
+	backoff := ident.Backoff(t.Failures, firstRetryWait, maxBackoff)
 	wait := max(f.RetryAfter, backoff/2+time.Duration(jitter*float64(backoff/2)))
 	if t.Idempotent && mayPass && t.Failures+1 < tries && wait <= maxRetryWait-t.Waited {
 		v.Wait = wait
@@ -101,7 +103,7 @@ func (t Try) Next(v Verdict) Try {
 // RepeatsWithin reports whether a package, which has this much time left and cannot
 // give up its worker, should wait for the next try. It keeps half for that try.
 func (v Verdict) RepeatsWithin(left time.Duration) bool {
-	return v.Wait > 0 && v.Wait <= min(maxIdleWait, left/2)
+	return v.Wait > 0 && v.Wait <= min(maxBackoff, left/2)
 }
 
 // hidesOutcome reports whether a proxy may send this status after it has passed the

@@ -44,7 +44,7 @@ func (r *ToolResult) record(k *kernel) {
 	case r.Wait > 0: // the model's own repeat would carry a new key
 		k.Emit(&journal.CallDeferred{
 			Turn: k.Turn.ID, Call: c.ID, Reason: validUTF8(fmt.Sprintf("%.2000s", r.Cause)), NotDone: r.Outcome == NotDone,
-			Until: k.Time.Add(r.Wait + time.Millisecond - 1).Truncate(time.Millisecond), Timer: r.Wait > maxIdleWait && k.Turn.Stopping == nil,
+			Until: k.Time.Add(r.Wait + time.Millisecond - 1).Truncate(time.Millisecond), Timer: k.Turn.Stopping == nil,
 		})
 	case r.Outcome == Unknown:
 		e := unknownResult(*c, r.Cause)

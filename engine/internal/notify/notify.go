@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/tarry-run/tarry/engine/agent"
@@ -27,13 +28,22 @@ type Sender struct {
 	DB      *records.DB
 	Catalog *catalog.Catalog
 	Queue   queue.Queue
-	// Webhook posts once. Without it, webhooks are left to a sweep that has it.
+	// Webhooks is the queue that webhooks are posted from. Without it, the sweep posts them.
+	Webhooks queue.Queue
+	// Webhook posts once.
 	Webhook func(ctx context.Context, to agent.HTTP, id string, body []byte) error
 	Log     *slog.Logger
+
+	// hungAt is when Queue last let a send time out, in Unix milliseconds.
+	hungAt atomic.Int64
 }
 
-// SendTimeout is how long a notification may hold up its branch.
-const SendTimeout = 5 * time.Second
+const (
+	// queueTimeout is how long the notifications queue has to take a message. After
+	// a timeout it is left alone for hungFor, so that a row of notifications waits once.
+	queueTimeout = 3 * time.Second
+	hungFor      = 10 * time.Second
+)
 
 // xmlSafe escapes the two characters that JSON lets through and SQS does not.
 var xmlSafe = strings.NewReplacer("\ufffe", `\ufffe`, "\uffff", `\uffff`)
@@ -69,6 +79,9 @@ func (nf *Sender) Enqueue(ctx context.Context, n api.Notification) error {
 	if nf.Queue == nil {
 		return errors.New("this engine has no Config.Queues.Notifications")
 	}
+	if time.Since(time.UnixMilli(nf.hungAt.Load())) < hungFor {
+		return errors.New("the notifications queue did not answer a moment ago")
+	}
 	body, err := encodeNotification(n)
 	if err == nil && len(body) > queue.MaxBody-1024 {
 		body, err = encodeNotification(abridge(n))
@@ -76,10 +89,13 @@ func (nf *Sender) Enqueue(ctx context.Context, n api.Notification) error {
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, SendTimeout)
+	try, cancel := context.WithTimeout(ctx, queueTimeout)
 	defer cancel()
 	m := queue.Message{Body: body, Attributes: map[string]string{"type": n.Type}}
-	if err := nf.Queue.Send(ctx, m); err != nil {
+	if err := nf.Queue.Send(try, m); err != nil {
+		if try.Err() != nil && ctx.Err() == nil {
+			nf.hungAt.Store(time.Now().UnixMilli())
+		}
 		return fmt.Errorf("send notification %s: %w", n.ID, err)
 	}
 	return nil

@@ -7,16 +7,23 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"time"
 
 	"github.com/tarry-run/tarry/engine/internal/codec"
 	"github.com/tarry-run/tarry/engine/internal/ident"
 	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/internal/queue"
 	"github.com/tarry-run/tarry/internal/store"
 )
 
 // DB reads and writes the records of a store as Go values.
-type DB struct{ Store store.Store }
+type DB struct {
+	Store store.Store
+	// Alarms, if set, takes an Alarm for each timer that is near. It needs Log.
+	Alarms queue.Queue
+	Log    *slog.Logger
+}
 
 // Get reads a record into a T, and returns its version: store.Absent, if there
 // is no record.
@@ -55,7 +62,7 @@ type Write struct {
 }
 
 // Put writes a record if its version is expect, and reports whether it was. After
-// an error the write may have landed.
+// an error the write may have landed. A Punctual timer gets its alarm.
 func (db *DB) Put(ctx context.Context, w Write, expect store.Version) (bool, error) {
 	r := store.Record{Key: w.Key, Version: cmp.Or(w.Version, NewVersion()), Due: w.Due}
 	var err error
@@ -69,6 +76,9 @@ func (db *DB) Put(ctx context.Context, w Write, expect store.Version) (bool, err
 	}
 	if err != nil && !errors.Is(err, store.ErrConflict) {
 		return false, fmt.Errorf("write %s/%s: %w", w.Key.Space, w.Key.ID, err)
+	}
+	if err == nil && !w.Due.IsZero() && ClassOf(w.Key) == Punctual {
+		db.TryArm(ctx, w.Key, w.Due)
 	}
 	return err == nil, nil
 }

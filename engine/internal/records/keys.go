@@ -15,6 +15,11 @@ import (
 
 // The deployment's own.
 
+const (
+	rejectionsSpace = "rejections"
+	purgesSpace     = "purges"
+)
+
 // AgentKey holds the Push that is an agent's current generation.
 func AgentKey(name string) store.Key { return store.Key{Space: "agents", ID: name} }
 
@@ -29,10 +34,10 @@ func GenerationBlob(name, id string) string { return "!agents/" + name + "/" + i
 var SigningKey = store.Key{Space: "deployment", ID: "callback-key"}
 
 // RejectionKey holds the Timer of a turn.rejected that could not be sent at once.
-func RejectionKey(id string) store.Key { return store.Key{Space: "rejections", ID: id} }
+func RejectionKey(id string) store.Key { return store.Key{Space: rejectionsSpace, ID: id} }
 
 // PurgeKey holds the Timer that purges a journal, and so must outlive it.
-func PurgeKey(n journal.Name) store.Key { return store.Key{Space: "purges", ID: n.String()} }
+func PurgeKey(n journal.Name) store.Key { return store.Key{Space: purgesSpace, ID: n.String()} }
 
 // A tenant's. A delete must remove these one by one.
 

@@ -2,6 +2,8 @@ package records
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"time"
 
 	"github.com/tarry-run/tarry/engine/api"
@@ -37,10 +39,22 @@ type DueTimer struct {
 	At time.Time `json:"at"`
 }
 
-// SetTimer has the sweep fire t at a time. It replaces any timer under the same key.
+// SetTimer has t fired at a time. It replaces any timer under the same key.
 func (db *DB) SetTimer(ctx context.Context, key store.Key, at time.Time, t Timer) error {
 	_, err := db.Put(ctx, Write{Key: key, Value: DueTimer{Timer: t, At: at}, Due: at}, store.Any)
 	return err
+}
+
+// Postpone writes r back with a new due time and version, unless it has been written
+// since it was read, and reports whether it did.
+func (db *DB) Postpone(ctx context.Context, r store.Record, due time.Time, version store.Version) (bool, error) {
+	was := r.Version
+	r.Version, r.Due = version, due
+	err := db.Store.Put(ctx, r, was)
+	if err != nil && !errors.Is(err, store.ErrConflict) {
+		return false, fmt.Errorf("postpone %s/%s: %w", r.Space, r.ID, err)
+	}
+	return err == nil, nil
 }
 
 // Webhook is a notification on its way to an agent's webhook.

@@ -76,6 +76,8 @@ func (sm *Manager) open(ctx context.Context, c api.Caller, id string, f api.Sess
 			return s, errMismatch(s, "agent")
 		case f.PermissionMode != "" && f.PermissionMode != string(s.Permissions):
 			return s, errMismatch(s, "permission_mode")
+		case f.Priority != "" && f.Priority != s.Journal(journal.Main).Lane().Priority():
+			return s, errMismatch(s, "priority")
 		default:
 			return s, nil
 		}
@@ -85,8 +87,9 @@ func (sm *Manager) open(ctx context.Context, c api.Caller, id string, f api.Sess
 // create writes a session's record, unless there is one. Its journal begins
 // with its first input.
 func (sm *Manager) create(ctx context.Context, c api.Caller, id string, f api.SessionFields) (s journal.Session, won bool, err error) {
+	lane, _ := journal.LaneFor(f.Priority) // it has been checked
 	s = journal.Session{
-		Tenant: c.Tenant, ID: id, Incarnation: "inc_" + ident.Random(), Agent: f.Agent, User: c.User,
+		Tenant: c.Tenant, ID: id, Incarnation: string(lane) + ident.Random(), Agent: f.Agent, User: c.User,
 		Metadata:    json.RawMessage(cmp.Or(string(f.Metadata), "{}")),
 		Permissions: cmp.Or(journal.Permissions(f.PermissionMode), journal.PermissionsDefault),
 		CreatedAt:   time.Now().UTC().Truncate(time.Millisecond),

@@ -13,8 +13,12 @@ import (
 	"github.com/tarry-run/tarry/internal/queue"
 )
 
-// maxReturns is how often a dead wake goes back with no progress between.
-const maxReturns = 3
+const (
+	// maxReturns is how often a dead wake goes back with no progress between.
+	maxReturns = 3
+	// maxRevived is how many dead wakes one sweep takes on.
+	maxRevived = 500
+)
 
 // reviveAll sends dead wakes back. Each is deleted only after it has been sent, so
 // a crash leaves an extra wake and never none.
@@ -23,7 +27,7 @@ func (sw *Sweeper) reviveAll(ctx context.Context) error {
 		return errors.New("this engine cannot return dead wakes: it needs Config.Queues.RunsDead")
 	}
 	var failed error
-	for range sweepBatch / queue.MaxBatch {
+	for range maxRevived / queue.MaxBatch {
 		if nearDeadline(ctx) {
 			break
 		}

@@ -1,10 +1,9 @@
-// Package sweep does what is left for later: it fires the timers that are due, and
-// returns dead-lettered wakes to their queue.
+// Package sweep does what is left for later: it fires timers, one for an alarm or all
+// that are due, and returns dead-lettered wakes to their queue.
 package sweep
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"time"
 
@@ -26,21 +25,26 @@ type Sweeper struct {
 	Notifier *notify.Sender
 	Sessions *session.Manager
 	Gates    *gate.Keeper
-	// DeadWakes is the dead-letter queue of the runs queue.
+	// DeadWakes is the dead-letter queue of both lanes.
 	DeadWakes queue.Queue
 	Log       *slog.Logger
+
+	armed armedTimers
 }
 
-// Sweep fires the timers that have come due, and returns dead-lettered wakes to
-// their queue. Call it about once a minute; overlapping calls do no harm.
+// Sweep fires the timers that have come due, sends the alarms of those that are near,
+// and returns dead-lettered wakes to their queue. Call it about once a minute; overlapping calls do no harm.
 func (sw *Sweeper) Sweep(ctx context.Context) error {
 	if err := sw.Courier.CanWake(); err != nil {
 		return err
 	}
-	return errors.Join(sw.reviveAll(ctx), (&pass{Sweeper: sw, timedOut: map[string]bool{}}).fireAll(ctx))
+	return together(
+		func() error { return sw.reviveAll(ctx) },
+		func() error { return (&pass{Sweeper: sw}).run(ctx) },
+	)
 }
 
 func nearDeadline(ctx context.Context) bool {
 	deadline, ok := ctx.Deadline()
-	return ctx.Err() != nil || ok && time.Until(deadline) < notify.SendTimeout
+	return ctx.Err() != nil || ok && time.Until(deadline) < notify.PostTimeout
 }

@@ -1,14 +1,9 @@
 package sweep
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/tarry-run/tarry/engine/internal/codec"
 	"github.com/tarry-run/tarry/engine/internal/deliver"
@@ -16,116 +11,67 @@ import (
 	"github.com/tarry-run/tarry/internal/store"
 )
 
-const (
-	sweepBatch = 500
-	// dropsAtOnce keeps a sweep well inside Lambda's 1,024 open files.
-	dropsAtOnce = 64
-	// retryAfter is how long a failing timer is put off, so that it does not
-	// stand in front of the rest.
-	retryAfter = time.Minute
-)
-
-// pass is one sweep over the timers.
-type pass struct {
-	*Sweeper
-	// queueDown is why a notification failed. The rest are then put off
-	// untried, or a queue that hangs would use up the time of every timer.
-	queueDown error
-	// timedOut holds the webhooks that have timed out.
-	timedOut map[string]bool
-}
-
-// fireAll fires what is due until none is left or time runs short. A timer that
-// fails does not stop the rest, and the first failure is returned.
-func (p *pass) fireAll(ctx context.Context) error {
-	var failed error
-	// The index lags, and may list again what has just been done.
-	seen := map[store.Key]bool{}
-	for {
-		keys, err := p.DB.Store.Due(ctx, time.Now(), sweepBatch)
-		if err != nil {
-			return fmt.Errorf("list what is due: %w", err)
-		}
-		fresh := slices.DeleteFunc(slices.Clone(keys), func(key store.Key) bool { return seen[key] })
-		for _, key := range fresh {
-			seen[key] = true
-		}
-		failed = cmp.Or(failed, p.fireBatch(ctx, fresh))
-		if len(keys) < sweepBatch || len(fresh) == 0 || nearDeadline(ctx) {
-			return failed
-		}
+// read returns a timer's record, which has no Due if the timer is gone.
+func (sw *Sweeper) read(ctx context.Context, key store.Key) (store.Record, error) {
+	r, err := sw.DB.Store.Get(ctx, key)
+	if err != nil && !errors.Is(err, store.ErrNotFound) {
+		return r, fmt.Errorf("read %s/%s: %w", key.Space, key.ID, err)
 	}
+	return r, nil
 }
 
-// fireBatch fires timers in order, except that deltas are dropped side by side. Every
-// streamed step leaves dozens, and timers would fall behind them.
-func (p *pass) fireBatch(ctx context.Context, keys []store.Key) (failed error) {
-	var drops errgroup.Group
-	drops.SetLimit(dropsAtOnce)
-	for _, key := range keys {
-		switch {
-		case nearDeadline(ctx):
-		case records.DropsDeltas(key):
-			drops.Go(func() error { return p.fireOne(ctx, key) })
-		default:
-			failed = cmp.Or(failed, p.fireOne(ctx, key))
-		}
-	}
-	return cmp.Or(failed, drops.Wait())
-}
-
-// fireOne fires a timer and only then deletes it, so a crash repeats it. A
+// fire does what a timer says and only then deletes it, so a crash repeats it. A
 // timer that has set itself again has a new version, and stays.
-func (p *pass) fireOne(ctx context.Context, key store.Key) error {
-	r, err := p.DB.Store.Get(ctx, key)
-	if errors.Is(err, store.ErrNotFound) || err == nil && (r.Due.IsZero() || r.Due.After(time.Now())) {
-		return nil
+func (p *pass) fire(ctx context.Context, r store.Record) error {
+	t, err := records.Decode[records.DueTimer](ctx, p.DB, r)
+	switch {
+	case err != nil:
+	case t.Webhook != nil:
+		err = p.retryWebhook(ctx, r, t)
+	default:
+		if err = p.dispatch(ctx, t, r.Version); err == nil {
+			err = p.DB.Remove(ctx, r.Key, r.Version)
+		}
 	}
 	if err != nil {
-		return err
-	}
-	if err = p.dispatch(ctx, r); err == nil {
-		return p.DB.Remove(ctx, key, r.Version)
-	}
-	return errors.Join(fmt.Errorf("sweep %s/%s: %w", key.Space, key.ID, err), p.postpone(ctx, r, retryAfter))
-}
-
-// postpone makes a timer due later, unless it has been written since r was read.
-func (p *pass) postpone(ctx context.Context, r store.Record, by time.Duration) error {
-	was := r.Version
-	r.Version, r.Due = records.NewVersion(), time.Now().Add(by)
-	if err := p.DB.Store.Put(ctx, r, was); !errors.Is(err, store.ErrConflict) {
-		return err
+		return fmt.Errorf("fire %s/%s: %w", r.Space, r.ID, err)
 	}
 	return nil
 }
 
 // dispatch does what a timer says. A kind that this release does not know is an
 // error, so the timer is kept for one that does.
-func (p *pass) dispatch(ctx context.Context, r store.Record) error {
-	t, err := records.Decode[records.DueTimer](ctx, p.DB, r)
+func (p *pass) dispatch(ctx context.Context, t records.DueTimer, version store.Version) error {
 	switch {
-	case err != nil:
-		return err
 	case t.Wake != nil:
 		return p.Courier.Wake(ctx, deliver.Wake{Journal: *t.Wake, Due: t.At})
 	case t.Announce != nil:
-		if p.queueDown == nil {
-			p.queueDown = p.Notifier.Enqueue(ctx, *t.Announce)
-		}
-		return p.queueDown
+		return p.Notifier.Enqueue(ctx, *t.Announce)
 	case t.Purge != nil:
 		return p.Sessions.Purge(ctx, *t.Purge)
 	case t.Expire != nil:
 		return p.Sessions.Expire(ctx, *t.Expire)
-	case t.Webhook != nil:
-		return p.retryWebhook(ctx, r, t)
 	case t.Gate != nil:
 		return p.Gates.Check(ctx, *t.Gate)
 	case t.Drop != nil:
 		return p.DB.RemoveAll(ctx, *t.Drop)
 	case t.Fire != nil:
-		return p.runSchedule(ctx, *t.Fire, r.Version)
+		return p.runSchedule(ctx, *t.Fire, version)
 	}
 	return fmt.Errorf("the timer was %w", codec.ErrNewer)
+}
+
+// retryWebhook hands a webhook to its queue, or posts it if there is none.
+func (p *pass) retryWebhook(ctx context.Context, r store.Record, t records.DueTimer) error {
+	if p.Notifier.Webhooks != nil {
+		return p.Notifier.Requeue(ctx, r, t.Webhook)
+	}
+	failure := context.DeadlineExceeded
+	if _, hung := p.hung.Load(t.Webhook.URL); !hung {
+		failure = p.Notifier.Post(ctx, t.Webhook)
+	}
+	if errors.Is(failure, context.DeadlineExceeded) {
+		p.hung.Store(t.Webhook.URL, true)
+	}
+	return p.Notifier.Settle(ctx, r, t, failure)
 }

@@ -34,7 +34,7 @@ func Manifest(s journal.Session) turn.Manifest {
 func Session(s journal.Session) api.Session {
 	return api.Session{
 		ID: s.ID, Agent: s.Agent, User: s.User, Metadata: s.Metadata,
-		PermissionMode: string(s.Permissions), CreatedAt: s.CreatedAt,
+		PermissionMode: string(s.Permissions), Priority: s.Journal(journal.Main).Lane().Priority(), CreatedAt: s.CreatedAt,
 		RootSessionID: s.Root(journal.Main).Session, ParentSessionID: s.Parent().Session, Depth: len(s.Ancestors),
 	}
 }

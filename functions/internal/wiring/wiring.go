@@ -63,7 +63,6 @@ func load(ctx context.Context, build func(*Env) any) (any, error) {
 	env.Queues.BatchRuns = env.optionalQueue("TARRY_BATCH_RUNS_QUEUE")
 	env.Queues.Alarms = env.optionalQueue("TARRY_ALARMS_QUEUE")
 	env.Queues.Webhooks = env.optionalQueue("TARRY_WEBHOOKS_QUEUE")
-	env.Workers, env.BatchWorkers = env.count("TARRY_MAX_RUNS"), env.count("TARRY_MAX_BATCH_RUNS")
 	serve := build(env)
 	return serve, errors.Join(env.faults...)
 }
@@ -102,8 +101,8 @@ func (e *Env) optionalQueue(name string) queue.Queue {
 	return e.Queue(name)
 }
 
-// count returns a variable that is a whole number, or zero if it is not set.
-func (e *Env) count(name string) int {
+// Count returns a variable that is a whole number, or zero if it is not set.
+func (e *Env) Count(name string) int {
 	text := os.Getenv(name)
 	n, err := strconv.Atoi(text)
 	if text != "" && (err != nil || n < 0) {

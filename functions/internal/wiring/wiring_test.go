@@ -13,7 +13,7 @@ func TestEveryFaultyVariableIsNamedAtOnce(t *testing.T) {
 	} {
 		t.Setenv(name, value)
 	}
-	_, err := load(t.Context(), func(env *Env) any { return env.Duration("TARRY_LEASE") })
+	_, err := load(t.Context(), func(env *Env) any { return []any{env.Duration("TARRY_LEASE"), env.Count("TARRY_MAX_RUNS")} })
 	for _, want := range []string{"TARRY_TABLE is not set", "TARRY_RUNS_QUEUE is not set", `TARRY_LEASE is "30"`, `TARRY_MAX_RUNS is "many"`} {
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "TARRY_BUCKET") {
 			t.Errorf("got %v, want %q", err, want)

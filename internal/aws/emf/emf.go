@@ -34,6 +34,12 @@ var metrics = map[string][]metric{
 	},
 }
 
+// stackMetrics are those that belong to no agent.
+var stackMetrics = map[string][]metric{
+	"sweep began":        {{"Sweeps", "Count", ""}},
+	"timers are overdue": {{"OverdueTimers", "Count", "overdue_timers"}},
+}
+
 type directive struct {
 	Namespace  string     `json:"Namespace"`
 	Dimensions [][]string `json:"Dimensions"`
@@ -62,7 +68,11 @@ func (h handler) WithAttrs(attrs []slog.Attr) slog.Handler {
 }
 
 func (h handler) Handle(ctx context.Context, r slog.Record) error {
-	wanted := metrics[r.Message]
+	wanted, by := metrics[r.Message], dimensions
+	ofStack := stackMetrics[r.Message] != nil
+	if ofStack {
+		wanted, by = stackMetrics[r.Message], [][]string{{}}
+	}
 	if wanted == nil {
 		return h.Handler.Handle(ctx, r)
 	}
@@ -71,11 +81,11 @@ func (h handler) Handle(ctx context.Context, r slog.Record) error {
 		values[a.Key] = a.Value
 		return true
 	})
-	if _, ours := values["agent"]; !ours {
+	if _, ours := values["agent"]; !ours && !ofStack {
 		return h.Handler.Handle(ctx, r)
 	}
 	r = r.Clone()
-	d := directive{Namespace: h.namespace, Dimensions: dimensions}
+	d := directive{Namespace: h.namespace, Dimensions: by}
 	for _, m := range wanted {
 		if value, ok := values[m.key]; ok {
 			d.Metrics = append(d.Metrics, m)

@@ -2,10 +2,12 @@ package handler
 
 import (
 	"context"
+	"errors"
 	"sync"
 
 	"github.com/aws/aws-lambda-go/events"
 
+	"github.com/tarry-run/tarry/engine"
 	"github.com/tarry-run/tarry/internal/queue"
 )
 
@@ -17,6 +19,7 @@ const lastTry = 3
 // the schedule, whose event has no records.
 func (h *Handlers) Later(ctx context.Context, event events.SQSEvent) (*events.SQSEventResponse, error) {
 	if event.Records == nil {
+		h.log().InfoContext(ctx, "sweep began") // a metric, which shows that the schedule runs
 		return nil, h.Engine.Sweep(ctx)
 	}
 	serve := h.Alarm
@@ -70,10 +73,13 @@ func (h *Handlers) sideBySide(ctx context.Context, event events.SQSEvent, source
 
 	var retries []queue.Delivery
 	for i, err := range failures {
+		var refusal *engine.Error
 		switch d := delivery(event.Records[i]); {
 		case err == nil:
-		case final(d, err) != nil || d.Receives >= lastTry:
-			h.log().ErrorContext(ctx, "dropped a message; the sweep does whatever it stood for", "message_id", d.ID, "error", err)
+		case errors.As(err, &refusal) && refusal.Code == "invalid_message":
+			h.log().ErrorContext(ctx, "dropped a message that names no timer", "message_id", d.ID, "error", err)
+		case d.Receives >= lastTry:
+			h.log().WarnContext(ctx, "message failed, and its timer is left for the sweep", "message_id", d.ID, "error", err)
 		default:
 			h.log().WarnContext(ctx, "message failed and will come again", "message_id", d.ID, "receives", d.Receives, "error", err)
 			retries = append(retries, d)
