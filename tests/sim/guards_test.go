@@ -152,8 +152,8 @@ var guards = []guard{
 		"return t.Server != name", "return true", "MCP",
 	},
 	{
-		"a webhook is tried until it answers", "internal/sweep/webhooks.go",
-		"age > notify.WebhookExpiry", "age > 0*notify.WebhookExpiry", "the webhook",
+		"a webhook is tried until it answers", "internal/notify/webhook.go",
+		"age <= expiry", "age <= 0*expiry", "the webhook",
 	},
 	{
 		"a cursor counts its deltas", "internal/session/stream.go",
