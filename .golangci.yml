@@ -69,16 +69,16 @@ linters:
         # Each package of the engine, from the bottom up, with those that may import it.
         # Package engine itself may import any. docs/architecture.md draws this.
         journal:
-          files: [&below "${base-path}/engine/*/**", "!$test", "!${base-path}/engine/internal/{kernel,observe,retry,check,records,view,catalog,deliver,notify,session,question,effect,service,sweep,worker}/**"]
+          files: [&below "${base-path}/engine/*/**", "!$test", "!${base-path}/engine/internal/{kernel,observe,retry,check,records,view,catalog,deliver,notify,session,question,effect,service,gate,sweep,worker}/**"]
           deny: [{pkg: github.com/tarry-run/tarry/engine/internal/journal, desc: &back "this arrow points back or across; see docs/architecture.md"}]
         kernel:
-          files: [*below, "!$test", "!${base-path}/engine/internal/{records,view,catalog,deliver,session,question,effect,service,sweep,worker}/**"]
+          files: [*below, "!$test", "!${base-path}/engine/internal/{records,view,catalog,deliver,session,question,effect,service,gate,sweep,worker}/**"]
           deny: [{pkg: github.com/tarry-run/tarry/engine/internal/kernel, desc: *back}]
         check:
-          files: [*below, "!$test", "!${base-path}/engine/internal/{view,catalog,deliver,notify,session,question,service,sweep,worker}/**"]
+          files: [*below, "!$test", "!${base-path}/engine/internal/{view,catalog,deliver,notify,session,question,service,gate,sweep,worker}/**"]
           deny: [{pkg: github.com/tarry-run/tarry/engine/internal/check, desc: *back}]
         records:
-          files: [*below, "!$test", "!${base-path}/engine/internal/{view,catalog,deliver,notify,session,question,effect,service,sweep,worker}/**"]
+          files: [*below, "!$test", "!${base-path}/engine/internal/{view,catalog,deliver,notify,session,question,effect,service,gate,shortwait,sweep,worker}/**"]
           deny: [{pkg: github.com/tarry-run/tarry/engine/internal/records, desc: *back}]
         view:
           files: [*below, "!$test", "!${base-path}/engine/internal/{catalog,notify,session,question,effect,service,worker}/**"]
@@ -87,7 +87,7 @@ linters:
           files: [*below, "!$test", "!${base-path}/engine/internal/{notify,session,question,worker}/**"]
           deny: [{pkg: github.com/tarry-run/tarry/engine/internal/catalog, desc: *back}]
         deliver:
-          files: [*below, "!$test", "!${base-path}/engine/internal/{session,question,effect,sweep,worker}/**"]
+          files: [*below, "!$test", "!${base-path}/engine/internal/{session,question,effect,gate,sweep,worker}/**"]
           deny: [{pkg: github.com/tarry-run/tarry/engine/internal/deliver, desc: *back}]
         notify:
           files: [*below, "!$test", "!${base-path}/engine/internal/{session,effect,service,sweep}/**"]
@@ -101,6 +101,9 @@ linters:
         service:
           files: [*below, "!$test", "!${base-path}/engine/internal/worker/**"]
           deny: [{pkg: github.com/tarry-run/tarry/engine/internal/service, desc: *back}]
+        gate:
+          files: [*below, "!$test", "!${base-path}/engine/internal/{sweep,worker}/**"]
+          deny: [{pkg: github.com/tarry-run/tarry/engine/internal/gate, desc: *back}]
         top:
           files: [*below, "!$test"]
           deny:

@@ -13,6 +13,48 @@ Parameters:
     MinValue: 2
     MaxValue: 1000
     Default: 100
+  RunPollers:
+    Description: For more than 1,000 sessions at once, the most provisioned pollers, in place of MaxRuns. Each serves 10, and two are always billed. 0 is none, and 1 is refused.
+    Type: Number
+    MinValue: 0
+    MaxValue: 2000
+    Default: 0
+  MaxBatchRuns:
+    Description: How many sessions of batch priority can work at once, beside those of MaxRuns. At 0 they share those, and 1 is refused.
+    Type: Number
+    MinValue: 0
+    MaxValue: 1000
+    Default: 50
+  TurnConcurrency:
+    Description: How many invocations read the turns queue at once.
+    Type: Number
+    MinValue: 2
+    MaxValue: 1000
+    Default: 50
+  ApprovalConcurrency:
+    Description: How many invocations read the approvals queue at once.
+    Type: Number
+    MinValue: 2
+    MaxValue: 1000
+    Default: 10
+  AlarmConcurrency:
+    Description: How many invocations fire timers at once.
+    Type: Number
+    MinValue: 2
+    MaxValue: 1000
+    Default: 20
+  WebhookConcurrency:
+    Description: How many invocations post webhooks at once. At 0 the sweep posts them, once a minute, and 1 is refused.
+    Type: Number
+    MinValue: 0
+    MaxValue: 1000
+    Default: 50
+  RunMemory:
+    Description: The megabytes of the run function. A new account may refuse more than 512.
+    Type: Number
+    MinValue: 512
+    MaxValue: 10240
+    Default: 512
   MaxRequests:
     Description: How many HTTP requests and streams can be open at once, as reserved concurrency. 0 reserves none and sets no cap.
     Type: Number
@@ -56,8 +98,15 @@ Parameters:
     Description: An address to subscribe to the topic of alarms.
     Type: String
     Default: ""
+  Fitted:
+    Description: Set by make deploy. It lists the values that were fitted to the account, and that a later deploy may change.
+    Type: String
+    Default: ""
 
 Conditions:
+  PollsOnDemand: !Equals [!Ref RunPollers, 0]
+  HasBatchLane: !Not [!Equals [!Ref MaxBatchRuns, 0]]
+  QueuesWebhooks: !Not [!Equals [!Ref WebhookConcurrency, 0]]
   OwnKey: !Not [!Equals [!Ref KmsKeyArn, ""]]
   InVpc: !Not [!Equals [!Join ["", !Ref SubnetIds], ""]]
   HasToolFunctions: !Not [!Equals [!Join ["", !Ref ToolFunctionArns], ""]]
@@ -81,6 +130,9 @@ Globals:
         TARRY_TABLE: !Ref Table
         TARRY_BUCKET: !Ref Bucket
         TARRY_RUNS_QUEUE: !Ref RunsQueue
+        TARRY_BATCH_RUNS_QUEUE: !If [HasBatchLane, !Ref BatchRunsQueue, ""]
+        TARRY_ALARMS_QUEUE: !Ref AlarmsQueue
+        TARRY_WEBHOOKS_QUEUE: !If [QueuesWebhooks, !Ref WebhooksQueue, ""]
         TARRY_NOTIFICATIONS_QUEUE: !Ref NotificationsQueue
         TARRY_METRICS_NAMESPACE: !Sub Tarry/${AWS::StackName}
         AWS_ENDPOINT_URL: "" # sam local sets only variables that are declared
@@ -146,7 +198,7 @@ Resources:
             Queue: !GetAtt TurnsQueue.Arn
             BatchSize: 10
             FunctionResponseTypes: [ReportBatchItemFailures]
-            ScalingConfig: {MaximumConcurrency: 50}
+            ScalingConfig: {MaximumConcurrency: !Ref TurnConcurrency}
 
   TurnRole:
     Type: AWS::IAM::Role
@@ -187,7 +239,7 @@ Resources:
             Queue: !GetAtt ApprovalsQueue.Arn
             BatchSize: 10
             FunctionResponseTypes: [ReportBatchItemFailures]
-            ScalingConfig: {MaximumConcurrency: 10}
+            ScalingConfig: {MaximumConcurrency: !Ref ApprovalConcurrency}
 
   ApprovalRole:
     Type: AWS::IAM::Role
@@ -217,11 +269,13 @@ Resources:
       CodeUri: functions/run
       Role: !GetAtt RunRole.Arn
       Timeout: 900
-      MemorySize: 1024
+      MemorySize: !Ref RunMemory
       VpcConfig: !If [InVpc, {SubnetIds: !Ref SubnetIds, SecurityGroupIds: !Ref SecurityGroupIds}, !Ref AWS::NoValue]
       Environment:
         Variables:
           TARRY_LEASE: 30s
+          TARRY_MAX_RUNS: !If [PollsOnDemand, !Ref MaxRuns, !Sub "${RunPollers}0"] # ten to a poller
+          TARRY_MAX_BATCH_RUNS: !Ref MaxBatchRuns
           TARRY_PUBLIC_URL: !Sub https://${Api}.execute-api.${AWS::Region}.${AWS::URLSuffix}/live
           TARRY_SECRET_PREFIX: !Sub ${AWS::StackName}/
       Events:
@@ -233,7 +287,16 @@ Resources:
             FunctionResponseTypes: [ReportBatchItemFailures]
             # Reserved concurrency would throttle instead, and a throttled
             # message spends its receives.
-            ScalingConfig: {MaximumConcurrency: !Ref MaxRuns}
+            ScalingConfig: !If [PollsOnDemand, {MaximumConcurrency: !Ref MaxRuns}, !Ref AWS::NoValue]
+            ProvisionedPollerConfig: !If [PollsOnDemand, !Ref AWS::NoValue, {MinimumPollers: 2, MaximumPollers: !Ref RunPollers}]
+        BatchWakes:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt BatchRunsQueue.Arn
+            BatchSize: 1
+            FunctionResponseTypes: [ReportBatchItemFailures]
+            Enabled: !If [HasBatchLane, true, false]
+            ScalingConfig: !If [HasBatchLane, {MaximumConcurrency: !Ref MaxBatchRuns}, !Ref AWS::NoValue]
 
   RunRole:
     Type: AWS::IAM::Role
@@ -251,7 +314,7 @@ Resources:
             Statement:
               - Effect: Allow
                 Action: [sqs:ReceiveMessage, sqs:ChangeMessageVisibility, sqs:DeleteMessage, sqs:GetQueueAttributes]
-                Resource: !GetAtt RunsQueue.Arn
+                Resource: [!GetAtt RunsQueue.Arn, !GetAtt BatchRunsQueue.Arn]
               - Effect: Allow
                 Action: [secretsmanager:GetSecretValue]
                 Resource: !Sub arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:${AWS::StackName}/*
@@ -260,13 +323,20 @@ Resources:
                 - {Effect: Allow, Action: [lambda:InvokeFunction], Resource: !Ref ToolFunctionArns}
                 - !Ref AWS::NoValue
               - Effect: Allow
-                Action: [bedrock:InvokeModel, bedrock:InvokeModelWithResponseStream, bedrock:ApplyGuardrail]
-                # An inference profile may route to a model in any region.
+                Action: [bedrock:InvokeModel, bedrock:InvokeModelWithResponseStream, bedrock:GetInferenceProfile, bedrock:ApplyGuardrail]
+                # A profile may route to a model or a guardrail in any region.
                 Resource:
                   - !Sub arn:${AWS::Partition}:bedrock:*::foundation-model/*
                   - !Sub arn:${AWS::Partition}:bedrock:*:${AWS::AccountId}:inference-profile/*
                   - !Sub arn:${AWS::Partition}:bedrock:*:${AWS::AccountId}:application-inference-profile/*
                   - !Sub arn:${AWS::Partition}:bedrock:*:${AWS::AccountId}:guardrail/*
+                  - !Sub arn:${AWS::Partition}:bedrock:*:${AWS::AccountId}:guardrail-profile/*
+                  - !Sub arn:${AWS::Partition}:bedrock:*:${AWS::AccountId}:provisioned-model/*
+                  - !Sub arn:${AWS::Partition}:bedrock:*:${AWS::AccountId}:imported-model/*
+                  - !Sub arn:${AWS::Partition}:bedrock:*:${AWS::AccountId}:custom-model/*
+                  - !Sub arn:${AWS::Partition}:bedrock:*:${AWS::AccountId}:custom-model-deployment/*
+                  - !Sub arn:${AWS::Partition}:bedrock:*:${AWS::AccountId}:prompt-router/*
+                  - !Sub arn:${AWS::Partition}:bedrock:*:${AWS::AccountId}:default-prompt-router/*
 
   SweepFunction:
     Type: AWS::Serverless::Function
@@ -280,6 +350,8 @@ Resources:
       Environment:
         Variables:
           TARRY_RUNS_DEAD_QUEUE: !Ref RunsDeadQueue
+          TARRY_MAX_RUNS: !If [PollsOnDemand, !Ref MaxRuns, !Sub "${RunPollers}0"] # ten to a poller
+          TARRY_MAX_BATCH_RUNS: !Ref MaxBatchRuns
           TARRY_SECRET_PREFIX: !Sub ${AWS::StackName}/
       EventInvokeConfig:
         MaximumRetryAttempts: 0 # the next minute is the retry
@@ -288,6 +360,21 @@ Resources:
           Type: Schedule
           Properties:
             Schedule: rate(1 minute)
+        Alarms:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt AlarmsQueue.Arn
+            BatchSize: 10
+            FunctionResponseTypes: [ReportBatchItemFailures]
+            ScalingConfig: {MaximumConcurrency: !Ref AlarmConcurrency}
+        Webhooks:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt WebhooksQueue.Arn
+            BatchSize: 10
+            FunctionResponseTypes: [ReportBatchItemFailures]
+            Enabled: !If [QueuesWebhooks, true, false]
+            ScalingConfig: !If [QueuesWebhooks, {MaximumConcurrency: !Ref WebhookConcurrency}, !Ref AWS::NoValue]
 
   SweepRole:
     Type: AWS::IAM::Role
@@ -306,6 +393,9 @@ Resources:
               - Effect: Allow
                 Action: [sqs:ReceiveMessage, sqs:ChangeMessageVisibility, sqs:DeleteMessage]
                 Resource: !GetAtt RunsDeadQueue.Arn
+              - Effect: Allow
+                Action: [sqs:ReceiveMessage, sqs:ChangeMessageVisibility, sqs:DeleteMessage, sqs:GetQueueAttributes]
+                Resource: [!GetAtt AlarmsQueue.Arn, !GetAtt WebhooksQueue.Arn]
               - Effect: Allow
                 Action: [secretsmanager:GetSecretValue]
                 Resource: !Sub arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:${AWS::StackName}/*
@@ -342,7 +432,7 @@ Resources:
             Resource: !GetAtt Bucket.Arn
           - Effect: Allow
             Action: [sqs:SendMessage]
-            Resource: [!GetAtt RunsQueue.Arn, !GetAtt NotificationsQueue.Arn]
+            Resource: [!GetAtt RunsQueue.Arn, !GetAtt BatchRunsQueue.Arn, !GetAtt AlarmsQueue.Arn, !GetAtt WebhooksQueue.Arn, !GetAtt NotificationsQueue.Arn]
           - Effect: Allow
             Action: [logs:CreateLogStream, logs:PutLogEvents]
             Resource: !GetAtt Logs.Arn
@@ -358,6 +448,15 @@ Resources:
                     - !Sub s3.${AWS::Region}.amazonaws.com
                     - !Sub sqs.${AWS::Region}.amazonaws.com
                     - !Sub secretsmanager.${AWS::Region}.amazonaws.com
+            - !Ref AWS::NoValue
+          - !If
+            - OwnKey
+            - Effect: Allow
+              Action: [kms:Encrypt, kms:Decrypt, kms:ReEncrypt*, kms:GenerateDataKey*, kms:DescribeKey]
+              Resource: !Ref KmsKeyArn
+              Condition:
+                StringEquals:
+                  kms:ViaService: !Sub logs.${AWS::Region}.amazonaws.com
             - !Ref AWS::NoValue
 
   KeepAgentsPolicy:
@@ -497,6 +596,20 @@ Resources:
       VisibilityTimeout: 900 # Lambda requires the function's timeout; run shortens it to the lease
       RedrivePolicy: {deadLetterTargetArn: !GetAtt RunsDeadQueue.Arn, maxReceiveCount: 10}
 
+  BatchRunsQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      QueueName: !Sub ${AWS::StackName}-runs-batch.fifo
+      FifoQueue: true
+      DeduplicationScope: messageGroup
+      FifoThroughputLimit: perMessageGroupId
+      KmsMasterKeyId: !If [OwnKey, !Ref KmsKeyArn, !Ref AWS::NoValue]
+      SqsManagedSseEnabled: !If [OwnKey, false, true]
+      MessageRetentionPeriod: 1209600
+      MaximumMessageSize: 1048576
+      VisibilityTimeout: 900
+      RedrivePolicy: {deadLetterTargetArn: !GetAtt RunsDeadQueue.Arn, maxReceiveCount: 10}
+
   RunsDeadQueue:
     Type: AWS::SQS::Queue
     Properties:
@@ -508,6 +621,30 @@ Resources:
       SqsManagedSseEnabled: !If [OwnKey, false, true]
       MessageRetentionPeriod: 1209600
       MaximumMessageSize: 1048576
+
+  # The messages of these two only point at records, which the sweep finds too. They need no dead letters.
+  AlarmsQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      QueueName: !Sub ${AWS::StackName}-alarms
+      KmsMasterKeyId: !If [OwnKey, !Ref KmsKeyArn, !Ref AWS::NoValue]
+      SqsManagedSseEnabled: !If [OwnKey, false, true]
+      MessageRetentionPeriod: 1209600
+      MaximumMessageSize: 1048576
+      VisibilityTimeout: 60
+
+  WebhooksQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      QueueName: !Sub ${AWS::StackName}-webhooks.fifo
+      FifoQueue: true
+      DeduplicationScope: messageGroup
+      FifoThroughputLimit: perMessageGroupId
+      KmsMasterKeyId: !If [OwnKey, !Ref KmsKeyArn, !Ref AWS::NoValue]
+      SqsManagedSseEnabled: !If [OwnKey, false, true]
+      MessageRetentionPeriod: 1209600
+      MaximumMessageSize: 1048576
+      VisibilityTimeout: 60
 
   NotificationsQueue:
     Type: AWS::SQS::Queue
@@ -658,6 +795,42 @@ Resources:
       TreatMissingData: notBreaching
       AlarmActions: [!Ref Alarms]
 
+  ThrottlesAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Lambda had no concurrency left for a queue's message, which stays hidden for the queue's visibility
+      Metrics:
+        - {Id: total, Expression: SUM(METRICS())}
+        - Id: turn
+          ReturnData: false
+          MetricStat:
+            Metric: {Namespace: AWS/Lambda, MetricName: Throttles, Dimensions: [{Name: FunctionName, Value: !Ref TurnFunction}]}
+            Stat: Sum
+            Period: 300
+        - Id: approval
+          ReturnData: false
+          MetricStat:
+            Metric: {Namespace: AWS/Lambda, MetricName: Throttles, Dimensions: [{Name: FunctionName, Value: !Ref ApprovalFunction}]}
+            Stat: Sum
+            Period: 300
+        - Id: run
+          ReturnData: false
+          MetricStat:
+            Metric: {Namespace: AWS/Lambda, MetricName: Throttles, Dimensions: [{Name: FunctionName, Value: !Ref RunFunction}]}
+            Stat: Sum
+            Period: 300
+        - Id: sweep
+          ReturnData: false
+          MetricStat:
+            Metric: {Namespace: AWS/Lambda, MetricName: Throttles, Dimensions: [{Name: FunctionName, Value: !Ref SweepFunction}]}
+            Stat: Sum
+            Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+
   LoggedErrorsAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
@@ -686,13 +859,27 @@ Resources:
       TreatMissingData: notBreaching
       AlarmActions: [!Ref Alarms]
 
+  TimerBacklogAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Three sweeps in a row found timers that were over 30 seconds late
+      Namespace: !Sub Tarry/${AWS::StackName}
+      MetricName: OverdueTimers
+      Statistic: Sum
+      Period: 60
+      EvaluationPeriods: 3
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+
   SweepStoppedAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
       AlarmDescription: Timers are not firing
-      Namespace: AWS/Lambda
-      MetricName: Invocations
-      Dimensions: [{Name: FunctionName, Value: !Ref SweepFunction}]
+      # Queues invoke the function too, so only this shows that its schedule does.
+      Namespace: !Sub Tarry/${AWS::StackName}
+      MetricName: Sweeps
       Statistic: Sum
       Period: 300
       EvaluationPeriods: 3

@@ -15,6 +15,8 @@ import (
 	"context"
 	"log/slog"
 
+	"github.com/tarry-run/tarry/engine/internal/gate"
+
 	"github.com/tarry-run/tarry/engine/agent"
 	"github.com/tarry-run/tarry/engine/internal/catalog"
 	"github.com/tarry-run/tarry/engine/internal/deliver"
@@ -45,6 +47,8 @@ type Engine struct {
 	questions *question.Manager
 	services  *service.Services
 	runner    *worker.Runner
+	gates     *gate.Keeper
+	notifier  *notify.Sender
 	sweeper   *sweep.Sweeper
 }
 
@@ -63,7 +67,7 @@ type Config struct {
 	Fetch func(ctx context.Context, to agent.HTTP, req FetchRequest) (FetchResponse, error)
 	// ListTools asks an MCP server for its tools, which Remote then runs.
 	ListTools func(ctx context.Context, server agent.MCPServer) ([]agent.MCPTool, error)
-	// Webhook posts a notification once. Without it they are left to a sweep that has it.
+	// Webhook posts a notification once. Only an Engine that serves the webhooks queue, or sweeps, needs it.
 	Webhook func(ctx context.Context, to agent.HTTP, id string, body []byte) error
 	// PublicURL is where tools reach the API. Without it, none can answer later.
 	PublicURL string
@@ -71,6 +75,9 @@ type Config struct {
 	Packages pack.Runtime
 	// Bucket is the name that s3:// addresses give the store's blobs, if any.
 	Bucket string
+	// Workers and BatchWorkers are how many wakes of each lane can be worked on at once.
+	// Tenants share them when there are too few. With 0, wakes are served as they come.
+	Workers, BatchWorkers int
 	// Logger defaults to slog.Default.
 	Logger *slog.Logger
 }
@@ -115,19 +122,20 @@ func WithSkillFactory(f SkillFactory) Option {
 // New returns an Engine. The scripted provider is built in.
 func New(c Config, opts ...Option) *Engine {
 	log := cmp.Or(c.Logger, slog.Default())
-	db := &records.DB{Store: c.Store}
+	db := &records.DB{Store: c.Store, Alarms: c.Queues.Alarms, Log: log}
 	journals := journal.New(c.Store, observe.Logger{Log: log}.Commit)
 	agents := catalog.New(db, c.Packages)
-	courier := &deliver.Courier{DB: db, Journals: journals, Runs: c.Queues.Runs}
-	notifier := &notify.Sender{DB: db, Catalog: agents, Queue: c.Queues.Notifications, Webhook: c.Webhook, Log: log}
+	courier := &deliver.Courier{DB: db, Journals: journals, Runs: c.Queues.Runs, BatchRuns: c.Queues.BatchRuns}
+	notifier := &notify.Sender{DB: db, Catalog: agents, Queue: c.Queues.Notifications, Webhooks: c.Queues.Webhooks, Webhook: c.Webhook, Log: log}
 	sessions := &session.Manager{DB: db, Journals: journals, Catalog: agents, Courier: courier, Notifier: notifier, Bucket: c.Bucket, Log: log}
 	questions := &question.Manager{DB: db, Journals: journals, Catalog: agents, Courier: courier, Sessions: sessions, Log: log}
 	services := &service.Services{DB: db, Notifier: notifier, Fetch: c.Fetch, Log: log}
+	gates := &gate.Keeper{DB: db, Courier: courier, Workers: map[journal.Lane]int{journal.Interactive: c.Workers, journal.Batch: c.BatchWorkers}}
 	e := &Engine{
-		catalog: agents, sessions: sessions, questions: questions, services: services,
-		sweeper: &sweep.Sweeper{DB: db, Journals: journals, Courier: courier, Notifier: notifier, Sessions: sessions, DeadWakes: c.Queues.RunsDead, Log: log},
+		catalog: agents, sessions: sessions, questions: questions, services: services, gates: gates, notifier: notifier,
+		sweeper: &sweep.Sweeper{DB: db, Journals: journals, Courier: courier, Notifier: notifier, Sessions: sessions, Gates: gates, DeadWakes: c.Queues.RunsDead, Log: log},
 		runner: &worker.Runner{
-			DB: db, Journals: journals, Catalog: agents, Courier: courier, Services: services, Questions: questions, Log: log,
+			DB: db, Journals: journals, Catalog: agents, Courier: courier, Gates: gates, Services: services, Questions: questions, Log: log,
 			Effects: &effect.Executor{DB: db, Courier: courier, Notifier: notifier, Sessions: sessions, Questions: questions},
 			Secret:  c.Secret, Remote: c.Remote, ListTools: c.ListTools, Packages: c.Packages, PublicURL: c.PublicURL,
 			Providers: map[string]model.Provider{"scripted": scripted.Provider()},

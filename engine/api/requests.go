@@ -38,6 +38,7 @@ type SessionFields struct {
 	// Metadata is a JSON object.
 	Metadata       json.RawMessage `json:"metadata,omitempty" doc:"A JSON object of your own, repeated in notifications."`
 	PermissionMode string          `json:"permission_mode,omitempty" doc:"default, read_only or bypass."`
+	Priority       string          `json:"priority,omitempty" doc:"interactive (default) or batch. Batch sessions have workers of their own, and hold up no interactive one."`
 }
 
 // SessionRequest creates a session.
@@ -86,4 +87,9 @@ type ApprovalFilter struct {
 	Status string
 	// Session is the id of a root, for its whole tree, or of a child, for its own.
 	Session string
+}
+
+// TenantSettings are an operator's limits on a tenant.
+type TenantSettings struct {
+	MaxRunning int `json:"max_running,omitempty" doc:"How many of the tenant's turns may hold a worker at once. Default: no limit."`
 }

@@ -23,6 +23,7 @@ type Session struct {
 	User           string          `json:"user,omitempty"`
 	Metadata       json.RawMessage `json:"metadata"`
 	PermissionMode string          `json:"permission_mode"`
+	Priority       string          `json:"priority" doc:"interactive or batch."`
 	CreatedAt      time.Time       `json:"created_at"`
 
 	RootSessionID   string `json:"root_session_id"`
@@ -92,7 +93,7 @@ type TurnError struct {
 
 // Wait is something that a turn is waiting on.
 type Wait struct {
-	Kind      string    `json:"kind" doc:"approval; input (ask_user); tool_result; callback; child; model, while a provider is busy; or retry, until a call is sent again."`
+	Kind      string    `json:"kind" doc:"approval; input (ask_user); tool_result; callback; child; model, while a provider is busy or down; retry, until a call is sent again; or capacity, at a gate."`
 	ID        string    `json:"id" doc:"The approval's id, the call's, or the child's."`
 	SessionID string    `json:"session_id"`
 	Since     time.Time `json:"since"`
@@ -277,4 +278,10 @@ type Memory struct {
 type Streamed struct {
 	Cursor string
 	Event
+}
+
+// Tenant is a tenant with its settings.
+type Tenant struct {
+	ID string `json:"id"`
+	TenantSettings
 }

@@ -17,10 +17,11 @@ import (
 )
 
 // template is the part of template.yaml that tests read. A !Ref, !Sub or
-// !GetAtt reads as its argument.
+// !GetAtt reads as its argument, and an !If in an environment as its first branch.
 type template struct {
 	Parameters map[string]struct {
 		AllowedPattern string `yaml:"AllowedPattern"`
+		Default        string `yaml:"Default"`
 	} `yaml:"Parameters"`
 	Globals struct {
 		Function properties `yaml:"Function"`
@@ -33,7 +34,7 @@ type template struct {
 type properties struct {
 	CodeURI     string `yaml:"CodeUri"`
 	Environment struct {
-		Variables map[string]string `yaml:"Variables"`
+		Variables environment `yaml:"Variables"`
 	} `yaml:"Environment"`
 
 	QueueName     string `yaml:"QueueName"`
@@ -42,6 +43,17 @@ type properties struct {
 		Target      string `yaml:"deadLetterTargetArn"`
 		MaxReceives int    `yaml:"maxReceiveCount"`
 	} `yaml:"RedrivePolicy"`
+}
+
+type environment map[string]string
+
+func (e *environment) UnmarshalYAML(node *yaml.Node) error {
+	for i, value := range node.Content {
+		if value.Tag == "!If" {
+			node.Content[i] = value.Content[1]
+		}
+	}
+	return node.Decode((*map[string]string)(e))
 }
 
 func readTemplate(t *testing.T) (tpl template) {
@@ -68,6 +80,8 @@ func (tpl template) variables(resource, stack, endpoint string) map[string]strin
 			all[name] = endpoint
 		case value == "Table" || value == "Bucket":
 			all[name] = stack
+		case tpl.Parameters[value].Default != "":
+			all[name] = tpl.Parameters[value].Default
 		case tpl.queueName(value) != "":
 			all[name] = endpoint + "/queue/us-east-1/000000000000/" + stack + "-" + tpl.queueName(value)
 		default:
@@ -86,6 +100,7 @@ func TestTheTemplateHasTheSameQueues(t *testing.T) {
 		deployed[name] = queue.Spec{Name: name, FIFO: r.Properties.FIFO, Dead: dead, MaxReceives: redrive.MaxReceives}
 	}
 	_, err := queue.Open(func(want queue.Spec) (queue.Queue, error) {
+		want.Optional = false // only in an older template
 		if got := deployed[want.Name]; got != want {
 			t.Errorf("template.yaml has %+v, want %+v", got, want)
 		}

@@ -7,16 +7,23 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"time"
 
 	"github.com/tarry-run/tarry/engine/internal/codec"
 	"github.com/tarry-run/tarry/engine/internal/ident"
 	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/internal/queue"
 	"github.com/tarry-run/tarry/internal/store"
 )
 
 // DB reads and writes the records of a store as Go values.
-type DB struct{ Store store.Store }
+type DB struct {
+	Store store.Store
+	// Alarms, if set, takes an Alarm for each timer that is near. It needs Log.
+	Alarms queue.Queue
+	Log    *slog.Logger
+}
 
 // Get reads a record into a T, and returns its version: store.Absent, if there
 // is no record.
@@ -50,12 +57,14 @@ type Write struct {
 	// Owner is the journal whose blobs take a value too large for the record.
 	Owner journal.Name
 	Due   time.Time
+	// Version is the one to write, for a writer who must know it. By default it is new.
+	Version store.Version
 }
 
 // Put writes a record if its version is expect, and reports whether it was. After
-// an error the write may have landed.
+// an error the write may have landed. A Punctual timer gets its alarm.
 func (db *DB) Put(ctx context.Context, w Write, expect store.Version) (bool, error) {
-	r := store.Record{Key: w.Key, Version: NewVersion(), Due: w.Due}
+	r := store.Record{Key: w.Key, Version: cmp.Or(w.Version, NewVersion()), Due: w.Due}
 	var err error
 	if w.Owner == (journal.Name{}) {
 		r.Data, _, err = codec.Encode(w.Value)
@@ -67,6 +76,9 @@ func (db *DB) Put(ctx context.Context, w Write, expect store.Version) (bool, err
 	}
 	if err != nil && !errors.Is(err, store.ErrConflict) {
 		return false, fmt.Errorf("write %s/%s: %w", w.Key.Space, w.Key.ID, err)
+	}
+	if err == nil && !w.Due.IsZero() && ClassOf(w.Key) == Punctual {
+		db.TryArm(ctx, w.Key, w.Due)
 	}
 	return err == nil, nil
 }
@@ -92,6 +104,15 @@ const listPage = 100
 
 // Each calls visit with the records of a range, in order, until it returns false.
 func Each[T any](ctx context.Context, db *DB, r store.Range, visit func(id string, value T) (bool, error)) error {
+	return each(ctx, db, r, func(record store.Record, value T) (bool, error) { return visit(record.ID, value) })
+}
+
+// EachVersion is Each for a visitor that may write a record back.
+func EachVersion[T any](ctx context.Context, db *DB, r store.Range, visit func(value T, version store.Version) (bool, error)) error {
+	return each(ctx, db, r, func(record store.Record, value T) (bool, error) { return visit(value, record.Version) })
+}
+
+func each[T any](ctx context.Context, db *DB, r store.Range, visit func(store.Record, T) (bool, error)) error {
 	r.Limit = cmp.Or(r.Limit, listPage)
 	for {
 		page, err := db.Store.List(ctx, r)
@@ -103,7 +124,7 @@ func Each[T any](ctx context.Context, db *DB, r store.Range, visit func(id strin
 			if err != nil {
 				return err
 			}
-			if more, err := visit(record.ID, value); err != nil || !more {
+			if more, err := visit(record, value); err != nil || !more {
 				return err
 			}
 			r.After = record.ID
