@@ -399,6 +399,7 @@ Resources:
             - {AttributeName: due_shard, KeyType: HASH}
             - {AttributeName: due_at, KeyType: RANGE}
           Projection: {ProjectionType: KEYS_ONLY}
+      TimeToLiveSpecification: {AttributeName: expires_at, Enabled: true}
       PointInTimeRecoverySpecification:
         PointInTimeRecoveryEnabled: true
       SSESpecification: !If [OwnKey, {SSEEnabled: true, SSEType: KMS, KMSMasterKeyId: !Ref KmsKeyArn}, !Ref AWS::NoValue]

@@ -48,10 +48,13 @@ func dataOf(it item) []byte {
 	return nil
 }
 
-func dueOf(it item) time.Time {
-	if v, ok := it["due_at"].(*types.AttributeValueMemberN); ok {
+func dueOf(it item) time.Time { return timeOf(it, "due_at", time.Millisecond) }
+
+// timeOf reads a number of units since 1970.
+func timeOf(it item, name string, unit time.Duration) time.Time {
+	if v, ok := it[name].(*types.AttributeValueMemberN); ok {
 		if n, err := strconv.ParseInt(v.Value, 10, 64); err == nil {
-			return time.UnixMilli(n).UTC()
+			return time.UnixMilli(n * unit.Milliseconds()).UTC()
 		}
 	}
 	return time.Time{}
@@ -91,9 +94,15 @@ func recordItem(r store.Record) item {
 		it["due_shard"] = text(strconv.Itoa(shardOf(r.Space+r.ID, dueShards)))
 		it["due_at"] = millis(r.Due)
 	}
+	if !r.Expires.IsZero() {
+		it[expiresAt] = &types.AttributeValueMemberN{Value: strconv.FormatInt(r.Expires.Unix(), 10)}
+	}
 	return it
 }
 
 func recordOf(it item) store.Record {
-	return store.Record{Key: keyOf(it), Version: store.Version(textOf(it, "v")), Data: dataOf(it), Due: dueOf(it)}
+	return store.Record{
+		Key: keyOf(it), Version: store.Version(textOf(it, "v")), Data: dataOf(it),
+		Due: dueOf(it), Expires: timeOf(it, expiresAt, time.Second),
+	}
 }

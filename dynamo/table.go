@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
@@ -13,6 +14,7 @@ import (
 
 const (
 	dueIndex      = "due"
+	expiresAt     = "expires_at"
 	createTimeout = 2 * time.Minute
 )
 
@@ -42,6 +44,11 @@ func definition(table *string) *dynamodb.CreateTableInput {
 	}
 }
 
+// timeToLive is the part of the definition that CreateTable does not take.
+func timeToLive() *types.TimeToLiveSpecification {
+	return &types.TimeToLiveSpecification{AttributeName: new(expiresAt), Enabled: new(true)}
+}
+
 // Create makes the table and the bucket, unless they exist. It is meant for
 // custom endpoints: on AWS the template makes them, with backups and policies.
 func (s *Store) Create(ctx context.Context) error {
@@ -59,7 +66,19 @@ func (s *Store) createTable(ctx context.Context) error {
 	waiter := dynamodb.NewTableExistsWaiter(s.db, func(o *dynamodb.TableExistsWaiterOptions) {
 		o.MinDelay, o.MaxDelay = 100*time.Millisecond, 2*time.Second
 	})
-	return waiter.Wait(ctx, &dynamodb.DescribeTableInput{TableName: s.table}, createTimeout)
+	if err := waiter.Wait(ctx, &dynamodb.DescribeTableInput{TableName: s.table}, createTimeout); err != nil {
+		return err
+	}
+	_, err = s.db.UpdateTimeToLive(ctx, &dynamodb.UpdateTimeToLiveInput{TableName: s.table, TimeToLiveSpecification: timeToLive()})
+	if err != nil && s.hasTimeToLive(ctx) { // DynamoDB refuses to enable it twice
+		return nil
+	}
+	return err
+}
+
+func (s *Store) hasTimeToLive(ctx context.Context) bool {
+	out, err := s.db.DescribeTimeToLive(ctx, &dynamodb.DescribeTimeToLiveInput{TableName: s.table})
+	return err == nil && out.TimeToLiveDescription != nil && aws.ToString(out.TimeToLiveDescription.AttributeName) == expiresAt
 }
 
 func (s *Store) createBucket(ctx context.Context) error {

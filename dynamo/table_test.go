@@ -42,4 +42,7 @@ func TestTheTemplateHasTheSameTable(t *testing.T) {
 	if diff := cmp.Diff(asJSON[any](t, definition(deployed.TableName)), asJSON[any](t, deployed)); diff != "" {
 		t.Errorf("(-definition +template.yaml):\n%s", diff)
 	}
+	if diff := cmp.Diff(asJSON[any](t, timeToLive()), properties["TimeToLiveSpecification"]); diff != "" {
+		t.Errorf("the time to live (-definition +template.yaml):\n%s", diff)
+	}
 }

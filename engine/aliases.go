@@ -59,6 +59,9 @@ const (
 	Busy      = api.Busy
 )
 
+// StreamEnded is the type of the event with which StreamUntil ends.
+const StreamEnded = api.StreamEnded
+
 // ErrNoSecret is what Config.Secret wraps for a secret that is not set.
 var ErrNoSecret = api.ErrNoSecret
 

@@ -156,6 +156,12 @@ func (e *Engine) Stream(ctx context.Context, c Caller, ref Ref, cursor string) (
 	return e.sessions.Stream(ctx, c, ref, cursor)
 }
 
+// StreamUntil is Stream, but it also ends once a turn has ended or cannot go on
+// without someone outside. Its last event is then StreamEnded, with the turn.
+func (e *Engine) StreamUntil(ctx context.Context, c Caller, ref Ref, cursor, turn string) (iter.Seq2[Streamed, error], error) {
+	return e.sessions.StreamUntil(ctx, c, ref, cursor, turn)
+}
+
 // TurnCursor returns a cursor from which a stream has all of a turn's events, and
 // little that came before them.
 func (e *Engine) TurnCursor(ctx context.Context, c Caller, ref Ref, id string) (string, error) {

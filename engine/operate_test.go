@@ -3,14 +3,16 @@ package engine_test
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/tarry-run/tarry/engine"
 	"github.com/tarry-run/tarry/engine/agent"
+	"github.com/tarry-run/tarry/engine/internal/journal"
+	"github.com/tarry-run/tarry/engine/internal/records"
 	"github.com/tarry-run/tarry/engine/model"
 	"github.com/tarry-run/tarry/internal/store"
 )
@@ -179,14 +181,13 @@ func (s slowDeletes) Delete(ctx context.Context, key store.Key, expect store.Ver
 	return s.Store.Delete(ctx, key, expect)
 }
 
-func TestOneSweepDropsTheDeltasOfManySteps(t *testing.T) {
+func TestOneSweepDropsTheDeltasThatTheFirstReleaseLeft(t *testing.T) {
 	scenario(t, func(w *world) {
-		w.model = func(ctx context.Context, req model.Request) (model.Reply, error) {
-			req.Stream(model.Part{Type: model.Text, Text: "done"})
-			return obey(ctx, req)
-		}
-		for i := range 150 {
-			w.sayWith(fmt.Sprint(i), "hello", func(req *engine.TurnRequest) { req.Stream = true })
+		db, name := records.DB{Store: w.store}, journal.Name{Tenant: "acme", Incarnation: "i", Branch: journal.Main}
+		for attempt := range uint64(150) {
+			prefix := records.DeltaKey(name, attempt, 0)
+			w.check(db.SetTimer(w.Context(), records.TimerKey(name, prefix.ID), time.Now().Add(15*time.Minute), records.Timer{Drop: &prefix}))
+			must(db.Put(w.Context(), records.Write{Key: records.DeltaKey(name, attempt, 1), Value: records.Delta{Text: "done"}}, store.Any))(w)
 		}
 		time.Sleep(20 * time.Minute)
 		due := func() int { return len(must(w.store.Due(w.Context(), time.Now(), 1000))(w)) }
@@ -195,5 +196,6 @@ func TestOneSweepDropsTheDeltasOfManySteps(t *testing.T) {
 		defer cancel()
 		w.equal(engine.New(engine.Config{Store: slowDeletes{w.store}, Queues: w.queues}).Sweep(ctx), nil)
 		w.equal(due(), 0)
+		w.equal(slices.Contains(w.store.Spaces(), name.String()), false)
 	})
 }

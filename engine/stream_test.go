@@ -111,3 +111,73 @@ func TestACancelTakesBackNoStreamedText(t *testing.T) {
 		w.equal([]any{text, replies}, []any{turn.Output, []string{turn.Output}})
 	})
 }
+
+// streamEnd returns the types of the last two events of a stream, and the status of the turn that ended it.
+func (w *world) streamEnd(ref engine.Ref, cursor, turn string) (tail []string) {
+	for event, err := range must(w.process().StreamUntil(w.Context(), caller, ref, cursor, turn))(w) {
+		w.check(err)
+		if tail = append(tail, event.Type); event.Type == engine.StreamEnded {
+			tail = append(tail, event.Turn.Status)
+		}
+	}
+	return tail[max(0, len(tail)-3):]
+}
+
+func TestAStreamEndsWithItsTurn(t *testing.T) {
+	scenario(t, func(w *world) {
+		completed := []string{"turn.completed", "stream.ended", "completed"}
+		w.send("1", "hello")
+		time.AfterFunc(time.Second, func() { w.work() })
+		w.equal(w.streamEnd(main, "", "1"), completed)
+
+		w.send("2", "hello")
+		must(w.process().Cancel(w.Context(), caller, main, "2"))(w)
+		w.work()
+		w.equal(w.streamEnd(main, "", "1"), completed)
+		cancelled := fmt.Sprint(w.eventsOf("turn.cancelled")[0].Seq)
+		w.equal(w.streamEnd(main, cancelled, "1"), completed[1:])
+		w.equal(w.streamEnd(main, "", "2"), []string{"turn.cancelled", "stream.ended", "cancelled"})
+
+		_, err := w.process().StreamUntil(w.Context(), caller, main, "", "3")
+		w.refused(err, "turn_not_found")
+	})
+}
+
+func TestTheFirstWordsShowWithin300msAndTheRestFlow(t *testing.T) {
+	// Every phase of the reader's polls, after a short silence and a long one.
+	for _, thinking := range []time.Duration{0, 20 * time.Second} {
+		for phase := time.Millisecond; phase < 300*time.Millisecond; phase += 50 * time.Millisecond {
+			scenario(t, func(w *world) {
+				began := make(chan time.Time, 1)
+				w.model = func(_ context.Context, req model.Request) (model.Reply, error) {
+					time.Sleep(thinking + phase)
+					began <- time.Now()
+					for range 300 {
+						req.Stream(model.Part{Type: model.Text, Text: "word "})
+						time.Sleep(30 * time.Millisecond)
+					}
+					return model.Reply{Message: model.Message{Parts: model.TextParts(strings.Repeat("word ", 300))}}, nil
+				}
+				req := request("1", "talk")
+				req.Stream = true
+				must(w.process().Send(w.Context(), caller, main, req))(w)
+				time.AfterFunc(phase, func() { w.work() })
+				var last time.Time
+				text, patience := "", 250*time.Millisecond // which leaves 50 for a write and two reads
+				for event, err := range must(w.process().StreamUntil(w.Context(), caller, main, "", "1"))(w) {
+					if w.check(err); event.Type != "text.delta" {
+						continue
+					}
+					if text == "" {
+						last = <-began
+					}
+					if time.Since(last) > patience {
+						w.Fatalf("after %d bytes, nothing showed for %s", len(text), time.Since(last))
+					}
+					text, last, patience = text+event.Text, time.Now(), time.Second
+				}
+				w.equal(text, w.turn("1").Output)
+			})
+		}
+	}
+}

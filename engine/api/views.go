@@ -273,6 +273,10 @@ type Memory struct {
 	Facts []string `json:"facts"`
 }
 
+// StreamEnded is the type of the last event of a stream that was to last until a turn
+// had ended or needed someone. Its Turn says which.
+const StreamEnded = "stream.ended"
+
 // Streamed is an event, with the cursor that resumes a stream right after it.
 type Streamed struct {
 	Cursor string

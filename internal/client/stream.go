@@ -2,12 +2,14 @@ package client
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"strings"
 	"time"
 
@@ -19,6 +21,8 @@ const (
 	silence = 45 * time.Second
 	// outage is how long a server may be away before its stream is given up.
 	outage = 2 * time.Minute
+	// slowestLook is the longest pause between streams that end with nothing to say.
+	slowestLook = 2 * time.Second
 	// maxAnswer is above the JSON of the largest event or message, a tool's result.
 	maxAnswer = 128 << 20
 )
@@ -29,44 +33,62 @@ type Watcher struct {
 	Event func(engine.Event)
 	// Lost is called once for each time that the server goes away.
 	Lost func(error)
+	// Answered, if set, cuts short the pause while the turn waits for a person.
+	Answered <-chan struct{}
 }
 
-// Watch follows a session's events after a cursor, and resumes where it was
-// whenever the connection ends. It returns when ctx ends, when the server
-// refuses, or when the server has been away for two minutes.
-func (c *Client) Watch(ctx context.Context, session, cursor string, w Watcher) error {
+// Watch follows a session's events after a cursor until a turn has ended, and
+// returns that turn. It resumes where it was whenever the connection ends. While
+// the turn waits for a person it holds no connection, and looks now and then. It
+// fails when ctx ends, the server refuses, or the server has been away for two minutes.
+func (c *Client) Watch(ctx context.Context, session, cursor, until string, w Watcher) (engine.Turn, error) {
 	var lost time.Time
-	for failures := 0; ; {
-		opened, err := c.stream(ctx, session, &cursor, w.Event)
+	for pause := firstPause; ; {
+		var turn engine.Turn
+		from, began := cursor, time.Now()
+		opened, err := c.stream(ctx, session, until, &cursor, func(e engine.Event) {
+			if e.Type == engine.StreamEnded {
+				turn = *e.Turn
+			} else {
+				w.Event(e)
+			}
+		})
 		switch {
+		case turn.Ended():
+			return turn, nil
 		case ctx.Err() != nil:
-			return ctx.Err()
+			return turn, ctx.Err()
 		case err != nil && !passing(err):
-			return err
+			return turn, err
 		case opened:
-			failures = 0
-		case failures == 0:
-			failures, lost = 1, time.Now()
+			lost = time.Time{}
+		case lost.IsZero():
+			lost = time.Now()
 			w.Lost(err)
 		case time.Since(lost) > outage:
-			return err
-		default:
-			failures++
+			return turn, err
 		}
-		if err := sleep(ctx, firstPause<<min(failures, 4)); err != nil {
-			return err
+		if pause = min(2*pause, slowestLook); cursor != from || opened && time.Since(began) > slowestLook {
+			pause = firstPause
+		}
+		select {
+		case <-time.After(pause):
+		case <-w.Answered:
+			pause = firstPause
+		case <-ctx.Done():
+			return turn, ctx.Err()
 		}
 	}
 }
 
 // stream reads one connection, and moves the cursor past each whole event.
-func (c *Client) stream(ctx context.Context, session string, cursor *string, emit func(engine.Event)) (opened bool, err error) {
+func (c *Client) stream(ctx context.Context, session, until string, cursor *string, emit func(engine.Event)) (opened bool, err error) {
 	connection, hangUp := context.WithCancel(ctx)
 	defer hangUp()
 	watchdog := time.AfterFunc(silence, hangUp)
 	defer watchdog.Stop()
 
-	req, err := c.request(connection, http.MethodGet, sessionPath(session, "events"), nil)
+	req, err := c.request(connection, http.MethodGet, sessionPath(session, "events?until="+url.QueryEscape(until)), nil)
 	if err != nil {
 		return false, err
 	}
@@ -91,26 +113,28 @@ func (c *Client) stream(ctx context.Context, session string, cursor *string, emi
 
 	lines := bufio.NewScanner(resp.Body)
 	lines.Buffer(nil, maxAnswer)
-	var id, data string
+	var id, name, data string
 	for lines.Scan() {
 		watchdog.Reset(silence)
 		field, value, _ := strings.Cut(lines.Text(), ":")
 		switch value = strings.TrimPrefix(value, " "); {
 		case field == "id":
 			id = value
+		case field == "event":
+			name = value
 		case field == "data":
 			data += value + "\n"
 		case lines.Text() == "":
 			// What has no cursor is about the connection, and not the session.
-			if id != "" && data != "" {
+			if data != "" && (id != "" || name == engine.StreamEnded) {
 				var event engine.Event
 				if err := json.Unmarshal([]byte(data), &event); err != nil {
 					return true, fmt.Errorf("read event %s: %w", id, err)
 				}
-				*cursor = id
+				*cursor = cmp.Or(id, *cursor)
 				emit(event)
 			}
-			id, data = "", ""
+			id, name, data = "", "", ""
 		}
 	}
 	if errors.Is(lines.Err(), bufio.ErrTooLong) {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/tarry-run/tarry/engine"
 )
@@ -30,7 +31,7 @@ func TestWatchResumesAfterTheLastWholeEvent(t *testing.T) {
 				_, _ = io.WriteString(w, answers[len(cursors)-1])
 			}
 		}).client()
-		err := c.Watch(t.Context(), "s", "3", Watcher{
+		_, err := c.Watch(t.Context(), "s", "3", "t", Watcher{
 			Event: func(e engine.Event) { seen = append(seen, e.Text) },
 			Lost:  func(error) { seen = append(seen, "lost") },
 		})
@@ -47,8 +48,29 @@ func TestWatchGivesUpOnAServerThatStaysAway(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := server(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusBadGateway) }).client()
 		losses := 0
-		if err := c.Watch(t.Context(), "s", "", Watcher{Lost: func(error) { losses++ }}); !passing(err) || losses != 1 {
+		if _, err := c.Watch(t.Context(), "s", "", "t", Watcher{Lost: func(error) { losses++ }}); !passing(err) || losses != 1 {
 			t.Errorf("ended with %v, after %d reports", err, losses)
+		}
+	})
+}
+
+func TestWatchLooksRarelyWhileItsTurnWaitsAndAtOnceAfterAnAnswer(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const wait = time.Minute + time.Millisecond
+		began, looks := time.Now(), 0
+		c := server(func(w http.ResponseWriter, r *http.Request) {
+			status := "waiting"
+			if looks++; time.Since(began) >= wait {
+				status = "completed"
+			}
+			w.Header().Set("Content-Type", "text/event-stream")
+			_, _ = io.WriteString(w, "event: stream.ended\n"+`data: {"type":"stream.ended","turn":{"id":"`+r.FormValue("until")+`","status":"`+status+`"}}`+"\n\n")
+		}).client()
+		answered := make(chan struct{})
+		time.AfterFunc(wait, func() { answered <- struct{}{} })
+		turn, err := c.Watch(t.Context(), "s", "", "t", Watcher{Answered: answered})
+		if err != nil || turn.ID != "t" || looks > 40 || time.Since(began) != wait {
+			t.Errorf("got turn %q and %v, after %d requests in %s", turn.ID, err, looks, time.Since(began))
 		}
 	})
 }

@@ -77,6 +77,10 @@ type Record struct {
 	// Due, if set, is when Store.Due starts to return the record. It is kept
 	// to the millisecond.
 	Due time.Time
+	// Expires, if set, is when the store may remove the record at no cost to a
+	// caller. It is kept to the second. Until it is removed, the record is read and
+	// written like any other: DynamoDB takes days, and the rest wait for a call of Due.
+	Expires time.Time
 }
 
 // Version tells one write of a record from every other.

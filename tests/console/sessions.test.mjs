@@ -39,13 +39,25 @@ scenario("a hidden tab drops its stream, and catches up when it is shown", async
     Object.defineProperty(document, "hidden", { value, configurable: true });
     document.dispatchEvent(new Event("visibilitychange"));
   }, value);
-  await send("away", "clerk", "Before");
+  await open(page, "away", "paced");
   const streaming = page.waitForResponse((response) => response.headers()["content-type"] === "text/event-stream");
-  await open(page, "away");
+  await say(page, "Go on");
   const stream = (await streaming).request();
+  assert.ok(new URL(stream.url()).searchParams.get("until"), "a stream is held only for a turn");
+  await cue("Before, ");
+  await sees(page.locator(".draft"), "Before,");
   await Promise.all([page.waitForEvent("requestfailed", (request) => request === stream), setHidden(true)]);
-  await send("away", "clerk", "Meanwhile", { id: "second" });
+  await cue("meanwhile", "end");
   await setHidden(false);
+  await page.locator(".draft").waitFor({ state: "hidden" });
+  assert.deepEqual(await page.getByRole("log").locator(".text").allTextContents(), ["Go on", "Before, meanwhile"]);
+});
+
+scenario("an idle session shows a turn that is sent from elsewhere", async (page) => {
+  await send("elsewhere", "clerk", "Before");
+  await open(page, "elsewhere");
+  await sees(page.locator(".reply"), "Before");
+  await send("elsewhere", "clerk", "Meanwhile", { id: "second" });
   await sees(page.locator(".reply"), "Meanwhile");
   assert.deepEqual(await page.locator(".reply .text").filter({ visible: true }).allTextContents(), ["Before", "Meanwhile"]);
 });

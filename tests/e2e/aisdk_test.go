@@ -3,17 +3,21 @@ package e2e_test
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/tarry-run/tarry/engine"
 	"github.com/tarry-run/tarry/engine/agent"
 	"github.com/tarry-run/tarry/engine/model"
+	"github.com/tarry-run/tarry/internal/server/httpapi"
 )
 
 // cashier is a model that stops in mid-sentence until the chat's script lets it go on.
@@ -40,6 +44,11 @@ func (c *cashier) Complete(ctx context.Context, req model.Request) (model.Reply,
 		pause()
 		req.Stream(model.Part{Type: model.Text, Text: "in full."})
 		reply.Message = says("Refunded in full.")
+	case strings.Contains(encode(req.Messages), "Ponder"):
+		req.Stream(model.Part{Type: model.Text, Text: "Let me see. "})
+		pause()
+		req.Stream(model.Part{Type: model.Text, Text: "Yes."})
+		reply.Message = says("Let me see. Yes.")
 	case !strings.Contains(encode(req.Messages), "Stumble"):
 		say(model.Reasoning, "It is within the policy.")
 		say(model.Text, "I will refund it.")
@@ -98,8 +107,13 @@ func TestTheAISDKChats(t *testing.T) {
 			w.ok(err)
 		}
 
+		impatient := httptest.NewServer(httpapi.New(httpapi.Config{
+			Engine: w.stack.Engine, Open: true, Logger: slog.New(slog.NewTextHandler(w.Output(), nil)), MaxQuiet: time.Second,
+		}))
+		defer impatient.Close()
+
 		node := exec.CommandContext(w.ctx, "node", "../js/ai-sdk.cjs")
-		node.Env = append(os.Environ(), "NODE_PATH="+modules, "TARRY_URL="+w.serve(), "GO_ON_URL="+w.tools.url+"/go-on")
+		node.Env = append(os.Environ(), "NODE_PATH="+modules, "TARRY_URL="+w.serve(), "IMPATIENT_URL="+impatient.URL, "GO_ON_URL="+w.tools.url+"/go-on")
 		if out, err := node.CombinedOutput(); err != nil {
 			w.Fatalf("%v\n%s", err, out)
 		}

@@ -4,12 +4,12 @@ const assert = require("node:assert/strict");
 const { test } = require("node:test");
 const ai = require("ai");
 
-const { TARRY_URL, GO_ON_URL } = process.env;
+const { TARRY_URL, IMPATIENT_URL, GO_ON_URL } = process.env;
 const goOn = () => fetch(GO_ON_URL);
 
 // Chat keeps its state as a framework would, and lets a test wait on it.
 class Chat extends ai.AbstractChat {
-  constructor(agent, { messages = [], ...options } = {}) {
+  constructor(agent, { messages = [], url = TARRY_URL, ...options } = {}) {
     const watchers = new Set();
     const changed = () => setImmediate(() => watchers.forEach((check) => check()));
     const state = {
@@ -29,7 +29,7 @@ class Chat extends ai.AbstractChat {
     const network = { requests: 0 };
     super({
       state: new Proxy(state, { set: (...args) => (changed(), Reflect.set(...args)) }),
-      transport: new ai.DefaultChatTransport({ api: `${TARRY_URL}/v1/agents/${agent}/ai-sdk`, fetch: droppable(network) }),
+      transport: new ai.DefaultChatTransport({ api: `${url}/v1/agents/${agent}/ai-sdk`, fetch: droppable(network) }),
       sendAutomaticallyWhen: (chat) =>
         ai.lastAssistantMessageIsCompleteWithApprovalResponses(chat) || ai.lastAssistantMessageIsCompleteWithToolCalls(chat),
       ...options,
@@ -123,6 +123,23 @@ test("the text of a failed attempt is marked, and is not replayed", async () => 
   assert.deepEqual(chat.shown, ["text: Wrong (discarded)", "text: Right"]);
   await chat.regenerate();
   assert.deepEqual(chat.shown, ["text: Right"]);
+});
+
+test("a quiet stream ends, and the chat takes it up again", async () => {
+  let ends = 0;
+  const chat = new Chat("cashier", {
+    url: IMPATIENT_URL,
+    onError(error) {
+      if (!error.message.startsWith("stream_ended")) return;
+      ends++;
+      setTimeout(() => chat.regenerate());
+    },
+  });
+  chat.sendMessage({ text: "Ponder" });
+  await chat.until(() => ends >= 2 && chat.status === "streaming" && chat.shown.at(-1) === "text: Let me see. ");
+  await goOn();
+  await chat.until(() => chat.status === "ready");
+  assert.deepEqual([chat.shown, chat.messages.length, chat.network.requests], [["text: Let me see. Yes."], 2, ends + 1]);
 });
 
 test("a sub-agent's approval", async () => {

@@ -17,6 +17,8 @@ type Bill struct {
 	// Requests names each DynamoDB operation.
 	Requests   []string
 	WriteUnits int
+	// ReadUnits counts every read as strongly consistent, which all but the index's are.
+	ReadUnits int
 	// BytesRead counts the bodies of DynamoDB's and S3's answers.
 	BytesRead int
 }
@@ -67,6 +69,9 @@ func (m *Meter) Do(r *http.Request) (*http.Response, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.bill.BytesRead += len(body)
+	if err == nil && (operation == "GetItem" || operation == "Query") {
+		err = m.countRead(body)
+	}
 	return response, err
 }
 
@@ -121,4 +126,19 @@ func (m *Meter) count(operation string, body []byte) error {
 	}
 	m.bill.Requests = append(m.bill.Requests, operation)
 	return nil
+}
+
+// countRead bills the items of an answer together, and an empty answer as one unit.
+func (m *Meter) countRead(body []byte) error {
+	var out struct {
+		Item  item
+		Items []item
+	}
+	err := json.Unmarshal(body, &out)
+	size := out.Item.size()
+	for _, it := range out.Items {
+		size += it.size()
+	}
+	m.bill.ReadUnits += (max(size, 1) + 4095) / 4096
+	return err
 }

@@ -28,9 +28,12 @@ func streamTurns(w *world) {
 	}
 	w.finally(func(h *history) {
 		for _, l := range h.lives {
-			left, err := w.store.List(unbounded, store.Range{Space: l.journal, Prefix: "delta/", Limit: 1})
-			if w.must(err); len(left) > 0 {
-				w.failf("the stream", "%s never expired", path(left[0].Key))
+			left, err := w.store.List(unbounded, store.Range{Space: l.journal, Prefix: "delta/", Limit: 10_000})
+			w.must(err)
+			for _, r := range left {
+				if r.Expires.IsZero() || time.Until(r.Expires) > 15*time.Minute {
+					w.failf("the stream", "%s does not expire in time", path(r.Key))
+				}
 			}
 			asked := false
 			for _, e := range l.events {

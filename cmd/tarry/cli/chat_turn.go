@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -23,7 +22,7 @@ const (
 func (ch *chat) follow(ctx context.Context, turn engine.Turn) error {
 	interrupted := make(chan struct{})
 	defer ch.catchInterrupt(func() { close(interrupted) })()
-	feed, stop := ch.watch(ctx)
+	feed, stop := ch.watch(ctx, turn.ID)
 	defer stop()
 
 	var asking *question
@@ -42,9 +41,9 @@ func (ch *chat) follow(ctx context.Context, turn engine.Turn) error {
 		select {
 		case e := <-feed.events:
 			pause = firstLook
-			if asking, err = ch.showEvent(e, turn, asking); err == nil && endOf(turn, e) {
-				return ch.ended(*e.Turn, cancelled)
-			}
+			asking, err = ch.showEvent(e, turn, asking)
+		case ended := <-feed.ended:
+			return ch.ended(ended, cancelled)
 		case <-look:
 			pause = min(2*pause, slowestLook)
 			asking, err = ch.nextQuestion(ctx)
@@ -53,11 +52,13 @@ func (ch *chat) follow(ctx context.Context, turn engine.Turn) error {
 				err = ch.keep(typed)
 			} else {
 				asking, err = ch.reply(ctx, asking, typed)
+				feed.hurry()
 			}
 		case <-interrupted:
 			interrupted, asking, cancelled = nil, nil, true
 			ch.screen.note("Cancelling the turn. Ctrl-C again leaves at once.")
 			_, err = ch.client.Cancel(ctx, ch.session, turn.ID)
+			feed.hurry()
 		case cause := <-feed.lost:
 			ch.screen.note("Reconnecting: %s", termtext.Line(cause.Error()))
 			ch.ask(asking)
@@ -87,19 +88,38 @@ func (ch *chat) keep(typed line) error {
 // feed is a session's stream, as channels.
 type feed struct {
 	events       chan engine.Event
+	ended        chan engine.Turn
 	lost, failed chan error
+	answered     chan struct{}
 }
 
-func (ch *chat) watch(ctx context.Context) (f feed, stop func()) {
+// hurry says that the turn may have stopped waiting.
+func (f feed) hurry() {
+	select {
+	case f.answered <- struct{}{}:
+	default:
+	}
+}
+
+func (ch *chat) watch(ctx context.Context, turn string) (f feed, stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
-	f = feed{make(chan engine.Event), make(chan error), make(chan error, 1)}
+	f = feed{
+		events: make(chan engine.Event), ended: make(chan engine.Turn, 1),
+		lost: make(chan error), failed: make(chan error, 1), answered: make(chan struct{}, 1),
+	}
 	cursor := ch.cursor()
 	var watching sync.WaitGroup
 	watching.Go(func() {
-		f.failed <- ch.client.Watch(ctx, ch.session, cursor, client.Watcher{
-			Event: func(e engine.Event) { offer(ctx, f.events, e) },
-			Lost:  func(err error) { offer(ctx, f.lost, err) },
+		ended, err := ch.client.Watch(ctx, ch.session, cursor, turn, client.Watcher{
+			Event:    func(e engine.Event) { offer(ctx, f.events, e) },
+			Lost:     func(err error) { offer(ctx, f.lost, err) },
+			Answered: f.answered,
 		})
+		if err != nil {
+			f.failed <- err
+		} else {
+			f.ended <- ended
+		}
 	})
 	return f, func() {
 		cancel()
@@ -134,10 +154,6 @@ func (ch *chat) showEvent(e engine.Event, turn engine.Turn, asking *question) (*
 		ch.ask(asking) // the event was written over the prompt
 	}
 	return asking, nil
-}
-
-func endOf(turn engine.Turn, e engine.Event) bool {
-	return e.TurnID == turn.ID && slices.Contains([]string{"turn.completed", "turn.failed", "turn.cancelled"}, e.Type)
 }
 
 func (ch *chat) ended(turn engine.Turn, cancelled bool) error {

@@ -19,10 +19,10 @@ import (
 type DB struct{ Store store.Store }
 
 // Get reads a record into a T, and returns its version: store.Absent, if there
-// is no record.
+// is no record or it has expired.
 func Get[T any](ctx context.Context, db *DB, key store.Key) (value T, version store.Version, err error) {
 	r, err := db.Store.Get(ctx, key)
-	if errors.Is(err, store.ErrNotFound) {
+	if errors.Is(err, store.ErrNotFound) || !r.Expires.IsZero() && !time.Now().Before(r.Expires) {
 		return value, store.Absent, nil
 	}
 	if err != nil {
@@ -50,6 +50,9 @@ type Write struct {
 	// Owner is the journal whose blobs take a value too large for the record.
 	Owner journal.Name
 	Due   time.Time
+	// Expires, if set, is when Get stops finding the record. A list may have it for
+	// days more, and a conditional write may meet it.
+	Expires time.Time
 	// Version is the one to write, for a writer who must know it. By default it is new.
 	Version store.Version
 }
@@ -57,7 +60,7 @@ type Write struct {
 // Put writes a record if its version is expect, and reports whether it was. After
 // an error the write may have landed.
 func (db *DB) Put(ctx context.Context, w Write, expect store.Version) (bool, error) {
-	r := store.Record{Key: w.Key, Version: cmp.Or(w.Version, NewVersion()), Due: w.Due}
+	r := store.Record{Key: w.Key, Version: cmp.Or(w.Version, NewVersion()), Due: w.Due, Expires: w.Expires}
 	var err error
 	if w.Owner == (journal.Name{}) {
 		r.Data, _, err = codec.Encode(w.Value)

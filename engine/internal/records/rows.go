@@ -34,15 +34,14 @@ type Branch struct {
 	MergedInto string    `json:"merged_into,omitempty"`
 }
 
-// DeltaEvery is the least time between two writes of a reply's deltas, and so
-// bounds their cost.
-const DeltaEvery = 150 * time.Millisecond
-
 // Delta is a batch of a reply in the making. Deltas are numbered from 1 for each
 // attempt, and are records, so that they can expire and the journal never holds them.
 type Delta struct {
 	Type model.PartType `json:"type"`
 	Text string         `json:"text"`
+	// Next, in Unix milliseconds, is the earliest that another will be written while
+	// the attempt goes on. It saves a reader from looking.
+	Next int64 `json:"next,omitempty"`
 }
 
 // Memory is one scope's facts, oldest first. It is a set, which is what makes a

@@ -4,26 +4,40 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"iter"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/tarry-run/tarry/engine/api"
 	"github.com/tarry-run/tarry/engine/internal/check"
-	"github.com/tarry-run/tarry/engine/internal/ident"
 	"github.com/tarry-run/tarry/engine/internal/journal"
 	"github.com/tarry-run/tarry/engine/internal/records"
 	"github.com/tarry-run/tarry/engine/internal/view"
 	"github.com/tarry-run/tarry/internal/store"
 )
 
+// streamPoll is how often a stream looks for news, which bounds how late a reply's
+// first words are. Looking less often would save little: a function that waits
+// this long costs as much as a dozen reads.
+const streamPoll = 250 * time.Millisecond
+
 // Stream returns a branch's events after a cursor, or an event's Seq, and then
 // those that follow, until ctx ends or the session is deleted. Replies to turns
 // sent with Stream come in pieces first, as text.delta and reasoning.delta; if an
 // attempt then fails, delta.reset says to drop them. An error ends the sequence.
 func (sm *Manager) Stream(ctx context.Context, c api.Caller, ref api.Ref, cursor string) (iter.Seq2[api.Streamed, error], error) {
+	return sm.stream(ctx, c, ref, cursor, "")
+}
+
+// StreamUntil is Stream, but it also ends once a turn has ended or cannot go on
+// without someone outside. Its last event is then stream.ended, with the turn.
+func (sm *Manager) StreamUntil(ctx context.Context, c api.Caller, ref api.Ref, cursor, turn string) (iter.Seq2[api.Streamed, error], error) {
+	if err := check.ID("until", turn); err != nil {
+		return nil, err
+	}
+	return sm.stream(ctx, c, ref, cursor, turn)
+}
+
+func (sm *Manager) stream(ctx context.Context, c api.Caller, ref api.Ref, cursor, until string) (iter.Seq2[api.Streamed, error], error) {
 	at, cursorErr := parseCursor(cursor)
 	b, err := sm.branch(ctx, c, ref)
 	if err = cmp.Or(cursorErr, err); err != nil {
@@ -36,7 +50,18 @@ func (sm *Manager) Stream(ctx context.Context, c api.Caller, ref api.Ref, cursor
 	if at.seq > head.Seq {
 		return nil, check.Invalid("after", "%d is past the last event, %d; the session may have been made again", at.seq, head.Seq)
 	}
-	s := &streamer{sessions: sm, name: b.name, reader: view.NewReader(sm.Journals, b.session, b.name), at: at}
+	s := &streamer{sessions: sm, name: b.name, reader: view.NewReader(sm.Journals, b.session, b.name), at: at, until: until}
+	if until != "" {
+		if _, err := sm.turnAt(ctx, head, until); err != nil {
+			return nil, err
+		}
+		// A fork may use an inherited turn's id again.
+		if head.Name.Branch != journal.Main {
+			if s.claimed, _, err = records.Get[uint64](ctx, sm.DB, records.ClaimKey(b.name, records.TurnInput(until))); err != nil {
+				return nil, err
+			}
+		}
+	}
 	if at.seq > 0 {
 		event, err := journal.At[journal.Event](ctx, sm.Journals, b.name, cmp.Or(at.attempt, at.seq))
 		if err != nil {
@@ -68,36 +93,6 @@ func (sm *Manager) TurnCursor(ctx context.Context, c api.Caller, ref api.Ref, id
 	return view.FormatSeq(from), err
 }
 
-// position is a place in a stream: after an event and, if a streaming attempt was
-// open then, after some of its deltas.
-type position struct {
-	seq, attempt uint64
-	deltas       int
-}
-
-func (p position) String() string {
-	if p.attempt == 0 || p.attempt == p.seq && p.deltas == 0 {
-		return view.FormatSeq(p.seq)
-	}
-	return fmt.Sprintf("%d.%d.%d", p.seq, p.attempt, p.deltas)
-}
-
-func parseCursor(cursor string) (position, error) {
-	var numbers [3]uint64
-	parts := strings.Split(cmp.Or(cursor, "0"), ".")
-	for i, part := range parts {
-		n, err := strconv.ParseUint(part, 10, 48)
-		if err != nil || len(parts) != 1 && len(parts) != 3 || i == 1 && n > numbers[0] {
-			return position{}, view.BadCursor(api.Page{After: cursor})
-		}
-		numbers[i] = n
-	}
-	return position{numbers[0], numbers[1], int(numbers[2])}, nil //nolint:gosec // it has 48 bits
-}
-
-// maxDeltas, in a position, means that the attempt's deltas have been reset.
-const maxDeltas = 999_999
-
 var errStreamOver = errors.New("the stream is over")
 
 // streamer is one client's place in a stream.
@@ -109,17 +104,26 @@ type streamer struct {
 	at       position
 	// step began the attempt that is streaming, if one is.
 	step *journal.StepStarted
+	// nextDelta is the earliest that the attempt will have another.
+	nextDelta time.Time
+	// until is the turn that ends the stream, if one does. It was queued after
+	// the event numbered claimed.
+	until   string
+	claimed uint64
 }
 
 func (s *streamer) run(ctx context.Context, head *journal.State) (err error) {
-	for idle := 0; err == nil; idle++ {
-		before := s.at
+	for err == nil {
 		s.reader.Head = head
 		if head.Seq > s.at.seq {
 			err = s.events(ctx)
 		}
 		if err == nil {
-			err = s.deltas(ctx)
+			err = s.deltas(ctx, whenDue)
+		}
+		// A head that the scan has overtaken may show a wait that is over.
+		if err == nil && s.until != "" && head.Seq == s.at.seq {
+			err = s.endIfSettled(ctx, head)
 		}
 		if err != nil {
 			return err
@@ -127,16 +131,34 @@ func (s *streamer) run(ctx context.Context, head *journal.State) (err error) {
 		if head.Deleted {
 			return errStreamOver
 		}
-		if s.at != before || s.step != nil {
-			idle = 0
-		}
-		head, err = s.sessions.follow(ctx, head, ident.Backoff(idle/4, records.DeltaEvery/2, time.Second))
+		head, err = s.sessions.follow(ctx, head, streamPoll)
 	}
 	return err
 }
 
+// endIfSettled ends the stream if its turn has ended, waits for someone, or is
+// queued behind one that does.
+func (s *streamer) endIfSettled(ctx context.Context, head *journal.State) error {
+	turn, err := s.sessions.turnAt(ctx, head, s.until)
+	if err != nil {
+		return err
+	}
+	first := turn
+	if turn.Status == api.StatusQueued && head.Turn != nil {
+		first, _ = view.LiveTurn(head, head.Turn.ID)
+	}
+	if !settled(first) {
+		return nil
+	}
+	return s.end(turn)
+}
+
+func (s *streamer) end(turn api.Turn) error {
+	return cmp.Or(s.send(api.Event{Seq: s.at.seq, Type: api.StreamEnded, Time: time.Now().UTC(), TurnID: turn.ID, Turn: &turn}), errStreamOver)
+}
+
 func (s *streamer) open(seq uint64, event journal.Event) {
-	s.step, s.at.attempt, s.at.deltas = nil, 0, 0
+	s.step, s.at.attempt, s.at.deltas, s.nextDelta = nil, 0, 0, time.Time{}
 	if step, ok := event.(*journal.StepStarted); ok && step.Stream {
 		s.step, s.at.attempt = step, seq
 	}
@@ -161,6 +183,9 @@ func (s *streamer) events(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		if ended, ok := r.Event.(*journal.TurnEnded); ok && ended.Turn == s.until && r.Seq > s.claimed && event.Turn != nil {
+			return s.end(*event.Turn)
+		}
 	}
 	return nil
 }
@@ -175,7 +200,7 @@ func (s *streamer) close(ctx context.Context, r journal.Recorded) error {
 	switch event := r.Event.(type) {
 	case *journal.StepReplied:
 		defer s.open(0, nil)
-		return s.deltas(ctx)
+		return s.deltas(ctx, atOnce)
 	case *journal.TurnEnded:
 		if event.Turn != step.Turn {
 			return nil
@@ -194,20 +219,24 @@ func (s *streamer) close(ctx context.Context, r journal.Recorded) error {
 	return s.send(api.Event{Seq: s.at.seq, Type: "delta.reset", Time: r.Commit.Time, TurnID: step.Turn, Step: step.Step})
 }
 
-// deltas sends those of the streaming attempt that are new.
-func (s *streamer) deltas(ctx context.Context) error {
-	if s.step == nil {
-		return nil
-	}
-	name := s.name
-	r := store.Range{Space: name.String(), Prefix: records.DeltaKey(name, s.at.attempt, 0).ID, After: records.DeltaKey(name, s.at.attempt, s.at.deltas).ID}
-	return records.Each(ctx, s.sessions.DB, r, func(id string, d records.Delta) (bool, error) {
-		if id != records.DeltaKey(name, s.at.attempt, s.at.deltas+1).ID {
-			return false, nil // they are expiring, or this read raced a write
+// When to look for a delta: once its writer said that it could be there, or regardless.
+const whenDue, atOnce = false, true
+
+// deltas sends those of the streaming attempt that are new. It gets them one by one,
+// since a list reads every shard of the space.
+func (s *streamer) deltas(ctx context.Context, regardless bool) error {
+	for s.step != nil && (regardless || !time.Now().Before(s.nextDelta)) {
+		d, version, err := records.Get[records.Delta](ctx, s.sessions.DB, records.DeltaKey(s.name, s.at.attempt, s.at.deltas+1))
+		if err != nil || version == store.Absent {
+			return err
 		}
 		s.at.deltas++
-		return true, s.send(api.Event{Seq: s.at.seq, Type: string(d.Type) + ".delta", Time: time.Now().UTC(), TurnID: s.step.Turn, Step: s.step.Step, Text: d.Text})
-	})
+		s.nextDelta = time.UnixMilli(d.Next)
+		if err := s.send(api.Event{Seq: s.at.seq, Type: string(d.Type) + ".delta", Time: time.Now().UTC(), TurnID: s.step.Turn, Step: s.step.Step, Text: d.Text}); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (s *streamer) send(event api.Event) error {

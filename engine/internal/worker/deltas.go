@@ -14,6 +14,12 @@ import (
 // deltaLife is how long deltas are kept, which outlasts the longest request.
 const deltaLife = 15 * time.Minute
 
+// deltaPause is the time between an attempt's nth batch and its next. Each batch
+// is a write, so they space out once the reader has some text in hand.
+func deltaPause(n int) time.Duration {
+	return time.Duration(min((n+1)/2, 3)) * 250 * time.Millisecond
+}
+
 // deltaWriter stores what one attempt streams. It gives up at its first failure,
 // so readers may get a short text but never one with a hole, and the reply itself
 // is not at stake.
@@ -32,26 +38,7 @@ func (w *worker) streamDeltas(ctx context.Context, attempt uint64) (stream func(
 	ended, stored := make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(stored)
-		prefix := records.DeltaKey(w.name, attempt, 0)
-		err := w.DB.SetTimer(ctx, records.TimerKey(w.name, prefix.ID), time.Now().Add(deltaLife), records.Timer{Drop: &prefix})
-		for n, last := 0, false; err == nil && !last; {
-			select {
-			case <-d.arrived:
-			case <-ended:
-				last = true
-			}
-			for _, batch := range d.take() {
-				n++
-				if err == nil {
-					_, err = w.DB.Put(ctx, records.Write{Key: records.DeltaKey(w.name, attempt, n), Value: records.Delta{Type: batch.Type, Text: batch.Text}, Owner: w.name}, store.Any)
-				}
-			}
-			select {
-			case <-time.After(records.DeltaEvery):
-			case <-ended:
-			}
-		}
-		if err != nil && ctx.Err() == nil {
+		if err := w.storeDeltas(ctx, attempt, d, ended); err != nil && ctx.Err() == nil {
 			w.log.WarnContext(ctx, "stopped streaming a reply", "error", err)
 		}
 	}()
@@ -62,6 +49,40 @@ func (w *worker) streamDeltas(ctx context.Context, attempt uint64) (stream func(
 		defer d.mu.Unlock()
 		return joinParts(d.all)
 	}
+}
+
+// storeDeltas writes what arrives, the first words at once, until the attempt has ended.
+func (w *worker) storeDeltas(ctx context.Context, attempt uint64, d *deltaWriter, ended <-chan struct{}) error {
+	expires := time.Now().Add(deltaLife)
+	for n, batches, last := 0, 0, false; !last; {
+		select {
+		case <-d.arrived:
+		case <-ended:
+			last = true
+		}
+		parts := d.take()
+		if len(parts) == 0 {
+			continue
+		}
+		batches++
+		next := time.Now().Add(deltaPause(batches))
+		for i, part := range parts {
+			n++
+			delta := records.Delta{Type: part.Type, Text: part.Text}
+			if i == len(parts)-1 {
+				delta.Next = next.UnixMilli()
+			}
+			write := records.Write{Key: records.DeltaKey(w.name, attempt, n), Value: delta, Owner: w.name, Expires: expires}
+			if _, err := w.DB.Put(ctx, write, store.Any); err != nil {
+				return err
+			}
+		}
+		select {
+		case <-time.After(time.Until(next)):
+		case <-ended:
+		}
+	}
+	return nil
 }
 
 func (d *deltaWriter) add(p model.Part) {

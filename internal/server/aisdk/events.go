@@ -10,7 +10,6 @@ import (
 
 // take adds an event of the session to the reply.
 func (r *Reply) take(ctx context.Context, e engine.Event) error {
-	r.seq = e.Seq
 	r.started = r.started || e.TurnID == r.turn && e.Type == "turn.started"
 	// A descendant's question names no turn.
 	if e.TurnID != r.turn && (e.TurnID != "" || !r.started) {
@@ -43,7 +42,7 @@ func (r *Reply) take(ctx context.Context, e engine.Event) error {
 	case "child.completed":
 		return r.fetchResults(ctx)
 	case "turn.completed", "turn.failed", "turn.cancelled":
-		r.end, r.questions = e.Turn, nil
+		r.questions = nil
 	}
 	return nil
 }

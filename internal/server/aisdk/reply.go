@@ -5,15 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/tarry-run/tarry/engine"
 )
-
-// pollWait is how long a reply waits on a turn before it looks for new events.
-const pollWait = time.Second
 
 // Reply is the assistant's message for one turn. It is always worked out from the
 // turn's first event, and sends what the client does not have yet, so no stream
@@ -24,9 +21,7 @@ type Reply struct {
 	out  *writer
 
 	cursor  string
-	seq     uint64
 	started bool
-	end     *engine.Turn
 	calls   map[string]engine.ToolCall
 	denied  map[string]bool
 	// questions are those that are open, but for the answered: a root learns a
@@ -76,7 +71,7 @@ func (r *Reply) Stream(ctx context.Context, send func(Chunk)) error {
 	case refused:
 		r.out.fail(refusal.Code, refusal.Message)
 	case ctx.Err() != nil:
-		r.out.fail("stream_ended", "the turn goes on, but this stream has run out of time: resume it")
+		r.out.fail("stream_ended", "the turn goes on, but this stream was quiet or ran out of time: resume it")
 	default:
 		r.out.fail("unavailable", "the turn goes on, but this stream has failed: resume it")
 		return err
@@ -85,94 +80,77 @@ func (r *Reply) Stream(ctx context.Context, send func(Chunk)) error {
 }
 
 // follow returns the turn once it has ended, or waits on every open question.
-func (r *Reply) follow(ctx context.Context) (turn engine.Turn, err error) {
+func (r *Reply) follow(ctx context.Context) (_ engine.Turn, err error) {
 	c := r.chat
-	if err = r.awaitStart(ctx); err == nil {
-		r.cursor, err = c.Engine.TurnCursor(ctx, c.Caller, c.ref(), r.turn)
-	}
-	for err == nil && r.end == nil {
-		if len(r.questions) == 0 {
-			err = r.listen(ctx)
-			continue
-		}
-		// No event says that a turn has come to rest.
-		if err = r.catchUp(ctx); err != nil || len(r.questions) == 0 {
-			continue
-		}
-		if turn, err = c.Engine.Turn(ctx, c.Caller, c.ref(), r.turn, pollWait); err == nil {
-			err = r.catchUp(ctx)
+	r.cursor, err = c.Engine.TurnCursor(ctx, c.Caller, c.ref(), r.turn)
+	for err == nil {
+		var turn engine.Turn
+		if turn, err = r.untilSettled(ctx); err != nil {
+			break
 		}
 		unlisted := slices.ContainsFunc(r.questions, func(q question) bool { return !awaits(turn, q.id()) })
-		if err == nil && turn.Status == "waiting" && len(r.questions) > 0 && !unlisted {
+		switch {
+		case turn.Ended(), len(r.questions) > 0 && !unlisted:
 			return turn, nil
+		case turn.Status == "queued":
+			err = r.refuseIfHeldUp(ctx)
+		default: // it waits for a callback, or has yet to hear of an answer
+			err = r.awaitEvent(ctx)
 		}
 	}
-	if err != nil {
-		return turn, err
-	}
-	return *r.end, nil
+	return engine.Turn{}, err
 }
 
-// awaitStart waits for the turns before this one, unless they may take days.
-func (r *Reply) awaitStart(ctx context.Context) error {
-	c := r.chat
-	for {
-		turn, err := c.Engine.Turn(ctx, c.Caller, c.ref(), r.turn, 0)
-		if err != nil || turn.Status != "queued" {
-			return err
+// untilSettled takes events until the turn has ended or waits for someone.
+func (r *Reply) untilSettled(ctx context.Context) (engine.Turn, error) {
+	events, err := r.chat.Engine.StreamUntil(ctx, r.chat.Caller, r.chat.ref(), r.cursor, r.turn)
+	if err != nil {
+		return engine.Turn{}, err
+	}
+	last, err := r.takeUntil(ctx, events, func(e engine.Event) bool { return e.Type == engine.StreamEnded })
+	if err != nil {
+		return engine.Turn{}, err
+	}
+	return *last.Turn, nil
+}
+
+// awaitEvent takes the next event, whenever it comes.
+func (r *Reply) awaitEvent(ctx context.Context) error {
+	events, err := r.chat.Engine.Stream(ctx, r.chat.Caller, r.chat.ref(), r.cursor)
+	if err == nil {
+		_, err = r.takeUntil(ctx, events, func(engine.Event) bool { return true })
+	}
+	return err
+}
+
+// takeUntil takes events up to the first that is the last, and returns that one.
+func (r *Reply) takeUntil(ctx context.Context, events iter.Seq2[engine.Streamed, error], last func(engine.Event) bool) (engine.Event, error) {
+	for event, err := range events {
+		if err == nil {
+			r.cursor = event.Cursor
+			err = r.take(ctx, event.Event)
 		}
-		session, err := c.session(ctx)
-		if err != nil || session.Turn == nil || session.Turn.ID == r.turn {
-			return err
+		if err != nil || last(event.Event) {
+			return event.Event, err
 		}
-		if turn, err = c.Engine.Turn(ctx, c.Caller, c.ref(), session.Turn.ID, pollWait); err != nil {
-			return err
-		}
-		if i := slices.IndexFunc(turn.WaitingOn, func(w engine.Wait) bool { return w.Tool != "" }); i >= 0 && turn.Status == "waiting" {
-			w := turn.WaitingOn[i]
+	}
+	return engine.Event{}, cmp.Or[error](ctx.Err(), &engine.Error{Kind: engine.NotFound, Code: "session_not_found", Message: "the session was deleted"})
+}
+
+// refuseIfHeldUp says what the turn ahead waits for, which may take days, unless
+// it has just had its answer.
+func (r *Reply) refuseIfHeldUp(ctx context.Context) error {
+	session, err := r.chat.session(ctx)
+	if err != nil || session.Turn == nil || session.Turn.ID == r.turn {
+		return err
+	}
+	for _, w := range session.Turn.WaitingOn {
+		if w.Tool != "" {
 			return &engine.Error{Kind: engine.Conflict, Code: "turn_queued", Message: fmt.Sprintf(
 				"this message is kept, and will be answered after an earlier one, which waits for the %s of %s", w.Kind, w.Tool)}
 		}
 	}
-}
-
-// listen takes events as they happen, until a question is asked or the turn ends.
-func (r *Reply) listen(ctx context.Context) error {
-	c := r.chat
-	events, err := c.Engine.Stream(ctx, c.Caller, c.ref(), r.cursor)
-	if err != nil {
-		return err
-	}
-	for event, err := range events {
-		if err != nil {
-			return err
-		}
-		r.cursor = event.Cursor
-		if err := r.take(ctx, event.Event); err != nil || r.end != nil || len(r.questions) > 0 {
-			return err
-		}
-	}
-	return cmp.Or[error](ctx.Err(), &engine.Error{Kind: engine.NotFound, Code: "session_not_found", Message: "the session was deleted"})
-}
-
-// catchUp takes the events that have happened.
-func (r *Reply) catchUp(ctx context.Context) error {
-	c := r.chat
-	for {
-		page, err := c.Engine.Events(ctx, c.Caller, c.ref(), engine.Page{After: fmt.Sprint(r.seq)})
-		if err != nil {
-			return err
-		}
-		for _, event := range page.Data {
-			r.cursor = fmt.Sprint(event.Seq)
-			if err := r.take(ctx, event); err != nil || r.end != nil {
-				return err
-			}
-		}
-		if page.Next == nil {
-			return nil
-		}
-	}
+	return nil
 }
 
 // fetchResults shows what has come of the calls that descendants asked about.

@@ -123,10 +123,20 @@ func TestAStreamSendsWhatIsFlushedAndStopsWhenClosed(t *testing.T) {
 }
 
 func TestAStreamIsNeverEmpty(t *testing.T) {
-	out := stream(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNoContent) })
-	defer out.Close()
-	if body, err := io.ReadAll(out.Body); err != nil || len(body) == 0 || out.StatusCode != http.StatusNoContent {
-		t.Errorf("got %d %q, %v", out.StatusCode, body, err)
+	for _, status := range []int{http.StatusOK, http.StatusNoContent, http.StatusNotModified} {
+		for _, flushes := range []bool{false, true} {
+			out := stream(t, func(w http.ResponseWriter, _ *http.Request) {
+				w.Header().Set("Content-Length", "900") // as in the answer to HEAD
+				if w.WriteHeader(status); flushes {
+					_ = http.NewResponseController(w).Flush()
+				}
+			})
+			body, err := io.ReadAll(out.Body)
+			if err != nil || string(body) != "\n" || out.StatusCode != status || len(out.MultiValueHeaders) > 0 {
+				t.Errorf("for %d, got %d %v %q, %v", status, out.StatusCode, out.MultiValueHeaders, body, err)
+			}
+			check(t, out.Close())
+		}
 	}
 }
 

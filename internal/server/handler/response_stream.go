@@ -29,9 +29,6 @@ func stream(ctx context.Context, next http.Handler, r *http.Request) (*events.AP
 			writer.CloseWithError(failure)
 		}()
 		next.ServeHTTP(w, r.WithContext(ctx))
-		if !w.flushed && w.body.Len() == 0 {
-			w.body.WriteByte('\n') // a stream with no body is reported to hang API Gateway
-		}
 		_ = w.FlushError() // fails only if the client has left
 	}()
 	select {
@@ -55,6 +52,12 @@ type streamedResponse struct {
 // FlushError is what http.ResponseController calls.
 func (w *streamedResponse) FlushError() error {
 	if !w.flushed {
+		if w.body.Len() == 0 {
+			// A stream with no body is reported to hang API Gateway. The status stays, and
+			// tells a client of 204, 304 or HEAD to read no body.
+			w.body.WriteByte('\n')
+			w.header.Del("Content-Length")
+		}
 		w.flushed = true
 		w.head <- &events.APIGatewayProxyStreamingResponse{StatusCode: cmp.Or(w.status, http.StatusOK), MultiValueHeaders: w.header.Clone()}
 	}

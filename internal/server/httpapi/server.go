@@ -12,6 +12,7 @@ import (
 	"reflect"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
@@ -34,6 +35,8 @@ type Config struct {
 	Origins []string
 	// Logger defaults to slog.Default.
 	Logger *slog.Logger
+	// MaxQuiet is how long a stream may go without an event. Default: 25 seconds.
+	MaxQuiet time.Duration
 }
 
 type server struct {

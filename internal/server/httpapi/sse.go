@@ -18,6 +18,9 @@ const (
 	streamType = "text/event-stream"
 	// heartbeat keeps proxies from closing a quiet stream.
 	heartbeat = 15 * time.Second
+	// maxQuiet ends a stream that has no events. It is how a function, which is not
+	// told that its client has left, comes to give up its slot.
+	maxQuiet = 25 * time.Second
 	// deadlineMargin is the time left to end a stream before its invocation ends.
 	deadlineMargin = 2 * time.Second
 )
@@ -43,6 +46,8 @@ func (s *server) describeStream(r route) {
 type sse struct {
 	// held is set behind a gateway that sends nothing on until the answer ends.
 	held bool
+	// active puts off the end of a quiet stream.
+	active func()
 
 	mu      sync.Mutex
 	w       http.ResponseWriter
@@ -51,11 +56,15 @@ type sse struct {
 }
 
 // serveStream answers with the events that write sends. The context that write
-// is given ends after limit, or sooner if the invocation would.
-func serveStream(ctx context.Context, w http.ResponseWriter, limit time.Duration, write func(context.Context, *sse)) {
+// is given ends after limit, or sooner if the stream is quiet or the invocation would end.
+func (s *server) serveStream(w http.ResponseWriter, r *http.Request, limit time.Duration, write func(context.Context, *sse)) {
+	ctx := r.Context()
 	w.Header().Set("Content-Type", streamType)
 	w.Header().Set("X-Accel-Buffering", "no")
 	_, _ = io.WriteString(w, ": open\n\n") // a failure shows in the next write
+	if r.Method == http.MethodHead {
+		return
+	}
 	out := &sse{w: w, held: http.NewResponseController(w).Flush() != nil}
 	if out.held {
 		limit = min(limit, maxWait)
@@ -67,6 +76,10 @@ func serveStream(ctx context.Context, w http.ResponseWriter, limit time.Duration
 	var beating sync.WaitGroup
 	defer beating.Wait()
 	defer cancel()
+	patience := cmp.Or(s.MaxQuiet, maxQuiet)
+	quiet := time.AfterFunc(patience, cancel)
+	defer quiet.Stop()
+	out.active = func() { quiet.Reset(patience) }
 	beating.Go(func() {
 		for beat := time.Tick(heartbeat); ; {
 			select {
@@ -89,6 +102,7 @@ func (s *sse) send(fields string, v any) error {
 	if err != nil {
 		return err
 	}
+	s.active()
 	return s.write(fmt.Sprintf("%sdata: %s\n\n", fields, data))
 }
 

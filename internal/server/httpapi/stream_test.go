@@ -2,13 +2,21 @@ package httpapi_test
 
 import (
 	"encoding/json"
+	"log/slog"
+	"net/http"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/aws/aws-lambda-go/events"
 
+	"github.com/tarry-run/tarry/engine"
+	"github.com/tarry-run/tarry/engine/agent"
 	"github.com/tarry-run/tarry/internal/server/apikey"
 	"github.com/tarry-run/tarry/internal/server/handler"
+	"github.com/tarry-run/tarry/internal/server/httpapi"
+	"github.com/tarry-run/tarry/internal/store/inmem"
 )
 
 func TestAStreamThatCannotStartIsAProblem(t *testing.T) {
@@ -18,6 +26,44 @@ func TestAStreamThatCannotStartIsAProblem(t *testing.T) {
 	a.want("GET /v1/sessions/s/events?branch=b", 404, "branch_not_found")
 	a.want("GET /v1/sessions/s/events?after=99", 400, "past the last event")
 	a.with("Last-Event-ID", "x").want("GET /v1/sessions/s/events?after=0", 400, "after")
+	a.want("GET /v1/sessions/s/events?until=t9", 404, "turn_not_found", "t9")
+	a.want("GET /v1/sessions/s/events?until=", 400, "until")
+	a.with("Accept", "*/*").want("GET /v1/sessions/s/events?until=t9", 400, "text/event-stream")
+}
+
+func TestAStreamEndsWhenItsTurnNeedsAPerson(t *testing.T) {
+	a := start(t, true)
+	approval := a.askRefund()
+	const until, ended = "GET /v1/sessions/s/events?until=", "\n\nevent: stream.ended\n"
+	follower := a.with("Accept", "text/event-stream")
+	follower.want(until+"t1", 200, "event: approval.requested", ended, `"status":"waiting"`)
+	a.want(`POST /v1/sessions/s/turns {"id":"t2","input":"Hi"}`, 202)
+	follower.want(until+"t2", 200, ended, `"status":"queued"`)
+	a.want("POST "+approval+` {"decision":"approve"}`, 200)
+	for !strings.Contains(follower.want(until+"t1", 200, ended).Body.String(), "event: turn.completed") {
+		time.Sleep(10 * time.Millisecond) // the root has yet to hear of its descendant's answer
+	}
+}
+
+func TestAQuietStreamEndsWithin30Seconds(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		// No worker runs, so the turn stays queued.
+		e := engine.New(engine.Config{Store: inmem.NewStore(), Queues: inmem.NewQueues()})
+		_, err := e.Push(t.Context(), "greeter", agent.Files{"agent.yaml": []byte(greeter)})
+		must(t, err)
+		a := api{t: t, handler: httpapi.New(httpapi.Config{Engine: e, Open: true, Logger: slog.New(slog.DiscardHandler)}), header: http.Header{}, host: "localhost"}
+		a.want(`POST /v1/sessions/s/turns {"agent":"greeter","id":"m","input":"Hi"}`, 202)
+		const quiet = 25 * time.Second
+		for request, want := range map[string]time.Duration{
+			"GET /v1/sessions/s/events": quiet, "GET /v1/sessions/s/events?until=m": quiet, "GET /v1/agents/greeter/ai-sdk/s/stream": quiet,
+			"HEAD /v1/sessions/s/events": 0, "HEAD /v1/agents/greeter/ai-sdk/s/stream": 0,
+		} {
+			began := time.Now()
+			if a.with("Accept", "text/event-stream").want(request, 200); time.Since(began) != want {
+				t.Errorf("%s lasted %s", request, time.Since(began))
+			}
+		}
+	})
 }
 
 func TestAGatewayThatBuffersGetsAStreamThatEnds(t *testing.T) {

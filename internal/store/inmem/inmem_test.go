@@ -41,3 +41,5 @@ func TestContentsCanBeListed(t *testing.T) {
 		t.Errorf("the queue holds %v, want three messages with c first", left)
 	}
 }
+
+func TestExpiredRecordsAreRemoved(t *testing.T) { storetest.RemovesExpired(t, inmem.NewStore()) }

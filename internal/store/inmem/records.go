@@ -20,6 +20,7 @@ func (s *Store) findRecord(key store.Key) (int, bool) {
 func cloneRecord(r store.Record) store.Record {
 	r.Data = bytes.Clone(r.Data)
 	r.Due = r.Due.Truncate(time.Millisecond).UTC()
+	r.Expires = r.Expires.Truncate(time.Second).UTC()
 	return r
 }
 
@@ -66,18 +67,22 @@ func (s *Store) Delete(ctx context.Context, key store.Key, expect store.Version)
 		if !ok {
 			return nil
 		}
-		space := s.spaces[key.Space]
-		if !expect.Admits(space[i].Version) {
+		if !expect.Admits(s.spaces[key.Space][i].Version) {
 			return store.ErrConflict
 		}
-		s.unschedule(space[i])
-		if len(space) == 1 {
-			delete(s.spaces, key.Space)
-		} else {
-			s.spaces[key.Space] = slices.Delete(space, i, i+1)
-		}
+		s.remove(key.Space, i)
 		return nil
 	})
+}
+
+func (s *Store) remove(name string, i int) {
+	space := s.spaces[name]
+	s.unschedule(space[i])
+	if len(space) == 1 {
+		delete(s.spaces, name)
+	} else {
+		s.spaces[name] = slices.Delete(space, i, i+1)
+	}
 }
 
 // List implements store.Store.
@@ -98,6 +103,11 @@ func (s *Store) List(ctx context.Context, r store.Range) (records []store.Record
 // Due implements store.Store.
 func (s *Store) Due(ctx context.Context, now time.Time, limit int) (keys []store.Key, err error) {
 	err = s.locked(ctx, store.CheckPage(limit), func() error {
+		for key, expires := range s.expiring {
+			if i, ok := s.findRecord(key); ok && !expires.After(time.Now()) {
+				s.remove(key.Space, i)
+			}
+		}
 		for _, r := range s.due {
 			if len(keys) == limit || r.Due.After(now) {
 				break
@@ -114,6 +124,9 @@ func byDue(a, b store.Record) int {
 }
 
 func (s *Store) schedule(r store.Record) {
+	if !r.Expires.IsZero() {
+		s.expiring[r.Key] = r.Expires
+	}
 	if !r.Due.IsZero() {
 		i, _ := slices.BinarySearchFunc(s.due, r, byDue)
 		s.due = slices.Insert(s.due, i, r)
@@ -121,6 +134,7 @@ func (s *Store) schedule(r store.Record) {
 }
 
 func (s *Store) unschedule(r store.Record) {
+	delete(s.expiring, r.Key)
 	if i, ok := slices.BinarySearchFunc(s.due, r, byDue); ok {
 		s.due = slices.Delete(s.due, i, i+1)
 	}

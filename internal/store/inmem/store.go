@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/tarry-run/tarry/internal/store"
 )
@@ -22,6 +23,7 @@ type Store struct {
 	journals map[string][]store.Commit // sorted by number
 	spaces   map[string][]store.Record // sorted by id
 	due      []store.Record            // those with Due set, sorted by byDue
+	expiring map[store.Key]time.Time   // those with Expires set
 	blobs    map[string][]byte
 }
 
@@ -30,6 +32,7 @@ func NewStore() *Store {
 	return &Store{
 		journals: map[string][]store.Commit{},
 		spaces:   map[string][]store.Record{},
+		expiring: map[store.Key]time.Time{},
 		blobs:    map[string][]byte{},
 	}
 }

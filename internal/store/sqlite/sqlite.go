@@ -25,7 +25,7 @@ import (
 var schema string
 
 const (
-	schemaVersion = 2
+	schemaVersion = 3
 	// lockTimeout is how long a write waits for one in another process.
 	lockTimeout = 30 * time.Second
 	maxReaders  = 8
@@ -141,10 +141,17 @@ func migrate(ctx context.Context, tx *statements) error {
 		fallthrough
 	case 1:
 		// Nothing says when the messages that are there were sent, so their time starts now.
-		_, err := tx.exec(ctx, fmt.Sprintf(`
+		if _, err := tx.exec(ctx, fmt.Sprintf(`
 			ALTER TABLE messages ADD COLUMN sent_at INTEGER NOT NULL DEFAULT %d;
-			CREATE INDEX messages_sent ON messages (sent_at);
-			PRAGMA user_version = %d`, time.Now().UnixMilli(), schemaVersion))
+			CREATE INDEX messages_sent ON messages (sent_at)`, time.Now().UnixMilli())); err != nil {
+			return err
+		}
+		fallthrough
+	case 2:
+		_, err := tx.exec(ctx, fmt.Sprintf(`
+			ALTER TABLE records ADD COLUMN expires INTEGER; -- Unix seconds
+			CREATE INDEX records_expires ON records (expires) WHERE expires IS NOT NULL;
+			PRAGMA user_version = %d`, schemaVersion))
 		return err
 	default:
 		return fmt.Errorf("its schema has version %d, and this Tarry reads version %d: upgrade Tarry, or use another data directory", version, schemaVersion)

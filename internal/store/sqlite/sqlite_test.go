@@ -231,3 +231,12 @@ func BenchmarkAppendFrom32Sessions(b *testing.B) {
 	}
 	check(b, group.Wait())
 }
+
+func TestExpiredRecordsAreRemoved(t *testing.T) {
+	db, err := Open(filepath.Join(t.TempDir(), "tarry.db"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer db.Close()
+	storetest.RemovesExpired(t, db.Store())
+}

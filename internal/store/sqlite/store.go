@@ -51,8 +51,11 @@ func (s fileStore) Last(ctx context.Context, journal string, upTo uint64) (store
 }
 
 func scanRecord(rows *sql.Rows) (r store.Record, err error) {
-	var due sql.NullInt64
-	err = rows.Scan(&r.Space, &r.ID, &r.Version, &due, &r.Data)
+	var due, expires sql.NullInt64
+	err = rows.Scan(&r.Space, &r.ID, &r.Version, &due, &r.Data, &expires)
+	if expires.Valid {
+		r.Expires = time.Unix(expires.Int64, 0).UTC()
+	}
 	if due.Valid {
 		r.Due = time.UnixMilli(due.Int64).UTC()
 	}
@@ -64,7 +67,7 @@ func (s fileStore) Get(ctx context.Context, key store.Key) (store.Record, error)
 		return store.Record{}, err
 	}
 	return one(ctx, s.db.readers, scanRecord,
-		`SELECT space, id, version, due, data FROM records WHERE space = ? AND id = ?`, key.Space, key.ID)
+		`SELECT space, id, version, due, data, expires FROM records WHERE space = ? AND id = ?`, key.Space, key.ID)
 }
 
 func storedVersion(ctx context.Context, tx *statements, key store.Key) (store.Version, error) {
@@ -88,7 +91,8 @@ func (s fileStore) Put(ctx context.Context, r store.Record, expect store.Version
 			return store.ErrConflict
 		}
 		due := sql.NullInt64{Int64: r.Due.UnixMilli(), Valid: !r.Due.IsZero()}
-		_, err = tx.exec(ctx, `REPLACE INTO records VALUES (?, ?, ?, ?, ?)`, r.Space, r.ID, r.Version, due, r.Data)
+		expires := sql.NullInt64{Int64: r.Expires.Unix(), Valid: !r.Expires.IsZero()}
+		_, err = tx.exec(ctx, `REPLACE INTO records VALUES (?, ?, ?, ?, ?, ?)`, r.Space, r.ID, r.Version, due, r.Data, expires)
 		return err
 	})
 }
@@ -119,7 +123,7 @@ func (s fileStore) List(ctx context.Context, r store.Range) ([]store.Record, err
 		return nil, err
 	}
 	return all(ctx, s.db.readers, scanRecord,
-		`SELECT space, id, version, due, data FROM records WHERE space = ? AND id >= ? AND id < ? ORDER BY id LIMIT +?`,
+		`SELECT space, id, version, due, data, expires FROM records WHERE space = ? AND id >= ? AND id < ? ORDER BY id LIMIT +?`,
 		r.Space, r.Start(), afterPrefix(r.Prefix), r.Limit)
 }
 
@@ -132,8 +136,24 @@ func (s fileStore) Due(ctx context.Context, now time.Time, limit int) ([]store.K
 	if err := store.CheckPage(limit); err != nil {
 		return nil, err
 	}
+	if err := s.removeExpired(ctx); err != nil {
+		return nil, err
+	}
 	return all(ctx, s.db.readers, scanKey,
 		`SELECT space, id FROM records WHERE due <= ? ORDER BY due, space, id LIMIT +?`, now.UnixMilli(), limit)
+}
+
+// removeExpired looks before it deletes, so that an idle sweep takes no write lock.
+func (s fileStore) removeExpired(ctx context.Context) error {
+	now := time.Now().Unix()
+	found, err := one(ctx, s.db.readers, column[bool], `SELECT EXISTS (SELECT 1 FROM records WHERE expires <= ?)`, now)
+	if err != nil || !found {
+		return err
+	}
+	return s.db.writer.do(ctx, func(ctx context.Context, tx *statements) error {
+		_, err := tx.exec(ctx, `DELETE FROM records WHERE expires <= ?`, now)
+		return err
+	})
 }
 
 func (s fileStore) PutBlob(ctx context.Context, name string, data []byte) error {

@@ -23,6 +23,7 @@ func Store(t *testing.T, open func(*testing.T) store.Store) {
 		{"a record is deleted on its version", recordDeletion},
 		{"records are listed in byte order", listing},
 		{"due records come earliest first", dueRecords},
+		{"a record keeps its expiry, which is no due time", expiringRecords},
 		{"blobs have any size", blobs},
 		{"names are only text", oddNames},
 		{"data is not shared with the caller", noAliasing},

@@ -102,7 +102,7 @@ export async function list(path, query = {}, max = Infinity) {
   const found = { data: [], next: null };
   do {
     /** @type {List<unknown>} */
-    const page = await get(path, { ...query, after: found.next ?? undefined, limit: Math.min(max - found.data.length, 1000) });
+    const page = await get(path, { ...query, after: found.next ?? query.after, limit: Math.min(max - found.data.length, 1000) });
     found.data.push(...page.data);
     found.next = page.next;
   } while (found.next && found.data.length < max);

@@ -1,6 +1,6 @@
 // Keeps the page up to date. A hidden tab asks for nothing, since every request is billed.
 
-import { isPassing, request, unreachable } from "./api.js";
+import { isPassing, list, request, unreachable } from "./api.js";
 import { byId, messageOf } from "./dom.js";
 import { parse } from "./json.js";
 
@@ -83,31 +83,57 @@ export class Loop {
 /** A stream has a heartbeat every 15 seconds, so one that is silent this long is dead. */
 const maxSilence = 45_000;
 
+/** How often to look for events while no turn is at work, in milliseconds. */
+const lookEvery = 1500;
+
 /**
- * Follows an event stream, resuming it whenever it ends. EventSource would do, if it could send a key.
- * @param {{path: string, branch: string, after: string, signal: AbortSignal}} source
+ * Follows a branch's events. A stream runs on after its page has left, so one is held only while a turn is at work,
+ * and the server ends it with that turn. EventSource would do, if it could send a key.
+ * @param {{path: string, branch: string, history: SessionEvent[], signal: AbortSignal}} source
  * @param {(events: SessionEvent[]) => void} onEvents
  * @param {(error: unknown) => void} onFailure
  */
-export function follow({ path, branch, after, signal }, onEvents, onFailure) {
+export function follow({ path, branch, history, signal }, onEvents, onFailure) {
+  /** @type {Set<string | undefined>} the turns that have not ended, oldest first */
+  const open = new Set();
+  let after = "0";
+  /** @param {SessionEvent[]} events */
+  function track(events) {
+    for (const { type, turn_id: turn, seq } of events) {
+      after = String(seq);
+      if (type === "turn.queued") open.add(turn);
+      else if (/^turn\.(completed|failed|cancelled)$/.test(type)) open.delete(turn);
+    }
+    return events;
+  }
+  track(history);
+
   let connection = new AbortController();
   const hangUp = () => connection.abort();
   document.addEventListener("visibilitychange", () => document.hidden && hangUp(), { signal });
   signal.addEventListener("abort", hangUp);
 
-  new Loop(signal, async (recovered) => {
+  return new Loop(signal, async (recovered) => {
+    const [until] = open;
+    if (!until) {
+      const { data } = await list(path, { branch, after });
+      if (data.length && !signal.aborted) onEvents(track(data));
+      return open.size ? 0 : lookEvery;
+    }
+    const from = after;
     connection = new AbortController();
     let watchdog = setTimeout(hangUp, maxSilence);
     try {
-      const response = await request(path, { branch, after }, { headers: { Accept: "text/event-stream" }, signal: connection.signal });
+      const response = await request(path, { branch, after, until }, { headers: { Accept: "text/event-stream" }, signal: connection.signal });
       recovered();
       for await (const frames of framesOf(response)) {
         clearTimeout(watchdog);
         watchdog = setTimeout(hangUp, maxSilence);
+        const events = track(frames.map((frame) => parse(frame.data)));
         after = frames.at(-1)?.id ?? after;
-        if (frames.length) onEvents(frames.map((frame) => parse(frame.data)));
+        if (events.length) onEvents(events);
       }
-      return 250;
+      return after === from ? lookEvery : 250;
     } finally {
       clearTimeout(watchdog);
       hangUp();

@@ -45,7 +45,10 @@ export async function sessionPage(visit, id, rootBranch, onApprovals) {
   const status = h("span", { role: "status", "aria-label": "Status" });
   const branches = new Branches(view);
   const timeline = new Timeline(view, branches.fork);
-  const composer = new Composer(view, timeline.sent);
+  const composer = new Composer(view, (turn, text) => {
+    timeline.sent(turn, text);
+    following.wake();
+  });
   const usage = new UsageView(view);
   const ledger = new LedgerView(view);
   const tree = new Tree(view, () => refresh.wake());
@@ -104,7 +107,7 @@ export async function sessionPage(visit, id, rootBranch, onApprovals) {
   take(history);
   visit.show(page);
   if (history.length === 0) composer.focus();
-  follow({ path: view.route("events"), branch, after: String(history.at(-1)?.seq ?? 0), signal: visit.signal }, take, visit.fail);
+  const following = follow({ path: view.route("events"), branch, history, signal: visit.signal }, take, visit.fail);
 }
 
 /** @param {Session} session */
