@@ -32,10 +32,10 @@ import (
 // is how long a turn's stream was open, if it had one.
 func priceOf(b meter.Bill, stream time.Duration) float64 {
 	const halfGBSecond, request, gateway, overhead = 13.33 / 2, 0.20, 3.50, 0.2
-	const sqs, logs, snapshots = 4.70, 2.00, 0.25
+	const sqs, logs, streamLogs, snapshots = 4.70, 2.00, 0.25, 0.25
 	price := (5+overhead+0.1)*halfGBSecond + 2*request + sqs + logs + snapshots
 	if stream > 0 {
-		price += (stream.Seconds()+overhead)*halfGBSecond + request + gateway
+		price += (stream.Seconds()+overhead)*halfGBSecond + request + gateway + streamLogs
 	}
 	return price + 0.625*float64(b.WriteUnits) + 0.125*float64(b.ReadUnits)
 }

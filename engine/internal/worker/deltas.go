@@ -17,7 +17,7 @@ const deltaLife = 15 * time.Minute
 // deltaPause is the time between an attempt's nth batch and its next. Each batch
 // is a write, so they space out once the reader has some text in hand.
 func deltaPause(n int) time.Duration {
-	return time.Duration(min((n+1)/2, 3)) * 250 * time.Millisecond
+	return time.Duration(min(n/2+1, 3)) * 250 * time.Millisecond
 }
 
 // deltaWriter stores what one attempt streams. It gives up at its first failure,
