@@ -22,8 +22,9 @@ import (
 
 // cashier is a model that stops in mid-sentence until the chat's script lets it go on.
 type cashier struct {
-	goOn   chan struct{}
-	failed atomic.Bool
+	pondered atomic.Bool
+	goOn     chan struct{}
+	failed   atomic.Bool
 }
 
 func (c *cashier) Complete(ctx context.Context, req model.Request) (model.Reply, error) {
@@ -45,6 +46,9 @@ func (c *cashier) Complete(ctx context.Context, req model.Request) (model.Reply,
 		req.Stream(model.Part{Type: model.Text, Text: "in full."})
 		reply.Message = says("Refunded in full.")
 	case strings.Contains(encode(req.Messages), "Ponder"):
+		if c.pondered.CompareAndSwap(false, true) {
+			return reply, &model.Error{Kind: model.Busy, RetryAfter: 5 * time.Second}
+		}
 		req.Stream(model.Part{Type: model.Text, Text: "Let me see. "})
 		pause()
 		req.Stream(model.Part{Type: model.Text, Text: "Yes."})

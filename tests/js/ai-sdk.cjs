@@ -125,7 +125,7 @@ test("the text of a failed attempt is marked, and is not replayed", async () => 
   assert.deepEqual(chat.shown, ["text: Right"]);
 });
 
-test("a quiet stream ends, and the chat takes it up again", async () => {
+test("a quiet stream ends while its turn waits, and not while it works", async () => {
   let ends = 0;
   const chat = new Chat("cashier", {
     url: IMPATIENT_URL,
@@ -136,10 +136,12 @@ test("a quiet stream ends, and the chat takes it up again", async () => {
     },
   });
   chat.sendMessage({ text: "Ponder" });
-  await chat.until(() => ends >= 2 && chat.status === "streaming" && chat.shown.at(-1) === "text: Let me see. ");
+  await chat.until(() => ends > 0 && chat.status === "streaming" && chat.shown.at(-1) === "text: Let me see. ");
+  const whileWaiting = ends;
+  await new Promise((resolve) => setTimeout(resolve, 2500));
   await goOn();
   await chat.until(() => chat.status === "ready");
-  assert.deepEqual([chat.shown, chat.messages.length, chat.network.requests], [["text: Let me see. Yes."], 2, ends + 1]);
+  assert.deepEqual([chat.shown, chat.messages.length, chat.network.requests], [["text: Let me see. Yes."], 2, whileWaiting + 1]);
 });
 
 test("a sub-agent's approval", async () => {

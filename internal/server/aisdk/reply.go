@@ -79,6 +79,14 @@ func (r *Reply) Stream(ctx context.Context, send func(Chunk)) error {
 	return nil
 }
 
+// AtWork reports whether the turn is getting on by itself. The SDK does not reconnect
+// unless its page says so, so a slow tool or sub-agent must not end the stream.
+func (r *Reply) AtWork(ctx context.Context) bool {
+	turn, err := r.chat.Engine.Turn(ctx, r.chat.Caller, r.chat.ref(), r.turn, 0)
+	onChild := slices.ContainsFunc(turn.WaitingOn, func(w engine.Wait) bool { return w.Kind == "child" })
+	return err == nil && (turn.Status != "waiting" || onChild)
+}
+
 // follow returns the turn once it has ended, or waits on every open question.
 func (r *Reply) follow(ctx context.Context) (_ engine.Turn, err error) {
 	c := r.chat

@@ -53,7 +53,7 @@ func (s *server) streamReply(reply *aisdk.Reply) func(huma.Context) {
 	return func(ctx huma.Context) {
 		r, w := humago.Unwrap(ctx)
 		w.Header().Set("X-Vercel-AI-UI-Message-Stream", "v1")
-		s.serveStream(w, r, maxChatStream, func(ctx context.Context, out *sse) {
+		s.serveStream(w, r, maxChatStream, reply.AtWork, func(ctx context.Context, out *sse) {
 			ctx, stop := context.WithCancel(ctx)
 			defer stop()
 			err := reply.Stream(ctx, func(chunk aisdk.Chunk) {

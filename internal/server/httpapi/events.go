@@ -62,7 +62,7 @@ func (s *server) streamEvents(w http.ResponseWriter, r *http.Request, c engine.C
 	if err != nil {
 		return err
 	}
-	s.serveStream(w, r, limit, func(ctx context.Context, out *sse) {
+	s.serveStream(w, r, limit, nil, func(ctx context.Context, out *sse) {
 		defer context.AfterFunc(ctx, stop)()
 		linger := sync.OnceFunc(func() { time.AfterFunc(heldLinger, stop) })
 		for event, err := range events {

@@ -57,7 +57,8 @@ type sse struct {
 
 // serveStream answers with the events that write sends. The context that write
 // is given ends after limit, or sooner if the stream is quiet or the invocation would end.
-func (s *server) serveStream(w http.ResponseWriter, r *http.Request, limit time.Duration, write func(context.Context, *sse)) {
+// A quiet one stays open for as long as atWork, if given, says so.
+func (s *server) serveStream(w http.ResponseWriter, r *http.Request, limit time.Duration, atWork func(context.Context) bool, write func(context.Context, *sse)) {
 	ctx := r.Context()
 	w.Header().Set("Content-Type", streamType)
 	w.Header().Set("X-Accel-Buffering", "no")
@@ -77,12 +78,17 @@ func (s *server) serveStream(w http.ResponseWriter, r *http.Request, limit time.
 	defer beating.Wait()
 	defer cancel()
 	patience := cmp.Or(s.MaxQuiet, maxQuiet)
-	quiet := time.AfterFunc(patience, cancel)
+	quiet := time.NewTimer(patience)
 	defer quiet.Stop()
 	out.active = func() { quiet.Reset(patience) }
 	beating.Go(func() {
 		for beat := time.Tick(heartbeat); ; {
 			select {
+			case <-quiet.C:
+				if atWork == nil || !atWork(ctx) {
+					cancel()
+				}
+				quiet.Reset(patience)
 			case <-beat:
 				if out.write(": waiting\n\n") != nil {
 					cancel()
