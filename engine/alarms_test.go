@@ -188,9 +188,10 @@ func TestAWebhookThatHangsDelaysNothingElse(t *testing.T) {
 			<-ctx.Done()
 			return ctx.Err()
 		}
+		e := w.process()
 		for i := range 1000 {
 			id := fmt.Sprint("s", i)
-			w.check(w.process().Reject(w.Context(), caller.Tenant, id, engine.Ref{Session: id}, request(id, ""), &engine.Error{Code: "invalid_request"}))
+			w.check(e.Reject(w.Context(), caller.Tenant, id, engine.Ref{Session: id}, request(id, ""), &engine.Error{Code: "invalid_request"}))
 		}
 		defer w.deploy()()
 		w.send("1", strings.Repeat(`refund {"order":"1"} & `, 7)+`refund {"order":"8"}`)
