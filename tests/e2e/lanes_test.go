@@ -9,9 +9,9 @@ import (
 
 func TestASessionKeepsThePriorityThatItWasCreatedWith(t *testing.T) {
 	scenario(t, func(w *world) {
-		name := w.push(gatedAgent)
+		w.push(gatedAgent)
 		w.model.play(says("done"))
-		w.enqueue(w.stack.Queues.Turns, "b", encode(map[string]string{"session_id": "b", "agent": name, "id": "1", "input": "go", "priority": "batch"}))
+		w.enqueue(w.stack.Queues.Turns, "b", encode(map[string]string{"session_id": "b", "agent": agentName, "id": "1", "input": "go", "priority": "batch"}))
 		equal(w, "the turn", w.notified("turn.completed").Turn.ID, "1")
 		equal(w, "a turn that names no priority", w.ask("b", "again"), "done")
 		w.ask("i", "go")
