@@ -75,8 +75,14 @@ func spacePK(space string, shard int) string { return fmt.Sprintf("r%d#%s", shar
 // recordSK is never empty, which DynamoDB would refuse.
 func recordSK(id string) string { return "#" + id }
 
+// recordShard returns the shard of an id's group.
+func recordShard(id string) int {
+	group, _, _ := strings.Cut(id, store.GroupMark)
+	return shardOf(group, recordShards)
+}
+
 func recordKey(key store.Key) item {
-	return item{"pk": text(spacePK(key.Space, shardOf(key.ID, recordShards))), "sk": text(recordSK(key.ID))}
+	return item{"pk": text(spacePK(key.Space, recordShard(key.ID))), "sk": text(recordSK(key.ID))}
 }
 
 func keyOf(it item) store.Key {

@@ -71,8 +71,12 @@ func (s *Store) List(ctx context.Context, r store.Range) ([]store.Record, error)
 		return nil, nil
 	}
 	byID := func(a, b item) int { return strings.Compare(textOf(a, "sk"), textOf(b, "sk")) }
-	items, err := s.queryShards(ctx, recordShards, r.Limit, byID, func(shard int) *dynamodb.QueryInput {
-		pk := spacePK(r.Space, shard)
+	first, shards := 0, recordShards
+	if r.Grouped {
+		first, shards = recordShard(r.Prefix), 1
+	}
+	items, err := s.queryShards(ctx, shards, r.Limit, byID, func(shard int) *dynamodb.QueryInput {
+		pk := spacePK(r.Space, first+shard)
 		in := s.partition(pk, "begins_with(sk, :sk)", recordSK(r.Prefix))
 		if resumes {
 			in.ExclusiveStartKey = item{"pk": text(pk), "sk": text(recordSK(r.After))}

@@ -96,7 +96,14 @@ type Range struct {
 	Prefix string // ids start with it
 	After  string // ids are higher than it, if it is set
 	Limit  int    // at least 1
+	// Grouped promises that every id with Prefix is in the group named Prefix.
+	Grouped bool
 }
+
+// GroupMark ends the name of a group at the start of an id. An id with none is its own
+// group's name. A store keeps a group together, so a Grouped range is read in one pass,
+// in order; in return its records share one partition's rate of writes.
+const GroupMark = "\x1f"
 
 // Limits that every store enforces with ErrTooLarge.
 const (

@@ -86,6 +86,23 @@ func recordDeletion(t *testing.T, s store.Store) {
 	}
 }
 
+// grouped requires a group to be listed alike with the promise and without it.
+func grouped(t *testing.T, s store.Store) {
+	for _, name := range []string{"g1", "g2", "g3", "g4", "g5"} {
+		group := []string{name}
+		for _, id := range []string{"a", "b", "c", "d", "e", "f"} {
+			group = append(group, name+store.GroupMark+id)
+		}
+		for _, id := range group {
+			ok(t, s.Put(t.Context(), store.Record{Key: key("groups", id), Version: "1"}, store.Absent))
+		}
+		for _, promised := range []bool{false, true} {
+			equal(t, ids(t, s, store.Range{Space: "groups", Prefix: name, Limit: 100, Grouped: promised}), group)
+			equal(t, ids(t, s, store.Range{Space: "groups", Prefix: name, After: group[1], Limit: 2, Grouped: promised}), group[2:4])
+		}
+	}
+}
+
 func listing(t *testing.T, s store.Store) {
 	all := []string{"", "B", "a", "a\x00z", "a/1", "a/10", "a/2", "a/\U0010FFFFz", "a0", "b", "é", "\uFFFD", "🙂"}
 	for _, id := range slices.Backward(all) {

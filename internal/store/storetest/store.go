@@ -22,6 +22,7 @@ func Store(t *testing.T, open func(*testing.T) store.Store) {
 		{"a version has one successor", onePutWins},
 		{"a record is deleted on its version", recordDeletion},
 		{"records are listed in byte order", listing},
+		{"a group is listed whole", grouped},
 		{"due records come earliest first", dueRecords},
 		{"blobs have any size", blobs},
 		{"names are only text", oddNames},
