@@ -55,6 +55,8 @@ type world struct {
 	opts      []engine.Option
 	packages  pack.Runtime
 	log       slog.Handler
+	// through, if set, stands between new processes and the store.
+	through store.Store
 
 	// model answers requests, and tool runs calls. The default model follows
 	// the orders in the user's message; see obey.
@@ -119,10 +121,14 @@ func (w *world) process() *engine.Engine {
 	for _, name := range []string{"lookup", "email", "charge", "refund"} {
 		opts = append(opts, engine.WithTool(tool.Tool{Name: name, Run: w.run}))
 	}
+	s := w.through
+	if s == nil {
+		s = w.store
+	}
 	return engine.New(engine.Config{
 		ListTools: w.listTools, Webhook: w.webhook, PublicURL: "https://tarry.test/",
 		Remote: func(ctx context.Context, _ *agent.Tool, c tool.Call) (tool.Result, error) { return w.run(ctx, c) },
-		Store:  w.store, Packages: w.packages, Queues: w.queues, Logger: slog.New(w.log),
+		Store:  s, Packages: w.packages, Queues: w.queues, Logger: slog.New(w.log),
 		Secret: func(_ context.Context, name string) (string, error) { return "secret-" + name, nil },
 	}, append(opts, w.opts...)...)
 }

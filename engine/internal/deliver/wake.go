@@ -37,6 +37,8 @@ type Wake struct {
 	// queue and found the journal at Seq.
 	Returns int    `json:"returns,omitempty"`
 	Seq     uint64 `json:"seq,omitempty"`
+	// Mail says that the wake is only for a letter from a descendant.
+	Mail bool `json:"mail,omitempty"`
 	// Sent shows how long the wake has waited for a worker.
 	Sent time.Time `json:"sent,omitzero"`
 	// Gate and Place name a place that has been handed to the branch.

@@ -4,7 +4,6 @@ package effect
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/tarry-run/tarry/engine/api"
@@ -41,11 +40,11 @@ func (ex *Executor) Execute(ctx context.Context, s *journal.State, f journal.Eff
 		}
 		return ex.Notifier.Event(ctx, s, f.Seq, api.Notification{Type: "turn." + turn.Status, Turn: &turn})
 	case f.Announce != nil:
-		return ex.Courier.Post(ctx, deliver.Input{To: s.Session.Parent().Journal, Apply: deliver.Always(func(d *journal.Draft) { kernel.Report(d, *f.Announce) })})
+		return ex.mail(ctx, s, f.Seq, s.Session.Parent(), records.Letter{Report: f.Announce})
 	case f.Publish != nil && root:
 		return ex.publish(ctx, s, f.Seq, f.Publish)
 	case f.Publish != nil:
-		return ex.Questions.TellRoot(ctx, s.Session.Root(s.Name.Branch).Journal, f.Publish)
+		return ex.mail(ctx, s, f.Seq, s.Session.Root(s.Name.Branch), records.Letter{Question: f.Publish})
 	case f.Intercept != nil:
 		return ex.Courier.Post(ctx, deliver.Input{To: f.Intercept.Journal, Apply: deliver.Always(func(d *journal.Draft) {
 			kernel.Expire(d)
@@ -54,7 +53,9 @@ func (ex *Executor) Execute(ctx context.Context, s *journal.State, f journal.Eff
 			}
 		})})
 	case f.Relay != nil:
-		return ex.relay(ctx, s, f.Seq, f.Relay)
+		return ex.mail(ctx, s, f.Seq, s.Session.Root(s.Name.Branch), records.Letter{Trouble: &records.TroubleLetter{
+			Input: fmt.Sprintf("trouble/%s/%d", s.Name.Incarnation, f.Seq), Session: s.Session.ID, Agent: s.Session.Agent, Trouble: *f.Relay,
+		}})
 	case f.Assign != nil:
 		return ex.assign(ctx, s, f.Assign)
 	case f.CancelChild != nil:
@@ -70,19 +71,6 @@ func (ex *Executor) Execute(ctx context.Context, s *journal.State, f journal.Eff
 		return ex.DB.SetTimer(ctx, records.TimerKey(s.Name, view.FormatSeq(f.Seq)), f.WakeAt, records.Timer{Wake: &s.Name})
 	}
 	return fmt.Errorf("the effect of event %d was %w", f.Seq, codec.ErrNewer)
-}
-
-// relay puts a descendant's trouble in its root's events. That gives a worker nothing
-// to do, so it sends no wake.
-func (ex *Executor) relay(ctx context.Context, s *journal.State, seq uint64, t *journal.Trouble) error {
-	_, err := ex.Courier.Append(ctx, deliver.Input{
-		To: s.Session.Root(s.Name.Branch).Journal, ID: fmt.Sprintf("trouble/%s/%d", s.Name.Incarnation, seq),
-		Apply: deliver.Always(func(d *journal.Draft) { kernel.Relay(d, s.Session, *t) }),
-	})
-	if errors.Is(err, deliver.ErrDeleted) {
-		return nil
-	}
-	return err
 }
 
 // assign gives a child its turn. A new child is listed first, so that a delete

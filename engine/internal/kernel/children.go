@@ -129,11 +129,11 @@ func Report(d *journal.Draft, outcome journal.Outcome) {
 }
 
 // Relay takes in a descendant's trouble, unless a merge has frozen the branch.
-func Relay(d *journal.Draft, from journal.Session, t journal.Trouble) {
+func Relay(d *journal.Draft, session, agent string, t journal.Trouble) {
 	if d.Merged != nil {
 		return
 	}
-	e := &journal.TroubleRelayed{Session: from.ID, Agent: from.Agent, Trouble: t}
+	e := &journal.TroubleRelayed{Session: session, Agent: agent, Trouble: t}
 	if d.Turn != nil {
 		e.Turn = d.Turn.ID
 	}

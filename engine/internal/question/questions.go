@@ -54,13 +54,14 @@ func (qm *Manager) Project(ctx context.Context, row records.Question) error {
 	return qm.DB.SetTimer(ctx, timer, q.ExpiresAt, records.Timer{Wake: &q.Journal})
 }
 
-// TellRoot tells a root that a descendant's question has been opened or closed.
-func (qm *Manager) TellRoot(ctx context.Context, root journal.Name, q *journal.Question) error {
+// ForRoot returns the input that tells a root that a descendant's question has been
+// opened or closed.
+func (qm *Manager) ForRoot(ctx context.Context, root journal.Name, q *journal.Question) deliver.Input {
 	if q.Answer != nil {
-		return qm.Courier.Post(ctx, deliver.Input{To: root, Apply: deliver.Always(func(d *journal.Draft) { kernel.Settle(d, q) })})
+		return deliver.Input{To: root, Apply: deliver.Always(func(d *journal.Draft) { kernel.Settle(d, q) })}
 	}
 	// A late repeat must not list it again once it is closed, hence the id.
-	return qm.Courier.Post(ctx, deliver.Input{To: root, ID: "question/" + q.ID, Apply: func(d *journal.Draft) error {
+	return deliver.Input{To: root, ID: "question/" + q.ID, Apply: func(d *journal.Draft) error {
 		limit := 0
 		if d.Turn != nil {
 			a, err := qm.Catalog.Load(ctx, d.Session.Agent, d.Turn.Generation)
@@ -71,7 +72,7 @@ func (qm *Manager) TellRoot(ctx context.Context, root journal.Name, q *journal.Q
 		}
 		kernel.Register(d, q, limit)
 		return nil
-	}})
+	}}
 }
 
 // close has answer close a question if it is still open at its journal's head,
@@ -102,7 +103,7 @@ func (qm *Manager) close(ctx context.Context, row records.Question, answer func(
 	// Workers will do this too, but the caller may look before they have.
 	err = qm.Project(ctx, row)
 	if asked.Journal != root {
-		err = errors.Join(err, qm.TellRoot(ctx, root, row.Question))
+		err = errors.Join(err, qm.Courier.Post(ctx, qm.ForRoot(ctx, root, row.Question)))
 	}
 	if err != nil {
 		qm.Log.WarnContext(ctx, "a question's records are left for its worker", "question", asked.ID, "error", err)

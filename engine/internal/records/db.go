@@ -128,6 +128,11 @@ func each[T any](ctx context.Context, db *DB, r store.Range, visit func(store.Re
 // Under returns the range of the records whose ids start with a key's.
 func Under(prefix store.Key) store.Range { return store.Range{Space: prefix.Space, Prefix: prefix.ID} }
 
+// Group returns the range of the group that a key names, to be read limit records at a time.
+func Group(name store.Key, limit int) store.Range {
+	return store.Range{Space: name.Space, Prefix: name.ID, Limit: limit, Grouped: true}
+}
+
 // HasAtLeast reports whether n or more records have ids that start with a key's.
 func (db *DB) HasAtLeast(ctx context.Context, prefix store.Key, n int) (bool, error) {
 	page, err := db.Store.List(ctx, store.Range{Space: prefix.Space, Prefix: prefix.ID, Limit: n})

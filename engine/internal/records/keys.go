@@ -51,9 +51,15 @@ func ApprovalKey(tenant, id string) store.Key { return store.Key{Space: "approva
 // PendingKey holds the Timer of an open approval, and so lists it as pending.
 func PendingKey(tenant, id string) store.Key { return store.Key{Space: "pending/" + tenant, ID: id} }
 
-// MemoryKey holds a Memory. The owner is hashed, since a project's name may be any text.
+// MemoryKey holds a Memory, and names the group of its scope's Facts. The owner is hashed,
+// since a project's name may be any text.
 func MemoryKey(tenant, scope, owner string) store.Key {
 	return store.Key{Space: "memory/" + tenant, ID: scope + "/" + ident.Derive(owner)}
+}
+
+// FactKey holds the Fact with these words, in the scope of a MemoryKey.
+func FactKey(scope store.Key, words string) store.Key {
+	return store.Key{Space: scope.Space, ID: scope.ID + store.GroupMark + ident.Derive(words)}
 }
 
 // ScheduleKey holds the Timer of one of a session's Schedules.

@@ -45,10 +45,17 @@ type Delta struct {
 	Text string         `json:"text"`
 }
 
-// Memory is one scope's facts, oldest first. It is a set, which is what makes a
-// repeated write harmless.
+// Memory is a scope's facts, oldest first, as the first release kept them. Facts leave
+// it and none joins it: they come before every Fact.
 type Memory struct {
 	Facts []string `json:"facts"`
+}
+
+// Fact is one fact of a scope.
+type Fact struct {
+	Text string `json:"text"`
+	// Order is higher than that of every fact that its writer saw.
+	Order int64 `json:"order"`
 }
 
 // Question lists a question under its root. It is a projection: only the

@@ -12,7 +12,6 @@ import (
 	"github.com/tarry-run/tarry/engine/internal/check"
 	"github.com/tarry-run/tarry/engine/internal/journal"
 	"github.com/tarry-run/tarry/engine/internal/records"
-	"github.com/tarry-run/tarry/engine/internal/retry"
 	"github.com/tarry-run/tarry/engine/internal/view"
 	"github.com/tarry-run/tarry/engine/ledger"
 	"github.com/tarry-run/tarry/internal/store"
@@ -20,16 +19,13 @@ import (
 
 const (
 	maxFact = 2 << 10
-	// A scope is one record, which holds up to maxFacts in maxMemory bytes.
-	maxFacts  = 1000
-	maxMemory = 128 << 10
 	// maxRecall bounds the facts that are shown before a step, in bytes.
 	maxRecall = 16 << 10
 )
 
 var scopes = []string{"user", "project", "bot"}
 
-// scopeKey finds a scope's record. Tools, packages and recall all come through it, so
+// scopeKey finds a scope's records. Tools, packages and recall all come through it, so
 // it is what keeps an agent out of the scopes that it leaves out.
 func (r Request) scopeKey(scope string) (store.Key, error) {
 	s := r.Session
@@ -58,35 +54,35 @@ func (s scoped) readMemory(ctx context.Context, scope string) (records.Memory, e
 	if err != nil {
 		return records.Memory{}, err
 	}
-	m, _, err := records.Get[records.Memory](ctx, s.DB, key)
-	return records.Memory{Facts: append([]string{}, m.Facts...)}, err
+	list, err := factSet{s.DB, key}.read(ctx)
+	return records.Memory{Facts: list.texts()}, err
 }
 
 // remember adds a fact to a scope that lacks it, and returns the scope.
 func (s scoped) remember(ctx context.Context, scope, fact string) (records.Memory, error) {
-	return s.changeFacts(ctx, scope, fact, func(facts []string, at int) ([]string, error) {
-		switch {
-		case at >= 0:
-			return facts, nil
-		case len(facts) >= maxFacts || len(strings.Join(facts, ""))+len(fact) > maxMemory:
-			return facts, check.Refuse(api.TooLarge, api.CodeTooLarge, "the %s scope is full, at %d facts or %d KiB; forget some", scope, maxFacts, maxMemory>>10)
-		}
-		return append(facts, fact), nil
-	})
+	set, err := s.toChange(scope, fact)
+	if err != nil {
+		return records.Memory{}, err
+	}
+	list, err := set.add(ctx, fact)
+	if err == nil && list.index(fact) < 0 {
+		err = check.Refuse(api.TooLarge, api.CodeTooLarge, "the %s scope is full, at %d facts or %d KiB; forget some", scope, maxFacts, maxMemory>>10)
+	}
+	return records.Memory{Facts: list.texts()}, err
 }
 
 // forget takes a fact out of a scope that has it, and returns the scope.
 func (s scoped) forget(ctx context.Context, scope, fact string) (records.Memory, error) {
-	return s.changeFacts(ctx, scope, fact, func(facts []string, at int) ([]string, error) {
-		if at < 0 {
-			return facts, nil
-		}
-		return slices.Delete(facts, at, at+1), nil
-	})
+	set, err := s.toChange(scope, fact)
+	if err != nil {
+		return records.Memory{}, err
+	}
+	list, err := set.remove(ctx, fact)
+	return records.Memory{Facts: list.texts()}, err
 }
 
-// changeFacts has change add or remove one fact. It is told where that fact is, or -1.
-func (s scoped) changeFacts(ctx context.Context, scope, fact string, change func(facts []string, at int) ([]string, error)) (m records.Memory, err error) {
+// toChange returns a scope, if the session may add this fact to it or remove it.
+func (s scoped) toChange(scope, fact string) (factSet, error) {
 	key, err := s.req.scopeKey(scope)
 	if err == nil {
 		err = s.req.writable()
@@ -94,26 +90,10 @@ func (s scoped) changeFacts(ctx context.Context, scope, fact string, change func
 	if err == nil {
 		err = check.Text("fact", fact, maxFact)
 	}
-	line := oneLine(fact)
-	if err == nil && line == "" {
+	if err == nil && oneLine(fact) == "" {
 		err = check.Invalid("fact", "is empty")
 	}
-	if err != nil {
-		return m, err
-	}
-	err = retry.OnConflict(ctx, func() (bool, error) {
-		stored, version, err := records.Get[records.Memory](ctx, s.DB, key)
-		if err != nil {
-			return true, err
-		}
-		at := slices.IndexFunc(stored.Facts, func(f string) bool { return oneLine(f) == line })
-		m.Facts, err = change(append([]string{}, stored.Facts...), at)
-		if err != nil || len(m.Facts) == len(stored.Facts) {
-			return true, err
-		}
-		return s.DB.Put(ctx, records.Write{Key: key, Value: m}, version)
-	})
-	return m, err
+	return factSet{s.DB, key}, err
 }
 
 // oneLine is a fact as a model sees it, and so as two facts are compared.

@@ -17,8 +17,8 @@ func (sv *Services) Memory(ctx context.Context, c api.Caller, scope, owner strin
 	if err != nil {
 		return api.Memory{}, err
 	}
-	m, _, err := records.Get[records.Memory](ctx, sv.DB, key)
-	return api.Memory{Scope: scope, Owner: owner, Facts: append([]string{}, m.Facts...)}, err
+	list, err := factSet{sv.DB, key}.read(ctx)
+	return api.Memory{Scope: scope, Owner: owner, Facts: list.texts()}, err
 }
 
 // DeleteMemory forgets all that Memory would return. Memory outlives sessions,
@@ -28,7 +28,7 @@ func (sv *Services) DeleteMemory(ctx context.Context, c api.Caller, scope, owner
 	if err != nil {
 		return err
 	}
-	return sv.DB.Remove(ctx, key, store.Any)
+	return sv.DB.RemoveAll(ctx, key)
 }
 
 // ownerKey finds a memory for a caller. One that sees only some sessions is refused

@@ -55,9 +55,11 @@ type Runner struct {
 	rooms [maxNesting + 1]room.Room
 }
 
-// effectExecutor carries out an effect, which may have been done before.
+// effectExecutor carries out an effect, which may have been done before, and collects
+// what the effects of descendants have left for a branch.
 type effectExecutor interface {
 	Execute(ctx context.Context, s *journal.State, f journal.Effect) error
+	Collect(ctx context.Context, n journal.Name) (found bool, err error)
 }
 
 // callbackSigner makes the token with which a remote call may answer later.
@@ -72,6 +74,12 @@ func (rn *Runner) Run(ctx context.Context, body string) error {
 	woken, err := deliver.ParseWake(body)
 	if err = cmp.Or(err, rn.Courier.CanWake()); err != nil {
 		return err
+	}
+	if woken.Mail {
+		// The sweep may have ended the turn of a wake that it returned, and that is work too.
+		if found, err := rn.Effects.Collect(ctx, woken.Journal); err != nil || !found && woken.Returns == 0 {
+			return err
+		}
 	}
 	s, err := rn.Journals.Load(ctx, woken.Journal)
 	if err != nil {

@@ -224,6 +224,7 @@ func (w *worker) wait(ctx context.Context, until time.Time) error {
 		return nil
 	default:
 	}
+	w.collectMail(ctx)
 	changed, stop := w.Journals.Watch(w.state)
 	defer stop()
 	timer := time.NewTimer(pause)
