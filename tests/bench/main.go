@@ -18,7 +18,7 @@ import (
 
 var (
 	python   = flag.String("python", ".tools/bench/bin/python", "a Python that has LangGraph")
-	only     = flag.String("only", "dynamodb,embedded,scale", "the `parts` to run")
+	only     = flag.String("only", "dynamodb,embedded,scale,fairness", "the `parts` to run")
 	channels = flag.String("channels", "plain,delta", "the `kinds` of LangGraph state to run on DynamoDB")
 	long     = flag.Bool("long", false, "also take Tarry on DynamoDB to turn 1,000")
 )
@@ -34,7 +34,7 @@ func main() {
 	for _, part := range []struct {
 		name string
 		run  func(ctx context.Context, dir string)
-	}{{"dynamodb", onDynamoDB}, {"embedded", onSQLite}, {"scale", atScale}} {
+	}{{"dynamodb", onDynamoDB}, {"embedded", onSQLite}, {"scale", atScale}, {"fairness", fairness}} {
 		if slices.Contains(strings.Split(*only, ","), part.name) {
 			part.run(context.Background(), dir)
 		}
