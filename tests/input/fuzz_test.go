@@ -124,7 +124,7 @@ func FuzzWake(f *testing.F) {
 	for _, body := range []string{
 		`{"v":1,"journal":"$JOURNAL","returns":2,"seq":9}`, `{"v":1,"journal":"$JOURNAL","due":"2100-01-01T00:00:00Z"}`,
 		`{"v":1,"journal":"a/b/c"}`, `{"v":1,"journal":"a/\u0000/c"}`, `{"v":1,"journal":"a/b/` + strings.Repeat("c", 1000) + `"}`,
-		`{"v":2,"journal":7}`, `{"journal":"a/b"}`, "null", "",
+		`{"v":2,"journal":"$JOURNAL","mail":true}`, `{"v":3,"journal":7}`, `{"journal":"a/b"}`, "null", "",
 	} {
 		f.Add(body)
 	}

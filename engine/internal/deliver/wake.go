@@ -22,6 +22,9 @@ import (
 
 const (
 	wakeVersion = 1
+	// mailVersion is that of a wake for mail, which a release that collects none must
+	// refuse and not acknowledge.
+	mailVersion = 2
 	sendTries   = 4
 )
 
@@ -58,6 +61,9 @@ func (cr *Courier) CanWake() error {
 // Wake sends w. Its branch is the FIFO group, so one worker has a branch at a time.
 func (cr *Courier) Wake(ctx context.Context, w Wake) error {
 	w.Version, w.Sent = wakeVersion, time.Now().UTC().Truncate(time.Millisecond)
+	if w.Mail {
+		w.Version = mailVersion
+	}
 	body, err := codec.Marshal(w)
 	if err = cmp.Or(err, cr.CanWake()); err != nil {
 		return err
@@ -74,7 +80,7 @@ func (cr *Courier) Wake(ctx context.Context, w Wake) error {
 func ParseWake(body string) (w Wake, err error) {
 	err = json.Unmarshal([]byte(body), &w)
 	switch {
-	case w.Version > wakeVersion:
+	case w.Version > mailVersion:
 		return w, fmt.Errorf("wake of version %d: %w", w.Version, codec.ErrNewer)
 	case err != nil:
 		return w, check.Refuse(api.Invalid, api.CodeInvalidMessage, "not a wake: %v", err)
