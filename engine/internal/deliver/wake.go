@@ -22,6 +22,9 @@ import (
 
 const (
 	wakeVersion = 1
+	// mailVersion is that of a wake for mail, which a release that collects none must
+	// refuse and not acknowledge.
+	mailVersion = 2
 	sendTries   = 4
 )
 
@@ -37,6 +40,8 @@ type Wake struct {
 	// queue and found the journal at Seq.
 	Returns int    `json:"returns,omitempty"`
 	Seq     uint64 `json:"seq,omitempty"`
+	// Mail says that the wake is only for a letter from a descendant.
+	Mail bool `json:"mail,omitempty"`
 	// Sent shows how long the wake has waited for a worker.
 	Sent time.Time `json:"sent,omitzero"`
 	// Gate and Place name a place that has been handed to the branch.
@@ -57,6 +62,9 @@ func (cr *Courier) CanWake() error {
 // branch at a time.
 func (cr *Courier) Wake(ctx context.Context, w Wake) error {
 	w.Version, w.Sent = wakeVersion, time.Now().UTC().Truncate(time.Millisecond)
+	if w.Mail {
+		w.Version = mailVersion
+	}
 	body, err := codec.Marshal(w)
 	if err = cmp.Or(err, cr.CanWake()); err != nil {
 		return err
@@ -77,7 +85,7 @@ func (cr *Courier) Wake(ctx context.Context, w Wake) error {
 func ParseWake(body string) (w Wake, err error) {
 	err = json.Unmarshal([]byte(body), &w)
 	switch {
-	case w.Version > wakeVersion:
+	case w.Version > mailVersion:
 		return w, fmt.Errorf("wake of version %d: %w", w.Version, codec.ErrNewer)
 	case err != nil:
 		return w, check.Refuse(api.Invalid, api.CodeInvalidMessage, "not a wake: %v", err)
