@@ -27,26 +27,28 @@ type (
 //
 //nolint:revive // as above
 type (
-	Memory        = api.Memory
-	Streamed      = api.Streamed
-	List[T any]   = api.List[T]
-	Session       = api.Session
-	Branch        = api.Branch
-	Turn          = api.Turn
-	TurnError     = api.TurnError
-	Wait          = api.Wait
-	Approval      = api.Approval
-	Message       = api.Message
-	ToolCall      = api.ToolCall
-	Event         = api.Event
-	ContextBlock  = api.ContextBlock
-	Restoration   = api.Restoration
-	Generation    = api.Generation
-	Schedule      = api.Schedule
-	Notification  = api.Notification
-	FetchResponse = api.FetchResponse
-	Error         = api.Error
-	ErrorKind     = api.ErrorKind
+	Memory         = api.Memory
+	Streamed       = api.Streamed
+	List[T any]    = api.List[T]
+	Session        = api.Session
+	Branch         = api.Branch
+	Tenant         = api.Tenant
+	TenantSettings = api.TenantSettings
+	Turn           = api.Turn
+	TurnError      = api.TurnError
+	Wait           = api.Wait
+	Approval       = api.Approval
+	Message        = api.Message
+	ToolCall       = api.ToolCall
+	Event          = api.Event
+	ContextBlock   = api.ContextBlock
+	Restoration    = api.Restoration
+	Generation     = api.Generation
+	Schedule       = api.Schedule
+	Notification   = api.Notification
+	FetchResponse  = api.FetchResponse
+	Error          = api.Error
+	ErrorKind      = api.ErrorKind
 )
 
 // The kinds of Error.

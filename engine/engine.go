@@ -15,12 +15,11 @@ import (
 	"context"
 	"log/slog"
 
-	"github.com/tarry-run/tarry/engine/internal/gate"
-
 	"github.com/tarry-run/tarry/engine/agent"
 	"github.com/tarry-run/tarry/engine/internal/catalog"
 	"github.com/tarry-run/tarry/engine/internal/deliver"
 	"github.com/tarry-run/tarry/engine/internal/effect"
+	"github.com/tarry-run/tarry/engine/internal/gate"
 	"github.com/tarry-run/tarry/engine/internal/journal"
 	"github.com/tarry-run/tarry/engine/internal/notify"
 	"github.com/tarry-run/tarry/engine/internal/observe"

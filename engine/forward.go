@@ -5,8 +5,6 @@ import (
 	"iter"
 	"time"
 
-	"github.com/tarry-run/tarry/engine/api"
-
 	"github.com/tarry-run/tarry/engine/agent"
 	"github.com/tarry-run/tarry/engine/ledger"
 )
@@ -226,11 +224,11 @@ func (e *Engine) Sweep(ctx context.Context) error {
 }
 
 // Tenant returns what is set for a tenant.
-func (e *Engine) Tenant(ctx context.Context, id string) (api.Tenant, error) {
+func (e *Engine) Tenant(ctx context.Context, id string) (Tenant, error) {
 	return e.gates.Tenant(ctx, id)
 }
 
 // SetTenant replaces what is set for a tenant. Workers go by it within a second.
-func (e *Engine) SetTenant(ctx context.Context, id string, s api.TenantSettings) (api.Tenant, error) {
+func (e *Engine) SetTenant(ctx context.Context, id string, s TenantSettings) (Tenant, error) {
 	return e.gates.SetTenant(ctx, id, s)
 }

@@ -55,6 +55,7 @@ type world struct {
 	opts      []engine.Option
 	packages  pack.Runtime
 	log       slog.Handler
+	workers   int
 
 	// model answers requests, and tool runs calls. The default model follows
 	// the orders in the user's message; see obey.
@@ -122,7 +123,7 @@ func (w *world) process() *engine.Engine {
 	return engine.New(engine.Config{
 		ListTools: w.listTools, Webhook: w.webhook, PublicURL: "https://tarry.test/",
 		Remote: func(ctx context.Context, _ *agent.Tool, c tool.Call) (tool.Result, error) { return w.run(ctx, c) },
-		Store:  w.store, Packages: w.packages, Queues: w.queues, Logger: slog.New(w.log),
+		Store:  w.store, Packages: w.packages, Queues: w.queues, Logger: slog.New(w.log), Workers: w.workers,
 		Secret: func(_ context.Context, name string) (string, error) { return "secret-" + name, nil },
 	}, append(opts, w.opts...)...)
 }

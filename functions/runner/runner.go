@@ -22,6 +22,7 @@ func Main(opts ...engine.Option) {
 		env.Secret = secrets.NewManager(env.AWS, env.Text("TARRY_SECRET_PREFIX")).Get
 		env.PublicURL = os.Getenv("TARRY_PUBLIC_URL")
 		env.Packages = isolate.New(slog.Default())
+		env.CountWorkers()
 		h := &handler.Handlers{Engine: equip.Engine(env.Config, opts...), Queues: env.Queues, Lease: env.Duration("TARRY_LEASE")}
 		return h.Run
 	})

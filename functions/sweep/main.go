@@ -11,6 +11,7 @@ func main() {
 	wiring.Start(func(env *wiring.Env) any {
 		env.Queues.RunsDead = env.Queue("TARRY_RUNS_DEAD_QUEUE")
 		env.Webhook = webhook.New(secrets.NewManager(env.AWS, env.Text("TARRY_SECRET_PREFIX")).Get).Send
+		env.CountWorkers()
 		return env.Handlers().Sweep
 	})
 }

@@ -68,7 +68,7 @@ func newWorld(t *testing.T) *world {
 	}
 	w := &world{t: t, stack: s, routes: http.NewServeMux(), successes: map[string]int{}}
 	t.Cleanup(func() { w.check(s.Close()) })
-	key, _, err := apikey.New(s.Store).Create(t.Context(), apikey.Grant{Tenant: "default", Scopes: []apikey.Scope{apikey.Admin}})
+	key, _, err := apikey.New(s.Store).Create(t.Context(), apikey.Grant{Tenant: "default", Scopes: []apikey.Scope{apikey.Admin, apikey.Operate}})
 	w.check(err)
 	w.authorization = "Bearer " + key
 	w.worker = engine.New(engine.Config{

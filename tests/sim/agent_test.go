@@ -96,6 +96,7 @@ type agentLog struct {
 	heard  []model.Message
 
 	provider                        provider
+	capacity                        capacity
 	forest                          forest
 	budget                          budget
 	lacksRunner, wrapped, whenRules bool
@@ -151,6 +152,7 @@ func (w *world) runTool(ctx context.Context, call tool.Call) (tool.Result, error
 
 // runWith is runTool, and calls begun on the scheduler's goroutine.
 func (w *world) runWith(ctx context.Context, call tool.Call, begun func(*toolRun)) (tool.Result, error) {
+	defer w.occupy(ctx, "")()
 	run, name := &toolRun{Call: call}, call.Name+" "+call.ID
 	finish := &op{kind: acts, name: "finish " + name}
 	err := w.gate(ctx, &op{kind: acts, name: "begin " + name, effect: func() error {

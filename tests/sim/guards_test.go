@@ -188,6 +188,22 @@ var guards = []guard{
 		"{ k.breakOff(model.Reply{}) }", "{ k.Emit(&journal.StepBrokeOff{Turn: k.Turn.ID}) }", "the attempt",
 	},
 	{
+		"a place has one holder", "internal/gate/places.go",
+		"return time.Now().Before(p.Until)", "return p.Visit == onItsWay && time.Now().Before(p.Until)", "P11",
+	},
+	{
+		"a worker leaves its places", "internal/worker/runner.go",
+		"w.gates.Leave(ctx)", "", "P11",
+	},
+	{
+		"a timer backs a line", "internal/gate/line.go",
+		"timer.Gate == nil || timer.Gate.Empty", "timer.Gate != nil", "P4|P11",
+	},
+	{
+		"a request passes its tenant's gate", "internal/kernel/gate.go",
+		"if !k.Gated && (", "if (!k.Gated || work.Model) && (", "P11",
+	},
+	{
 		"retention counts from the last use", "internal/session/retention.go",
 		"used = state.Time", "_ = state", "retention",
 	},

@@ -59,7 +59,7 @@ func addFallback(w *world) {
 
 func (w *world) modelKeys() string {
 	keys := func(name string) string {
-		return fmt.Sprintf("provider: simulated, name: %s, context_window: %d, price: {input: %d, output: %[3]d}", name, w.agent.window, price)
+		return fmt.Sprintf("provider: simulated, name: %s, context_window: %d, price: {input: %d, output: %[3]d}", name, w.agent.window, price) + w.agent.capacity.modelKey()
 	}
 	if !w.agent.provider.hasSpare {
 		return keys(usualModel)

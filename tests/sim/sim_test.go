@@ -17,6 +17,7 @@ import (
 var workloads = []func(*world){
 	sendTurns, addFallback, varyContext, crowdTurns, wrapTurns, growForest, varyPolicy, limitSpending, tellTime,
 	answerLater, serveMCP, hideBehindGateways, receiveWebhooks, addPackages, addSkills, setSchedules, tellUsers, rememberFacts, editFiles, expireSessions,
+	limitCapacity,
 	pushAgents, pushSubagents, reviewApprovals, supplyResults, cancelTurns, readTurns, deleteSessions, forkSessions, streamTurns, retryTurns,
 	restoreWindows,
 }
@@ -131,6 +132,7 @@ var mustReach = []string{
 	"nested call", "nested call refused", "hook denied", "model.invoked",
 	"skill read", "authority held", "one-off fired", "cron fired",
 	"deltas whole",
+	"held at share", "held at tenant", "held at model", "model full", "tenant full",
 	"probe.accepted", "probe.refused", "model.switched", "compaction.failed", "poison removed", "message summarised", "cut reply kept", "stopped reply",
 	"call deferred for 0s", "call deferred for 2s", "call deferred for 1m30s",
 	"retry resumed", "retry sent again", "retry repeated", "retry session_busy", "session expired",

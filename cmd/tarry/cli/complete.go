@@ -62,7 +62,7 @@ var lookups = map[string]lookup{
 var choices = map[string][]cobra.Completion{
 	"when-busy": {"queue", "steer", "interrupt", "reject"},
 	"status":    {"pending", "approved", "denied", "expired", "cancelled", "all"},
-	"scopes":    {"read", "turns", "approve", "admin"},
+	"scopes":    {"read", "turns", "approve", "admin", "operate"},
 }
 
 func suggest[T any](items []T, describe func(T) (word, about string)) (found []cobra.Completion) {

@@ -29,7 +29,7 @@ func (a *app) createKey() *cobra.Command {
 		Args: cobra.NoArgs,
 	}
 	tenant := cmd.Flags().String("tenant", "default", "whose sessions the key sees")
-	scopes := cmd.Flags().StringSlice("scopes", nil, "any of read, turns, approve and admin (required)")
+	scopes := cmd.Flags().StringSlice("scopes", nil, "any of read, turns, approve, admin and operate (required)")
 	agents := cmd.Flags().StringSlice("only-agents", nil, "hide every other agent and its sessions")
 	cobra.CheckErr(cmd.MarkFlagRequired("scopes"))
 

@@ -79,3 +79,12 @@ model: {provider: scripted, script: [{steps: [{call: {tool: ship}}]}]}`)
 	chat.await("Shipped")
 	chat.exits(0)
 }
+
+func TestTenantsShowsSetsAndLiftsALimit(t *testing.T) {
+	u := newUser(t)
+	u.dev()
+	u.run("tenants acme --max-running 3", 0, "may run 3 at once")
+	u.run("tenants acme --max-running 5000", exitFailed, "max_running", "2000")
+	u.run("tenants acme", 0, "may run 3 at once")
+	u.run("tenants acme --max-running 0", 0, "no limit")
+}

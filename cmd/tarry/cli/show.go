@@ -122,6 +122,8 @@ func details(n node) (lines []string) {
 	for _, w := range n.Turn.WaitingOn {
 		switch {
 		case w.SessionID != n.ID: // a child, or a descendant's own
+		case w.Kind == "capacity":
+			lines = append(lines, "waits for "+capacity(w.ID))
 		case w.Kind == "model" && w.ExpiresAt != nil:
 			lines = append(lines, "waits for its busy model until "+localTime(*w.ExpiresAt))
 		default:

@@ -32,6 +32,12 @@ const (
 	modelKind        = "model:"
 )
 
+func isModel(gate string) bool { return strings.HasPrefix(gate, modelKind) }
+
+func isShare(gate string) bool {
+	return strings.HasPrefix(gate, interactiveShare) || strings.HasPrefix(gate, batchShare)
+}
+
 // Keeper keeps the gates of a deployment.
 type Keeper struct {
 	DB      *records.DB
@@ -95,12 +101,17 @@ func (k *Keeper) share(ctx context.Context, gate, kind string, workers int) (int
 	return (cmp.Or(workers, unlimited) + sharers - 1) / sharers, err
 }
 
-// waiter returns a branch as it stands in line. At a model's gate tenants take turns,
+// walkIns is how much of its share a tenant takes without standing in line. Were it the
+// whole, the workers would run out before the places, no line would form, and a backlog
+// would stay in the queue in front of everybody.
+func (k *Keeper) walkIns(lane journal.Lane) int { return max(1, k.Workers[lane]/8) }
+
+// waiter returns the visit's branch as it stands in line. At a model's gate tenants take turns,
 // and at a tenant's, its agents.
-func waiter(s *journal.State, g journal.GateWait) records.Waiter {
-	w := records.Waiter{GateWait: g, Journal: s.Name, Group: s.Session.Agent}
-	if strings.HasPrefix(g.Gate, modelKind) {
-		w.Group = s.Name.Tenant
+func (v *Visit) waiter(g journal.GateWait) records.Waiter {
+	w := records.Waiter{GateWait: g, Journal: v.name, Group: v.agent}
+	if isModel(g.Gate) {
+		w.Group = v.name.Tenant
 	}
 	return w
 }

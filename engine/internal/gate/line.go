@@ -78,7 +78,7 @@ func (k *Keeper) fill(ctx context.Context, g journal.GateWait) error {
 	var last place
 	for _, p := range free(g.Gate, all, limit) {
 		if last.Grants > 0 { // a new place has no turn of its own to go on from
-			p.Group, p.Grants = last.Group, last.Grants
+			p.Round = last.Round
 		}
 		if handed, err := k.handOn(ctx, &p); !handed || err != nil {
 			return err
@@ -105,11 +105,11 @@ func (k *Keeper) handOn(ctx context.Context, p *place) (bool, error) {
 		if err != nil || len(next) == 0 {
 			return false, err
 		}
-		if limit, err := k.limit(ctx, next[0].GateWait); err != nil || p.Number >= limit {
-			return false, err
-		}
 		// Those who lose the head of the line spread out by their places' numbers.
 		for _, w := range []inLine{next[0], next[(p.Number+1)%len(next)]} {
+			if limit, err := k.limit(ctx, w.GateWait); err != nil || p.Number >= limit {
+				return false, err
+			}
 			claim := records.Write{Key: w.Key(), Version: records.NewVersion()}
 			w.ClaimedUntil = time.Now().Add(lease).UTC()
 			claim.Value = w.Waiter
@@ -125,8 +125,9 @@ func (k *Keeper) handOn(ctx context.Context, p *place) (bool, error) {
 }
 
 func (k *Keeper) grant(ctx context.Context, p *place, w inLine) error {
-	p.Group, p.Grants = w.Group, p.Grants+1
-	won, err := k.put(ctx, p, w.Journal)
+	*p.Last(w.Journal.Lane()) = w.Group
+	p.Grants++
+	won, err := k.put(ctx, p, w.Journal, onItsWay)
 	if err != nil {
 		return err
 	}
@@ -151,14 +152,14 @@ func (k *Keeper) nextInLine(ctx context.Context, p place) (next []inLine, err er
 	}
 	for _, lane := range lanes {
 		from := []string{""}
-		if p.Group != "" { // "0" is the character after the slash that ends a group
-			from = []string{records.LineKey(p.gate, lane, p.Group+"0").ID, ""}
+		if last := *p.Last(lane); last != "" { // "0" is the character after the slash that ends a group
+			from = []string{records.LineKey(p.gate, lane, last+"0").ID, ""}
 		}
 		for _, after := range from {
 			r := records.Under(records.LineKey(p.gate, lane, ""))
 			r.After, r.Limit = after, linePage
 			err = records.EachVersion(ctx, k.DB, r, func(w records.Waiter, version store.Version) (bool, error) {
-				if time.Now().After(w.ClaimedUntil) {
+				if !time.Now().Before(w.ClaimedUntil) {
 					next = append(next, inLine{w, version})
 				}
 				return len(next) < linePage/2, nil

@@ -25,10 +25,15 @@ func (p place) key() store.Key { return records.PlaceKey(p.gate, p.Number) }
 
 func (p place) isTaken() bool { return time.Now().Before(p.Until) }
 
-// put leases p to a holder, unless somebody has written it since.
-func (k *Keeper) put(ctx context.Context, p *place, holder journal.Name) (bool, error) {
+// onItsWay is the visit of a place that has been handed to a branch, and that no worker
+// has picked up.
+const onItsWay = ""
+
+// put leases p to a holder's visit, unless somebody has written it since.
+func (k *Keeper) put(ctx context.Context, p *place, holder journal.Name, visit string) (bool, error) {
 	next := *p
-	next.Holder, next.Until, next.version = holder, time.Now().Add(lease).UTC(), records.NewVersion()
+	next.Holder, next.Visit = holder, visit
+	next.Until, next.version = time.Now().Add(lease).UTC(), records.NewVersion()
 	won, err := k.DB.Put(ctx, records.Write{Key: p.key(), Value: next.Place, Version: next.version}, p.version)
 	if won {
 		*p = next
@@ -40,11 +45,11 @@ func (k *Keeper) put(ctx context.Context, p *place, holder journal.Name) (bool, 
 // have landed.
 func (k *Keeper) renew(ctx context.Context, p *place) (bool, error) {
 	stored, version, err := records.Get[records.Place](ctx, k.DB, p.key())
-	if err != nil || stored.Holder != p.Holder {
+	if err != nil || stored.Visit != p.Visit {
 		return false, err
 	}
 	p.version = version
-	return k.put(ctx, p, p.Holder)
+	return k.put(ctx, p, p.Holder, p.Visit)
 }
 
 // places returns those of a gate that have a record.
@@ -83,21 +88,31 @@ func free(gate string, all []place, limit int) (open []place) {
 // and the line is the better way to one.
 const maxTries = 4
 
-// take returns a place for a branch, or nil if none is free. One that the branch's last
-// worker died with, or that was handed to it, is its own already.
-func (k *Keeper) take(ctx context.Context, g journal.GateWait, holder journal.Name) (*place, error) {
+// take returns a place for the visit, or nil if there is none for it.
+func (v *Visit) take(ctx context.Context, g journal.GateWait) (*place, error) {
+	k := v.keeper
 	limit, err := k.limit(ctx, g)
 	if err != nil {
 		return nil, err
+	}
+	if isShare(g.Gate) {
+		limit = min(limit, k.walkIns(v.name.Lane()))
 	}
 	all, err := k.places(ctx, g.Gate)
 	if err != nil {
 		return nil, err
 	}
-	own := slices.DeleteFunc(slices.Clone(all), func(p place) bool { return p.Holder != holder || !p.isTaken() })
-	tries := append(own, free(g.Gate, all, limit)...)
+	those := func(keep func(place) bool) []place {
+		return slices.DeleteFunc(slices.Clone(all), func(p place) bool { return !p.isTaken() || !keep(p) })
+	}
+	tries := append(those(v.owns), free(g.Gate, all, limit)...)
+	// A branch that has waited for its model goes before those of its tenant who have yet
+	// to. Otherwise each could arrive with the place that the other lacks, for ever.
+	if isModel(v.cameFrom) && !isModel(g.Gate) {
+		tries = append(tries, those(func(p place) bool { return p.Visit == onItsWay && p.Number < limit })...)
+	}
 	for _, p := range tries[:min(len(tries), maxTries)] {
-		won, err := k.put(ctx, &p, holder)
+		won, err := k.put(ctx, &p, v.name, v.id)
 		if err != nil {
 			return nil, err
 		}
@@ -106,6 +121,13 @@ func (k *Keeper) take(ctx context.Context, g journal.GateWait, holder journal.Na
 		}
 	}
 	return nil, nil
+}
+
+// owns reports whether p was handed to the visit's branch, or taken by a write of its own
+// that seemed to fail. One that another worker of the branch has picked up stays that
+// worker's, which may still be using it.
+func (v *Visit) owns(p place) bool {
+	return p.Holder == v.name && (p.Visit == onItsWay || p.Visit == v.id)
 }
 
 // leave hands a place to the next in line, or else frees it.

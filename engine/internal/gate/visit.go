@@ -4,13 +4,14 @@ import (
 	"context"
 	"log/slog"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/tarry-run/tarry/engine/internal/deliver"
+	"github.com/tarry-run/tarry/engine/internal/ident"
 	"github.com/tarry-run/tarry/engine/internal/journal"
 	"github.com/tarry-run/tarry/engine/internal/kernel"
 	"github.com/tarry-run/tarry/engine/internal/records"
+	"github.com/tarry-run/tarry/engine/internal/retry"
 	"github.com/tarry-run/tarry/internal/store"
 )
 
@@ -19,16 +20,26 @@ import (
 // for fairness.
 const queuedFor = 500 * time.Millisecond
 
+// settingsTries is how often a worker that knows nothing of its tenant asks.
+const settingsTries = 4
+
 // Visit is one worker's way through the gates. It renews the places that it holds until
-// they are left. Its methods may be called from several goroutines.
+// they are left. Await may be called from any goroutine, and the rest from the worker's own.
 type Visit struct {
 	keeper *Keeper
 	log    *slog.Logger
-	name   journal.Name
+	// id tells the visit from any other of its branch.
+	id    string
+	name  journal.Name
+	agent string
 	// alive ends with the worker.
 	alive context.Context
-	// needsShare is set if the worker was waited for, and no gate sent its wake.
+	// cameFrom is the gate that sent the wake, if one did.
+	cameFrom string
+	// needsShare is set if the wake was long in the queue, or has stood in a share's line.
 	needsShare bool
+	// tenant is nil until Gated has read it.
+	tenant *records.Tenant
 
 	// lock guards held. It is a channel, as it is held across calls to the store.
 	lock chan struct{}
@@ -44,70 +55,108 @@ type holding struct {
 
 // Visit starts a worker's visit, with the place that its wake was handed, if any.
 // Call Leave at its end, whether or not the branch had work.
-func (k *Keeper) Visit(ctx context.Context, woken deliver.Wake, log *slog.Logger) (*Visit, error) {
-	v := &Visit{keeper: k, log: log, name: woken.Journal, alive: ctx, lock: make(chan struct{}, 1)}
+func (k *Keeper) Visit(ctx context.Context, woken deliver.Wake, agent string, log *slog.Logger) (*Visit, error) {
+	v := &Visit{
+		keeper: k, log: log, id: ident.Random(), name: woken.Journal, agent: agent,
+		alive: ctx, cameFrom: woken.Gate, lock: make(chan struct{}, 1),
+	}
 	if woken.Gate == "" {
 		v.needsShare = k.Workers[v.name.Lane()] > 0 && !woken.Sent.IsZero() && time.Since(woken.Sent) > queuedFor
 		return v, nil
 	}
+	v.needsShare = isShare(woken.Gate)
 	p := place{gate: woken.Gate}
 	var err error
 	p.Place, p.version, err = records.Get[records.Place](ctx, k.DB, records.PlaceKey(woken.Gate, woken.Place))
-	own := err == nil && p.Holder == v.name
-	if own && time.Until(p.Until) < lease*2/3 {
-		own, err = k.put(ctx, &p, v.name)
+	if err != nil || !v.owns(p) {
+		return v, err
 	}
-	if own {
+	won, err := k.put(ctx, &p, v.name, v.id)
+	if won {
 		v.hold(p)
 	}
 	return v, err
 }
 
-// Gated reports whether any gate but a model's applies to the branch.
+// Gated reports whether any gate but a model's applies to the branch, and Pass goes by
+// its answer. Only the first call can fail: a worker with results to lose goes by what it
+// read last.
 func (v *Visit) Gated(ctx context.Context) (bool, error) {
-	gates, err := v.workerGates(ctx)
-	return len(gates) > 0, err
+	read := func() error {
+		t, err := v.keeper.settings(ctx, v.name.Tenant)
+		if err == nil {
+			v.tenant = &t
+		}
+		return err
+	}
+	if v.tenant != nil {
+		_ = read()
+	} else if err := retry.Times(ctx, settingsTries, read); err != nil {
+		return false, err
+	}
+	return len(v.workerGates()) > 0, nil
 }
 
 // workerGates returns the gates that all of the branch's work must pass.
-func (v *Visit) workerGates(ctx context.Context) (gates []journal.GateWait, err error) {
+func (v *Visit) workerGates() (gates []journal.GateWait) {
 	if v.needsShare {
 		gates = append(gates, journal.GateWait{Gate: shareOf(v.name)})
 	}
-	t, err := v.keeper.settings(ctx, v.name.Tenant)
-	if t.MaxRunning > 0 {
+	if v.tenant.MaxRunning > 0 {
 		gates = append(gates, journal.GateWait{Gate: tenantKind + v.name.Tenant})
 	}
-	return gates, err
+	return gates
 }
 
-// Pass takes a place at each gate of some work, and returns the first that has none.
-func (v *Visit) Pass(ctx context.Context, need *kernel.Pass) (closed *journal.GateWait, err error) {
-	gates, err := v.workerGates(ctx)
-	if err != nil {
-		return nil, err
-	}
+// Pass takes a place at each gate of some work, and returns the first that has none. A
+// gate that cannot be read counts as closed, so that results in hand are still committed.
+func (v *Visit) Pass(ctx context.Context, need *kernel.Pass) (closed *journal.GateWait) {
+	gates := v.workerGates()
 	if need.Model {
 		if m := need.Rules.Model(need.State.Turn); m.MaxConcurrency > 0 {
 			gates = append(gates, ModelGate(m))
 		}
 	}
 	for _, g := range gates {
-		if open, err := v.Enter(ctx, g); err != nil || !open {
-			return &g, err
+		open, err := v.enter(ctx, g)
+		if err != nil {
+			v.log.WarnContext(ctx, "a gate could not be tried, so the branch will join its line", "gate", g.Gate, "error", err)
+		}
+		if !open {
+			return &g
 		}
 	}
-	return nil, nil
+	return nil
 }
 
-// Enter takes a place at a gate, unless the visit has one, and reports whether it has one now.
-func (v *Visit) Enter(ctx context.Context, g journal.GateWait) (bool, error) {
+// Await stands in a gate's line until it has a place, for work that cannot let its worker
+// go. The wake that brings a place waits behind this very worker, so it looks for itself.
+func (v *Visit) Await(ctx context.Context, g journal.GateWait) error {
+	g.Since = time.Now().UTC()
+	joined := false
+	for try := 0; ; try++ {
+		if open, _ := v.enter(ctx, g); open { // a failure is tried again
+			break
+		}
+		joined = joined || v.keeper.join(ctx, v.waiter(g)) == nil
+		if err := journal.Backoff(ctx, min(try+3, 7)); err != nil {
+			return err // the place that it is handed in the end goes on to the next
+		}
+	}
+	if joined {
+		v.Quit(ctx, g)
+	}
+	return nil
+}
+
+// enter takes a place at a gate, unless the visit has one, and reports whether it has one now.
+func (v *Visit) enter(ctx context.Context, g journal.GateWait) (bool, error) {
 	defer v.locked()()
 	v.held = slices.DeleteFunc(v.held, (*holding).isLost)
 	if slices.ContainsFunc(v.held, func(h *holding) bool { return h.gate == g.Gate }) {
 		return true, nil
 	}
-	p, err := v.keeper.take(ctx, g, v.name)
+	p, err := v.take(ctx, g)
 	if p != nil {
 		v.hold(*p)
 	}
@@ -151,7 +200,7 @@ func (h *holding) isLost() bool {
 
 // LeaveModels gives up the visit's places at models' gates, other than the one named.
 func (v *Visit) LeaveModels(ctx context.Context, but string) {
-	v.leave(ctx, func(gate string) bool { return strings.HasPrefix(gate, modelKind) && gate != but })
+	v.leave(ctx, func(gate string) bool { return isModel(gate) && gate != but })
 }
 
 // Leave gives up all of the visit's places.
@@ -175,15 +224,15 @@ func (v *Visit) leave(ctx context.Context, which func(gate string) bool) {
 	})
 }
 
-// Join gives up the visit's places, and puts the branch in the line that s says it is in.
-// Until it has returned nil, the wake must not be acknowledged.
-func (v *Visit) Join(ctx context.Context, s *journal.State) error {
+// Join gives up the visit's places, and puts the branch in a line. Until it has returned
+// nil, the wake must not be acknowledged.
+func (v *Visit) Join(ctx context.Context, g journal.GateWait) error {
 	v.Leave(ctx)
-	return v.keeper.join(ctx, waiter(s, s.Gate.GateWait))
+	return v.keeper.join(ctx, v.waiter(g))
 }
 
-// Quit takes the branch out of the line that s says it was in. If that fails, the branch
-// is handed a place that it does not need, and hands it on.
-func (v *Visit) Quit(ctx context.Context, s *journal.State) {
-	_ = v.keeper.DB.Remove(ctx, waiter(s, s.Gate.GateWait).Key(), store.Any)
+// Quit takes the branch out of a line. If that fails, the branch is handed a place that
+// it does not need, and hands it on.
+func (v *Visit) Quit(ctx context.Context, g journal.GateWait) {
+	_ = v.keeper.DB.Remove(ctx, v.waiter(g).Key(), store.Any)
 }

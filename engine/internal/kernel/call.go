@@ -51,7 +51,9 @@ func (k *kernel) dispatch() {
 		return
 	}
 	if calls := k.awaitingScreen(); len(calls) > 0 {
-		k.requestScreen(calls)
+		if k.mayStart(Work{}) { // before the hooks, whose answers a wait would lose
+			k.requestScreen(calls)
+		}
 		return
 	}
 	k.applyScreenings()

@@ -58,6 +58,14 @@ func (w *world) do(command string) {
 	// The world.
 	case "sleep":
 		w.now = w.now.Add(w.duration(first))
+	case "close":
+		work := map[string]kernel.Work{"start": {}, "model": {Model: true}}
+		if _, ok := work[rest]; !ok {
+			work[rest] = kernel.Work{Tool: rest}
+		}
+		w.closed = map[kernel.Work]string{work[rest]: first}
+	case "open":
+		w.closed = nil
 	case "session":
 		w.newRoot(first, journal.Permissions(first))
 	case "on":

@@ -5,7 +5,7 @@ import (
 )
 
 // Work is something that takes a worker's time, and so may be held at a gate: the start
-// of a turn, a request to the model, or a call of a tool.
+// of a turn, hooks, a request to the model, or a call of a tool.
 type Work struct {
 	Model bool
 	Tool  string

@@ -54,6 +54,8 @@ func (w *world) describe(before *journal.State, e journal.Event) string {
 		return w.describeOutcome(e.Outcome) + when(e.Inherited, " inherited")
 	case *journal.StepStarted:
 		return fmt.Sprintf("step=%d attempt=%d", e.Step, e.Attempt) + when(e.Cut.Count > 0, " for a summary") + when(e.Probe, " probe")
+	case *journal.GateClosed:
+		return fmt.Sprint(e.Turn, " at ", e.Gate, " for ", w.now.Sub(e.Since))
 	case *journal.Probed:
 		return when(e.Refused, "refused") + when(!e.Refused, "taken")
 	case *journal.ModelSwitched:
@@ -131,6 +133,9 @@ func (w *world) printPlan(plan kernel.Plan) {
 	}
 	if plan.Interrupt {
 		w.printf(w.branch, "plan: interrupt what is in flight")
+	}
+	if plan.AtGate {
+		w.printf(w.branch, "plan: join the line")
 	}
 	if plan.HandOver {
 		w.printf(w.branch, "plan: hand over")

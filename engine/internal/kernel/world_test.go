@@ -36,6 +36,8 @@ type world struct {
 	started map[string]bool
 	tries   map[string]kernel.Try
 	out     []string
+	// closed names the gate that is closed to each work, and is nil while none applies.
+	closed map[kernel.Work]string
 }
 
 // branch is a journal and its worker.
@@ -117,6 +119,7 @@ func (w *world) advance(results ...kernel.Result) {
 		delete(w.inFlight, r.ID())
 	}
 	s := kernel.Situation{Rules: w.rules(w.branch), Results: results, InFlight: w.inFlight, TimeLeft: w.timeLeft}
+	s.Gated, s.Passes = w.closed != nil, map[kernel.Work]*journal.GateWait{}
 	for {
 		d := w.state.Draft(w.now, 0)
 		plan := kernel.Advance(d, s)
@@ -145,6 +148,11 @@ func (w *world) answer(need kernel.Need, s *kernel.Situation) {
 	switch need := need.(type) {
 	case *kernel.Admit:
 		s.Admission = &kernel.Admission{Turn: need.Queued.Turn, Joins: w.state.Turn != nil, Rules: s.Rules}
+	case *kernel.Pass:
+		s.Passes[need.Work] = nil
+		if gate := w.closed[need.Work]; gate != "" {
+			s.Passes[need.Work] = &journal.GateWait{Gate: gate}
+		}
 	case *kernel.Screen:
 		s.Screenings = map[string]kernel.Screening{}
 		for _, c := range need.Calls {

@@ -26,12 +26,29 @@ func PlaceKey(gate string, number int) store.Key {
 type Place struct {
 	Number int          `json:"number"`
 	Holder journal.Name `json:"holder"`
+	// Visit names the worker that has the place. It is empty while the place is on its
+	// way, with the holder's wake.
+	Visit string `json:"visit,omitempty"`
 	// Until ends the lease. A place whose holder has died is free from then.
 	Until time.Time `json:"until"`
-	// Group is that of the last waiter to be given the place, and Grants counts them.
-	// So each place goes round the groups by itself, and no record is written by all.
-	Group  string `json:"group,omitempty"`
-	Grants int    `json:"grants,omitempty"`
+	Round
+}
+
+// Round is how far a place has got through the line. Each place goes round by itself,
+// so that no record is written by all.
+type Round struct {
+	// Group and BatchGroup are those of each lane's last waiter to be given the place.
+	Group      string `json:"group,omitempty"`
+	BatchGroup string `json:"batch_group,omitempty"`
+	Grants     int    `json:"grants,omitempty"`
+}
+
+// Last points to the group of a lane that had the place last.
+func (r *Round) Last(lane journal.Lane) *string {
+	if lane == journal.Batch {
+		return &r.BatchGroup
+	}
+	return &r.Group
 }
 
 // LinesKey is a prefix of all of a gate's Waiters.

@@ -8,9 +8,8 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/tarry-run/tarry/engine/internal/gate"
-
 	"github.com/tarry-run/tarry/engine/internal/deliver"
+	"github.com/tarry-run/tarry/engine/internal/gate"
 	"github.com/tarry-run/tarry/engine/internal/journal"
 	"github.com/tarry-run/tarry/engine/internal/notify"
 	"github.com/tarry-run/tarry/engine/internal/records"

@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/tarry-run/tarry/engine/internal/gate"
-
 	"github.com/tarry-run/tarry/engine/internal/kernel"
 )
 

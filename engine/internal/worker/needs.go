@@ -33,7 +33,7 @@ func (w *worker) resolveNeed(ctx context.Context, need kernel.Need) (err error) 
 	case *kernel.Admit:
 		w.situation.Admission, err = w.admit(ctx, need.Queued)
 	case *kernel.Pass:
-		err = w.pass(ctx, need)
+		w.situation.Passes[need.Work] = w.gates.Pass(ctx, need)
 	case *kernel.Screen:
 		w.screen(ctx, need)
 	case *kernel.Prepare:

@@ -7,11 +7,10 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/tarry-run/tarry/engine/internal/gate"
-
 	"github.com/tarry-run/tarry/engine/agent"
 	"github.com/tarry-run/tarry/engine/internal/catalog"
 	"github.com/tarry-run/tarry/engine/internal/deliver"
+	"github.com/tarry-run/tarry/engine/internal/gate"
 	"github.com/tarry-run/tarry/engine/internal/journal"
 	"github.com/tarry-run/tarry/engine/internal/kernel"
 	"github.com/tarry-run/tarry/engine/internal/records"
@@ -92,10 +91,13 @@ func (rn *Runner) Run(ctx context.Context, body string) error {
 	var stop context.CancelFunc
 	w.alive, stop = context.WithCancel(ctx)
 	defer stop()
-	if w.gates, err = rn.Gates.Visit(w.alive, woken, w.log); err != nil {
+	if w.gates, err = rn.Gates.Visit(w.alive, woken, s.Session.Agent, w.log); err != nil {
 		return err
 	}
-	defer w.gates.Leave(ctx)
+	defer func() {
+		stop() // what is still in flight ends before its place goes to another
+		w.gates.Leave(ctx)
+	}()
 	if err = w.run(w.alive); err != nil && !errors.Is(err, ErrSuperseded) {
 		w.log.WarnContext(ctx, "the worker stopped", "error", err) // the handler does not know the session
 	}

@@ -11,9 +11,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tarry-run/tarry/engine/internal/gate"
-
 	"github.com/tarry-run/tarry/engine/internal/deliver"
+	"github.com/tarry-run/tarry/engine/internal/gate"
 	"github.com/tarry-run/tarry/engine/internal/journal"
 	"github.com/tarry-run/tarry/engine/internal/kernel"
 )
@@ -105,7 +104,7 @@ func (w *worker) run(ctx context.Context) error {
 		case plan.HandOver || !plan.Until.IsZero():
 			return w.Courier.Wake(ctx, deliver.Wake{Journal: w.name})
 		case plan.AtGate:
-			return w.gates.Join(ctx, w.state)
+			return w.gates.Join(ctx, w.state.Gate.GateWait)
 		default:
 			return nil
 		}
@@ -159,7 +158,7 @@ func (w *worker) refresh(ctx context.Context) (err error) {
 		w.situation.InFlight[id] = true
 	}
 	w.situation.HasSources, w.situation.HasGuards = len(w.Sources) > 0, len(w.Guards) > 0
-	if w.situation.Gated, err = w.gates.Gated(ctx); err != nil {
+	if err = w.refreshGates(ctx); err != nil {
 		return err
 	}
 	t := w.state.Turn

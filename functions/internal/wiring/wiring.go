@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"strconv"
 	"time"
 
 	"github.com/aws/aws-lambda-go/lambda"
@@ -87,6 +88,22 @@ func (e *Env) Check(name string, err error) {
 // Queue returns the queue whose URL is in a variable.
 func (e *Env) Queue(name string) queue.Queue {
 	return sqsqueue.New(e.AWS, e.Text(name))
+}
+
+// CountWorkers tells the engine how many wakes each lane's function takes at once, if
+// the variables say. Only those who hand out places need to know.
+func (e *Env) CountWorkers() {
+	e.Workers, e.BatchWorkers = e.count("TARRY_MAX_RUNS"), e.count("TARRY_MAX_BATCH_RUNS")
+}
+
+// count returns a variable that is a whole number, or zero if it is not set.
+func (e *Env) count(name string) int {
+	text := os.Getenv(name)
+	n, err := strconv.Atoi(text)
+	if text != "" && (err != nil || n < 0) {
+		e.faults = append(e.faults, fmt.Errorf("the environment variable %s is %q: it must be a whole number, such as 100", name, text))
+	}
+	return n
 }
 
 // Duration returns a variable that is a second or more, or zero if it is not set.

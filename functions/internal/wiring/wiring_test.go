@@ -10,11 +10,15 @@ func TestEveryFaultyVariableIsNamedAtOnce(t *testing.T) {
 	for name, value := range map[string]string{
 		"AWS_REGION": "us-east-1", "AWS_EC2_METADATA_DISABLED": "true", "AWS_PROFILE": "", "AWS_CONFIG_FILE": os.DevNull,
 		"TARRY_TABLE": "", "TARRY_BUCKET": "tarry", "TARRY_RUNS_QUEUE": "", "TARRY_LEASE": "30",
+		"TARRY_MAX_RUNS": "many", "TARRY_MAX_BATCH_RUNS": "-1",
 	} {
 		t.Setenv(name, value)
 	}
-	_, err := load(t.Context(), func(env *Env) any { return env.Duration("TARRY_LEASE") })
-	for _, want := range []string{"TARRY_TABLE is not set", "TARRY_RUNS_QUEUE is not set", `TARRY_LEASE is "30"`} {
+	_, err := load(t.Context(), func(env *Env) any {
+		env.CountWorkers()
+		return env.Duration("TARRY_LEASE")
+	})
+	for _, want := range []string{"TARRY_TABLE is not set", "TARRY_RUNS_QUEUE is not set", `TARRY_LEASE is "30"`, `TARRY_MAX_RUNS is "many"`, `TARRY_MAX_BATCH_RUNS is "-1"`} {
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "TARRY_BUCKET") {
 			t.Errorf("got %v, want %q", err, want)
 		}

@@ -91,7 +91,7 @@ func Open(ctx context.Context, c Config) (*Stack, error) {
 	if err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
-	s.Engine = equip.Engine(engine.Config{Store: s.Store, Queues: s.Queues, Secret: secrets.FromEnv, Bucket: s.bucket, PublicURL: c.PublicURL, Packages: s.packages, Logger: log}, c.Options...)
+	s.Engine = equip.Engine(engine.Config{Store: s.Store, Queues: s.Queues, Secret: secrets.FromEnv, Bucket: s.bucket, PublicURL: c.PublicURL, Packages: s.packages, Workers: maxRuns, Logger: log}, c.Options...)
 	s.handlers = handler.Handlers{Engine: s.Engine, Queues: s.Queues, Lease: lease, Logger: log}
 	s.api = handler.API(httpapi.New(httpapi.Config{Engine: s.Engine, Keys: apikey.New(s.Store), Open: !c.Auth, Origins: origins, Logger: log}))
 	return s, nil

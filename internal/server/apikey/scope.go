@@ -11,17 +11,19 @@ import (
 // Scope is a class of requests that a key may make.
 type Scope string
 
-// The scopes. Each includes Read, and Admin includes them all.
+// The scopes. Operate is over the whole deployment, and stands apart. Of the others,
+// each includes Read, and Admin includes them all.
 const (
 	Read    Scope = "read"
 	Turns   Scope = "turns"
 	Approve Scope = "approve"
 	Admin   Scope = "admin"
+	Operate Scope = "operate"
 )
 
 // Valid reports whether s is one of the scopes.
 func (s Scope) Valid() bool {
-	return s == Read || s == Turns || s == Approve || s == Admin
+	return s == Read || s == Turns || s == Approve || s == Admin || s == Operate
 }
 
 // Grant is what the holder of a key may do.
@@ -35,12 +37,15 @@ type Grant struct {
 // Allows reports whether g covers a request that needs the given scope.
 func (g Grant) Allows(need Scope) bool {
 	return slices.ContainsFunc(g.Scopes, func(have Scope) bool {
+		if have == Operate || need == Operate {
+			return have == need
+		}
 		return have == need || have == Admin || need == Read
 	})
 }
 
 func (g Grant) check() error {
-	const choices = "choose from read, turns, approve and admin"
+	const choices = "choose from read, turns, approve, admin and operate"
 	if err := engine.CheckID("tenant", g.Tenant); err != nil {
 		return err
 	}
@@ -51,6 +56,9 @@ func (g Grant) check() error {
 		if !s.Valid() {
 			return fmt.Errorf("scopes: %q is not a scope; %s", s, choices)
 		}
+	}
+	if len(g.OnlyAgents) > 0 && g.Allows(Operate) {
+		return errors.New("only-agents: the operate scope is over the whole deployment; give it a key of its own")
 	}
 	for _, name := range g.OnlyAgents {
 		if err := engine.CheckID("only-agents", name); err != nil {

@@ -110,6 +110,7 @@ interface EventFields {
   "probe.started": unknown;
   "probe.accepted": { usage: Usage };
   "probe.refused": { usage: Usage };
+  "turn.held": { reason: string };
   "model.switched": { model: string; reason: string };
   "step.completed": { step: number; message: Message; usage: Usage };
   "text.delta": { text: string };

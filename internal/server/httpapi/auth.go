@@ -14,7 +14,7 @@ import (
 
 const bearerScheme = "key"
 
-var openKey = apikey.Key{Grant: apikey.Grant{Tenant: "default", Scopes: []apikey.Scope{apikey.Admin}}}
+var openKey = apikey.Key{Grant: apikey.Grant{Tenant: "default", Scopes: []apikey.Scope{apikey.Admin, apikey.Operate}}}
 
 // authorize returns who r comes from, if they have the scope it needs.
 func (s *server) authorize(r *http.Request, need apikey.Scope) (engine.Caller, error) {

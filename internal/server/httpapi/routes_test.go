@@ -147,3 +147,16 @@ func TestSchedules(t *testing.T) {
 	a.want("DELETE /v1/sessions/s/schedules/n", 404, "schedule_not_found")
 	a.want("GET /v1/schedules", 200, `{"data":[],"next":null}`)
 }
+
+func TestTenants(t *testing.T) {
+	a := start(t, true)
+	a.want("GET /v1/tenants/acme", 200, `{"id":"acme"}`)
+	a.want(`PUT /v1/tenants/acme {"max_running":3}`, 200, `"max_running":3`)
+	for _, bad := range []string{"-1", "2001", "1.5", `"3"`} {
+		a.want(`PUT /v1/tenants/acme {"max_running":`+bad+`}`, 400, "invalid_request", "max_running")
+	}
+	a.want(`PUT /v1/tenants/acme {"max_runing":1}`, 400, "did you mean")
+	a.want("GET /v1/tenants/a%20b", 400, "id:")
+	a.want("GET /v1/tenants/acme", 200, `"max_running":3`)
+	a.want("PUT /v1/tenants/acme {}", 200, `{"id":"acme"}`)
+}

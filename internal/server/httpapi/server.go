@@ -53,6 +53,7 @@ func New(c Config) http.Handler {
 	s.turnRoutes()
 	s.branchRoutes()
 	s.scheduleRoutes()
+	s.tenantRoutes()
 	s.memoryRoutes()
 	s.approvalRoutes()
 	s.agentRoutes()

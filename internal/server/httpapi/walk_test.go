@@ -69,6 +69,9 @@ var probes = []probe{
 	{"PUT /v1/agents/{agent}", apikey.Admin, shared, "/v1/agents/broken " + greeter},
 	{"GET /v1/agents/{agent}/generations", apikey.Admin, shared, "/v1/agents/broken/generations"},
 	{"POST /v1/agents/{agent}/revert", apikey.Admin, shared, "/v1/agents/broken/revert"},
+
+	{"GET /v1/tenants/{id}", apikey.Operate, shared, "/v1/tenants/globex"},
+	{"PUT /v1/tenants/{id}", apikey.Operate, shared, `/v1/tenants/globex {"max_running":3}`},
 }
 
 func (p probe) method() string { return strings.Fields(p.route)[0] }
@@ -147,6 +150,7 @@ func TestEveryRouteNeedsItsScopeAndNoMore(t *testing.T) {
 		apikey.Turns:   {apikey.Read, apikey.Turns},
 		apikey.Approve: {apikey.Read, apikey.Approve},
 		apikey.Admin:   {apikey.Read, apikey.Turns, apikey.Approve, apikey.Admin},
+		apikey.Operate: {apikey.Operate},
 	}
 	for _, p := range probes {
 		r := request(p, "")

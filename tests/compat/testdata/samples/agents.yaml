@@ -45,6 +45,7 @@ fallbacks:
     headers: {X-Team: support}
     timeout: 14m
     fallback_after: 1d
+    max_concurrency: 25
     fallback:
       - {provider: scripted, script: [{say: Sorry}]}
       - provider: openai-compatible
