@@ -20,7 +20,7 @@ import (
 )
 
 // crowd is a world with many sessions, and a model that takes a second. Each turn is
-// named TENANT/SESSION, which is also its input.
+// named TENANT/SESSION, which is also its input. Tenants named batch… have that priority.
 type crowd struct {
 	*world
 	// asked has the inputs in the order of their requests, and peak the most in flight.
@@ -72,6 +72,9 @@ func (c *crowd) sendTo(agent, name string) error {
 	who, ref := whose(name)
 	req := request("1", name)
 	req.Agent = agent
+	if strings.HasPrefix(name, "batch") {
+		req.Priority = "batch"
+	}
 	_, err := c.process().Send(c.Context(), who, ref, req)
 	return err
 }
@@ -170,6 +173,20 @@ func TestTenantsTakeTurnsAtAModel(t *testing.T) {
 		c.lineUp(names...)
 		c.settle(7*time.Second, names...)
 		c.equal(strings.Join(c.asked, " "), "a/0 a-b/0 a/1 c/0 a/2 c/1 a/3")
+	})
+}
+
+func TestBatchGoesLastAndNobodyIsStarved(t *testing.T) {
+	crowded(t, 1, func(c *crowd) {
+		c.queues.BatchRuns = nil // so that the same workers serve both lanes
+		defer c.serve(2)()
+		names := numbered("batch", 4)
+		for _, tenant := range strings.Fields("c d e f g h") {
+			names = append(names, numbered(tenant, 2)...)
+		}
+		c.lineUp(names...)
+		c.settle(16*time.Second, names...)
+		c.equal(strings.Join(c.asked, " "), "batch/0 c/0 d/0 e/0 f/0 batch/1 g/0 h/0 c/1 d/1 batch/2 e/1 f/1 g/1 h/1 batch/3")
 	})
 }
 

@@ -27,8 +27,8 @@ import (
 // Env is a function's view of its deployment. Its methods note what is wrong
 // with a variable and carry on, so that Start can report every fault at once.
 type Env struct {
-	// Config starts with what every function needs: the store, and the runs
-	// and notifications queues.
+	// Config starts with what every function needs: the store, and the queues
+	// that the engine sends to.
 	engine.Config
 	AWS aws.Config
 
@@ -60,6 +60,9 @@ func load(ctx context.Context, build func(*Env) any) (any, error) {
 	env.Store = dynamo.New(cfg, env.Text("TARRY_TABLE"), env.Bucket)
 	env.Queues.Runs = env.Queue("TARRY_RUNS_QUEUE")
 	env.Queues.Notifications = env.Queue("TARRY_NOTIFICATIONS_QUEUE")
+	env.Queues.BatchRuns = env.optionalQueue("TARRY_BATCH_RUNS_QUEUE")
+	env.Queues.Alarms = env.optionalQueue("TARRY_ALARMS_QUEUE")
+	env.Queues.Webhooks = env.optionalQueue("TARRY_WEBHOOKS_QUEUE")
 	serve := build(env)
 	return serve, errors.Join(env.faults...)
 }
@@ -90,14 +93,16 @@ func (e *Env) Queue(name string) queue.Queue {
 	return sqsqueue.New(e.AWS, e.Text(name))
 }
 
-// CountWorkers tells the engine how many wakes each lane's function takes at once, if
-// the variables say. Only those who hand out places need to know.
-func (e *Env) CountWorkers() {
-	e.Workers, e.BatchWorkers = e.count("TARRY_MAX_RUNS"), e.count("TARRY_MAX_BATCH_RUNS")
+// optionalQueue is Queue for one that an older template lacks.
+func (e *Env) optionalQueue(name string) queue.Queue {
+	if os.Getenv(name) == "" {
+		return nil
+	}
+	return e.Queue(name)
 }
 
-// count returns a variable that is a whole number, or zero if it is not set.
-func (e *Env) count(name string) int {
+// Count returns a variable that is a whole number, or zero if it is not set.
+func (e *Env) Count(name string) int {
 	text := os.Getenv(name)
 	n, err := strconv.Atoi(text)
 	if text != "" && (err != nil || n < 0) {
