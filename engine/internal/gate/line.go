@@ -127,7 +127,7 @@ func (k *Keeper) handOn(ctx context.Context, p *place) (bool, error) {
 func (k *Keeper) grant(ctx context.Context, p *place, w inLine) error {
 	*p.Last(w.Journal.Lane()) = w.Group
 	p.Grants++
-	won, err := k.put(ctx, p, w.Journal, onItsWay)
+	won, err := k.put(ctx, p, holderOf(w.Journal), onItsWay)
 	if err != nil {
 		return err
 	}

@@ -25,12 +25,14 @@ func (p place) key() store.Key { return records.PlaceKey(p.gate, p.Number) }
 
 func (p place) isTaken() bool { return time.Now().Before(p.Until) }
 
+func holderOf(n journal.Name) string { return ident.Derive(n.String()) }
+
 // onItsWay is the visit of a place that has been handed to a branch, and that no worker
 // has picked up.
 const onItsWay = ""
 
 // put leases p to a holder's visit, unless somebody has written it since.
-func (k *Keeper) put(ctx context.Context, p *place, holder journal.Name, visit string) (bool, error) {
+func (k *Keeper) put(ctx context.Context, p *place, holder, visit string) (bool, error) {
 	next := *p
 	next.Holder, next.Visit = holder, visit
 	next.Until, next.version = time.Now().Add(lease).UTC(), records.NewVersion()
@@ -112,7 +114,7 @@ func (v *Visit) take(ctx context.Context, g journal.GateWait) (*place, error) {
 		tries = append(tries, those(func(p place) bool { return p.Visit == onItsWay && p.Number < limit })...)
 	}
 	for _, p := range tries[:min(len(tries), maxTries)] {
-		won, err := k.put(ctx, &p, v.name, v.id)
+		won, err := k.put(ctx, &p, holderOf(v.name), v.id)
 		if err != nil {
 			return nil, err
 		}
@@ -127,7 +129,7 @@ func (v *Visit) take(ctx context.Context, g journal.GateWait) (*place, error) {
 // that seemed to fail. One that another worker of the branch has picked up stays that
 // worker's, which may still be using it.
 func (v *Visit) owns(p place) bool {
-	return p.Holder == v.name && (p.Visit == onItsWay || p.Visit == v.id)
+	return p.Holder == holderOf(v.name) && (p.Visit == onItsWay || p.Visit == v.id)
 }
 
 // leave hands a place to the next in line, or else frees it.

@@ -71,7 +71,7 @@ func (k *Keeper) Visit(ctx context.Context, woken deliver.Wake, agent string, lo
 	if err != nil || !v.owns(p) {
 		return v, err
 	}
-	won, err := k.put(ctx, &p, v.name, v.id)
+	won, err := k.put(ctx, &p, p.Holder, v.id)
 	if won {
 		v.hold(p)
 	}

@@ -24,8 +24,10 @@ func PlaceKey(gate string, number int) store.Key {
 
 // Place is one of a gate's places, while it is taken.
 type Place struct {
-	Number int          `json:"number"`
-	Holder journal.Name `json:"holder"`
+	Number int `json:"number"`
+	// Holder is a digest of the branch's name. The record of a holder that died stays until
+	// the place is next taken, which may be after the session is deleted.
+	Holder string `json:"holder"`
 	// Visit names the worker that has the place. It is empty while the place is on its
 	// way, with the holder's wake.
 	Visit string `json:"visit,omitempty"`
