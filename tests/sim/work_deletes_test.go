@@ -44,7 +44,7 @@ func (w *world) delete(s *session) {
 	})
 }
 
-var incarnation = regexp.MustCompile(`inc_\w+`)
+var incarnation = regexp.MustCompile(`in[cb]_\w+`)
 
 // checkPurged requires that nothing in the store mentions a session whose root
 // was deleted, and that no other has lost its journal.
