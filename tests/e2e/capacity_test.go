@@ -18,7 +18,7 @@ model:
   script:
     - steps: [{call: {tool: job}}, {say: done}]
 tools:
-  - {name: job, http: {url: $TOOLS/job}, idempotent: true}
+  - {name: job, http: {url: $TOOLS/job}, idempotent: true, timeout: 10m}
 policy: {default: allow}`
 
 // held returns a turn's wait at a gate, once it has one.
