@@ -30,6 +30,12 @@ func (e *Engine) Revert(ctx context.Context, name, id string) (Generation, error
 	return e.catalog.Revert(ctx, name, id)
 }
 
+// DeleteAgent removes an agent until it is pushed again. Turns that have started
+// finish on their generation, and later ones fail. Its sessions stay.
+func (e *Engine) DeleteAgent(ctx context.Context, name string) error {
+	return e.catalog.Delete(ctx, name)
+}
+
 // Agent returns an agent's current generation and its files.
 func (e *Engine) Agent(ctx context.Context, name string) (Generation, agent.Files, error) {
 	return e.catalog.Agent(ctx, name)

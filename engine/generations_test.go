@@ -45,3 +45,30 @@ func TestAStoredGenerationThatBreaksARuleOfPushStillRunsItsTurn(t *testing.T) {
 		})
 	}
 }
+
+func TestADeletedAgentFinishesWhatItBeganAndKeepsItsRetention(t *testing.T) {
+	scenario(t, func(w *world) {
+		e := w.process()
+		w.push("shop", shopYAML+"retention: 10d")
+		w.push("shop", shopYAML)
+		kept := must(e.Revert(w.Context(), "shop", ""))(w)
+		w.say("1", `refund {"order":"1"}`)
+
+		w.equal(e.DeleteAgent(w.Context(), "shop"), nil)
+		w.contains(e.DeleteAgent(w.Context(), "shop").Error(), `no agent "shop"`)
+		for _, g := range must(e.Agents(w.Context(), engine.Page{}))(w).Data {
+			w.equal(g.Agent == "shop", false)
+		}
+		must(w.decide(w.pending()[0].ID, "approve"))(w)
+		w.work()
+		w.equal(w.turn("1").Status, "completed")
+		w.equal(w.say("2", "hello").Error.Code, "agent_not_found")
+		w.later(9 * day)
+		w.equal(w.sessions(), 1)
+		w.later(2 * day)
+		w.equal(w.sessions(), 0)
+
+		w.push("shop", shopYAML)
+		w.equal(must(e.Revert(w.Context(), "shop", ""))(w).ID, kept.ID)
+	})
+}

@@ -93,6 +93,7 @@ func (r sceneReader) step(f field) scripted.Step {
 		},
 		"on_error":      func(f field) { s.OnError = r.text(f) },
 		"ignore_errors": func(f field) { s.IgnoreErrors = f.bool() },
+		"pace":          func(f field) { s.Pace = f.duration(maxToolTimeout) },
 		"delay":         func(f field) { s.Delay = f.duration(maxToolTimeout) },
 		"repeat":        func(f field) { s.Repeat = f.count(maxLimit) },
 	})

@@ -43,4 +43,10 @@ func (c *Client) Revert(ctx context.Context, name, id string) (engine.Generation
 	return once[engine.Generation](ctx, c, http.MethodPost, path, nil)
 }
 
+// DeleteAgent deletes an agent. It is tried only once, as a repeat could meet a
+// later push.
+func (c *Client) DeleteAgent(ctx context.Context, name string) error {
+	return c.Do(ctx, http.MethodDelete, agentPath(name), nil, nil)
+}
+
 func agentPath(name string) string { return "/v1/agents/" + segment(name) }

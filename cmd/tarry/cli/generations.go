@@ -10,7 +10,8 @@ import (
 )
 
 func (a *app) agents() *cobra.Command {
-	cmd := &cobra.Command{Use: "agents", Short: "List the pushed agents", Example: "  tarry agents", Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: "agents", Short: "List the pushed agents, or delete one", Example: "  tarry agents", Args: cobra.NoArgs}
+	cmd.AddCommand(a.deleteAgent())
 	return a.remote(cmd, func(ctx context.Context, c *client.Client, _ []string) error {
 		agents, err := c.Agents(ctx)
 		if err != nil {
@@ -19,6 +20,22 @@ func (a *app) agents() *cobra.Command {
 		return table(a, agents, "There are no agents.", "AGENT\tGENERATION\tPUSHED\tDESCRIPTION", func(g engine.Generation) []string {
 			return []string{g.Agent, g.ID, localTime(g.PushedAt), excerpt(g.Description)}
 		})
+	})
+}
+
+func (a *app) deleteAgent() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "delete AGENT",
+		Short:   "Delete an agent, until it is pushed again",
+		Long:    "Delete an agent, until it is pushed again. Turns that have started finish, and later ones fail. Its sessions stay.",
+		Example: "  tarry agents delete support",
+		Args:    asUsed,
+	}
+	return a.remote(cmd, func(ctx context.Context, c *client.Client, args []string) error {
+		if err := c.DeleteAgent(ctx, args[0]); err != nil {
+			return err
+		}
+		return a.result(map[string]string{"deleted": args[0]}, func() { a.printf("Agent %s is deleted.", args[0]) })
 	})
 }
 

@@ -42,7 +42,7 @@ func (p *place) store(ctx context.Context) (_ store.Store, done func() error, _ 
 		if err != nil {
 			return nil, nil, err
 		}
-		return dynamo.New(d.config, d.outputs["TableName"], d.outputs["BucketName"]), func() error { return nil }, nil
+		return d.store(), func() error { return nil }, nil
 	}
 	s, err := p.open(ctx)
 	if err != nil {
@@ -79,6 +79,10 @@ type deployment struct {
 	config  aws.Config
 	name    string
 	outputs map[string]string
+}
+
+func (d deployment) store() store.Store {
+	return dynamo.New(d.config, d.outputs["TableName"], d.outputs["BucketName"])
 }
 
 // describe finds a stack by its name or its ARN.

@@ -39,6 +39,7 @@ type Step struct {
 	OnError      string        `json:"on_error,omitempty"`
 	IgnoreErrors bool          `json:"ignore_errors,omitempty"`
 	Delay        time.Duration `json:"delay,omitempty"`
+	Pace         time.Duration `json:"pace,omitempty"`
 	Repeat       int           `json:"repeat,omitempty"`
 }
 
@@ -72,19 +73,30 @@ func complete(ctx context.Context, req model.Request) (model.Reply, error) {
 	if err != nil {
 		return model.Reply{}, scriptError(err)
 	}
-	if step.Delay > 0 {
-		select {
-		case <-time.After(step.Delay):
-		case <-ctx.Done():
-			return model.Reply{}, ctx.Err()
-		}
+	if err := wait(ctx, step.Delay); err != nil {
+		return model.Reply{}, err
 	}
 	if req.Stream != nil {
 		for word := range strings.SplitAfterSeq(message.Text(), " ") {
 			req.Stream(model.Part{Type: model.Text, Text: word})
+			if err := wait(ctx, step.Pace); err != nil {
+				return model.Reply{}, err
+			}
 		}
 	}
 	return model.Reply{Message: message, Stop: model.Finished, Usage: usage(req, message)}, nil
+}
+
+func wait(ctx context.Context, d time.Duration) error {
+	if d <= 0 {
+		return nil
+	}
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 func scriptError(err error) error {

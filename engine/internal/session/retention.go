@@ -40,7 +40,7 @@ func (sm *Manager) Expire(ctx context.Context, ref records.SessionRef) error {
 	if seen.Deleted { // by a sweep or a caller that then died
 		return sm.delete(ctx, s, deliver.Always(kernel.Delete))
 	}
-	a, err := sm.Catalog.Current(ctx, s.Agent)
+	a, err := sm.Catalog.Last(ctx, s.Agent)
 	if err != nil {
 		return err
 	}

@@ -49,7 +49,7 @@ func (w *worker) admit(ctx context.Context, q *journal.TurnQueued) (*kernel.Admi
 	a, name := &kernel.Admission{Turn: q.Turn, Joins: w.state.Turn != nil}, w.state.Session.Agent
 	head, err := w.Catalog.Head(ctx, name)
 	if check.IsKind(err, api.NotFound) { // a sub-agent may be named before it is pushed
-		a.Refusal = &journal.Ending{Status: journal.Failed, Code: "agent_not_found", Message: fmt.Sprintf("the agent %q has not been pushed", name)}
+		a.Refusal = &journal.Ending{Status: journal.Failed, Code: "agent_not_found", Message: fmt.Sprintf("the agent %q has not been pushed, or was deleted", name)}
 		return a, nil
 	}
 	if err == nil {

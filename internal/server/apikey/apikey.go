@@ -126,6 +126,14 @@ func (k *Keys) Revoke(ctx context.Context, id string) (Key, error) {
 	return r.Key, k.put(ctx, r, store.Any)
 }
 
+// Delete removes a key with its record. It is for one whose decisions are gone too.
+func (k *Keys) Delete(ctx context.Context, id string) error {
+	if err := k.store.Delete(ctx, store.Key{Space: space, ID: id}, store.Any); err != nil {
+		return fmt.Errorf("delete key %s: %w", id, err)
+	}
+	return nil
+}
+
 func (k *Keys) get(ctx context.Context, id string) (record, error) {
 	row, err := k.store.Get(ctx, store.Key{Space: space, ID: id})
 	if err != nil {

@@ -2,7 +2,10 @@ package httpapi
 
 import (
 	"context"
+	"net/http"
 	"slices"
+
+	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/tarry-run/tarry/engine"
 	"github.com/tarry-run/tarry/engine/agent"
@@ -57,6 +60,12 @@ func (s *server) agentRoutes() {
 				files[path] = []byte(text)
 			}
 			return s.Engine.Push(ctx, p.Name, files)
+		})
+
+	handle(s, apikey.Admin,
+		route{id: "deleteAgent", pattern: "DELETE /v1/agents/{agent}", summary: "Delete an agent; turns that have started finish", status: http.StatusNoContent},
+		func(ctx context.Context, _ engine.Caller, p *AgentParams) (func(huma.Context), error) {
+			return noContent, s.Engine.DeleteAgent(ctx, p.Name)
 		})
 
 	handle(s, apikey.Admin,

@@ -69,6 +69,7 @@ var probes = []probe{
 	{"PUT /v1/agents/{agent}", apikey.Admin, shared, "/v1/agents/broken " + greeter},
 	{"GET /v1/agents/{agent}/generations", apikey.Admin, shared, "/v1/agents/broken/generations"},
 	{"POST /v1/agents/{agent}/revert", apikey.Admin, shared, "/v1/agents/broken/revert"},
+	{"DELETE /v1/agents/{agent}", apikey.Admin, shared, "/v1/agents/broken"},
 }
 
 func (p probe) method() string { return strings.Fields(p.route)[0] }

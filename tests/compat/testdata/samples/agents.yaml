@@ -71,7 +71,7 @@ script:
     script:
       - when: refund
         steps:
-          - {call: {tool: look, input: {order: "{{input}}"}}, on_error: Sorry, delay: 12m}
+          - {call: {tool: look, input: {order: "{{input}}"}}, on_error: Sorry, delay: 12m, pace: 1s}
           - {calls: [{tool: pay}], ignore_errors: true, repeat: 1000000}
           - say: Done
       - say: Hello

@@ -1,0 +1,31 @@
+package client
+
+import (
+	"context"
+	"io"
+	"net/http"
+)
+
+// Passing reports whether err may go away by itself, for a caller that knows its
+// request is safe to repeat.
+func Passing(err error) bool { return passing(err) }
+
+// OpenEvents returns one connection's worth of a session's server-sent events, as
+// they arrive. Unlike Watch, it does not hide a connection that ends.
+func (c *Client) OpenEvents(ctx context.Context, session string) (io.ReadCloser, error) {
+	req, err := c.request(ctx, http.MethodGet, sessionPath(session, "events"), nil)
+	if err != nil {
+		return nil, err
+	}
+	req.Header.Set("Accept", "text/event-stream")
+	resp, err := c.http.Do(req)
+	if err != nil {
+		return nil, c.unreachable(ctx, err)
+	}
+	if resp.StatusCode == http.StatusOK {
+		return resp.Body, nil
+	}
+	defer resp.Body.Close()
+	body, _ := io.ReadAll(io.LimitReader(resp.Body, maxAnswer)) // the status will do without it
+	return nil, c.problem(resp, body)
+}
