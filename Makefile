@@ -7,7 +7,7 @@ JS_TOOLS := .tools/js/node_modules/.bin
 SAM := tests/sam/sam
 
 .DEFAULT_GOAL := help
-.PHONY: help demo test test-model lint lint-go lint-python lint-js golangci bench build deploy dist sam-local
+.PHONY: help demo test test-model lint lint-go lint-python lint-js golangci bench build deploy dist sam-local sam-invoke
 
 help: ## List these commands
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-11s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -70,3 +70,6 @@ dist: ## Build the command for Linux and macOS, and the functions' zips, in dist
 
 sam-local: ## Serve the api function on port 3000 with SAM and LocalStack (needs Docker)
 	localstack/sam-local
+
+sam-invoke: ## Invoke each function with each file in events/, on LocalStack (EVENT=turn for one)
+	@localstack/sam-invoke $(EVENT)

@@ -3,148 +3,75 @@
 package sam_test
 
 import (
-	"encoding/json"
+	"context"
 	"log/slog"
-	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
-	"github.com/aws/aws-lambda-go/events"
-
-	"github.com/tarry-run/tarry/engine"
-	"github.com/tarry-run/tarry/engine/agent"
 	"github.com/tarry-run/tarry/internal/host/stack"
 	"github.com/tarry-run/tarry/internal/queue"
-	"github.com/tarry-run/tarry/internal/server/apikey"
+	"github.com/tarry-run/tarry/tests/sam/samlocal"
 )
 
 const root = "../.."
 
-var caller = engine.Caller{Tenant: "default"}
-
-// outcome is what a sample leaves behind: a turn in a session, or a dead letter
-// whose reason mentions something.
-type outcome struct{ session, deadLetter string }
-
-// A sample's name starts with its function's.
-var samples = map[string]outcome{
-	"api-http":         {session: "from-http"},
-	"api-rest":         {session: "from-rest"},
-	"api-url":          {session: "from-url"},
-	"approval-approve": {deadLetter: "apr_sample"},
-	"approval-deny":    {deadLetter: "apr_sample"},
-	"run":              {}, // its session does not exist
-	"sweep":            {},
-	"turn":             {session: "order-17"},
-	"turn-eventbridge": {session: "from-eventbridge"},
-	"turn-malformed":   {deadLetter: "inptu"},
-	"turn-sns":         {session: "from-sns"},
-}
-
-type invoker func(t *testing.T, function string, event []byte) []byte
+var caller = samlocal.Caller
 
 func TestEverySampleIsAnswered(t *testing.T) {
 	s := open(t, stack.Config{DataDir: t.TempDir()})
-	replay(t, s, func(t *testing.T, function string, event []byte) []byte {
-		response, err := s.Invoke(t.Context(), function, event)
-		check(t, err)
-		return response
-	})
+	for _, sample := range samples(t) {
+		if _, err := sample.Play(t.Context(), s, s.Invoke); err != nil {
+			t.Errorf("%s: %v", sample.Name, err)
+		}
+	}
 }
 
-// open returns a stack that asks for keys, and has the example agent.
+// A function that fails still makes "sam local invoke" and the emulator succeed.
+func TestNoSamplePassesOnAWrongAnswer(t *testing.T) {
+	s := open(t, stack.Config{DataDir: t.TempDir()})
+	for _, answer := range []string{"", `{"errorMessage": "no table", "errorType": "Runtime.ExitError"}`, `{"batchItemFailures": [{"itemIdentifier": "1"}]}`, `{"statusCode": 503}`} {
+		for _, sample := range samples(t) {
+			came, err := sample.Play(t.Context(), s, func(context.Context, string, []byte) ([]byte, error) { return []byte(answer), nil })
+			if err == nil {
+				t.Errorf("%s took %q for: %s", sample.Name, answer, came)
+			}
+		}
+	}
+}
+
+func TestAFileWithNoKnownOutcomeIsRefused(t *testing.T) {
+	for _, name := range []string{"turn-new.json", "turn.yaml"} {
+		dir := t.TempDir()
+		check(t, os.WriteFile(filepath.Join(dir, name), []byte("{}"), 0o600))
+		if _, err := samlocal.Samples(dir); err == nil || !strings.Contains(err.Error(), name+" is not covered") {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
+}
+
+func samples(t *testing.T) []samlocal.Sample {
+	t.Helper()
+	all, err := samlocal.Samples(root + "/events")
+	check(t, err)
+	return all
+}
+
 func open(t *testing.T, c stack.Config) *stack.Stack {
 	t.Helper()
-	c.Auth, c.Logger = true, slog.New(slog.NewTextHandler(t.Output(), nil))
-	s, err := stack.Open(t.Context(), c)
+	c.Logger = slog.New(slog.NewTextHandler(t.Output(), nil))
+	s, err := samlocal.Open(t.Context(), root, c)
 	check(t, err)
 	t.Cleanup(func() { check(t, s.Close()) })
-	files, err := agent.ReadDir(root + "/agents/support")
-	check(t, err)
-	_, err = s.Engine.Push(t.Context(), "support", files)
-	check(t, err)
 	return s
 }
 
-// replay gives every file in events/ to its function, which works on s's data.
-func replay(t *testing.T, s *stack.Stack, invoke invoker) {
-	files, err := filepath.Glob(root + "/events/*.json")
-	if err != nil || len(files) != len(samples) {
-		t.Fatalf("events/ has %d samples, and this test knows %d (%v)", len(files), len(samples), err)
-	}
-	key, _, err := apikey.New(s.Store).Create(t.Context(), apikey.Grant{Tenant: caller.Tenant, Scopes: []apikey.Scope{apikey.Turns}})
-	check(t, err)
-	dead := map[string]queue.Queue{"turn": s.Queues.TurnsDead, "approval": s.Queues.ApprovalsDead}
-
-	for _, file := range files {
-		name := strings.TrimSuffix(filepath.Base(file), ".json")
-		t.Run(name, func(t *testing.T) {
-			want, known := samples[name]
-			if !known {
-				t.Fatal("this test does not know what the sample should do")
-			}
-			event, err := os.ReadFile(file)
-			check(t, err)
-			function, _, _ := strings.Cut(name, "-")
-			switch response := strings.TrimSpace(string(invoke(t, function, event))); function {
-			case "api":
-				wantStatus(t, []byte(response), http.StatusUnauthorized)
-				wantStatus(t, invoke(t, function, withKey(t, event, key)), http.StatusAccepted)
-			case "sweep":
-				if response != "null" {
-					t.Errorf("got %s, want null", response)
-				}
-			default:
-				if response != `{"batchItemFailures":[]}` {
-					t.Errorf("got %s, want no failures", response)
-				}
-			}
-
-			if want.session != "" {
-				turns, err := s.Engine.Turns(t.Context(), caller, engine.Ref{Session: want.session}, engine.Page{})
-				if err != nil || len(turns.Data) != 1 {
-					t.Errorf("session %s has %v, %v, want one turn", want.session, turns.Data, err)
-				}
-			}
-			if want.deadLetter != "" {
-				if reason := take(t, dead[function]).Attributes["tarry-reason"]; !strings.Contains(reason, want.deadLetter) {
-					t.Errorf("the dead letter's reason is %q, want %q in it", reason, want.deadLetter)
-				}
-			}
-		})
-	}
-}
-
-func withKey(t *testing.T, event []byte, key string) []byte {
-	t.Helper()
-	var fields map[string]any
-	check(t, json.Unmarshal(event, &fields))
-	fields["headers"].(map[string]any)["authorization"] = "Bearer " + key
-	event, err := json.Marshal(fields)
-	check(t, err)
-	return event
-}
-
-func wantStatus(t *testing.T, payload []byte, want int) {
-	t.Helper()
-	var response events.APIGatewayProxyResponse
-	if err := json.Unmarshal(payload, &response); err != nil || response.StatusCode != want {
-		t.Errorf("got %s, want status %d", payload, want)
-	}
-}
-
-// take removes the next message from q.
 func take(t *testing.T, q queue.Queue) queue.Delivery {
 	t.Helper()
-	batch, err := q.Receive(t.Context(), 1, time.Minute, 10*time.Second)
-	if len(batch) == 0 {
-		t.Fatalf("the queue gave no message (%v)", err)
-	}
-	check(t, q.Delete(t.Context(), batch[0].Receipt))
-	return batch[0]
+	d, err := samlocal.Take(t.Context(), q)
+	check(t, err)
+	return d
 }
 
 func check(t *testing.T, err error) {

@@ -1,20 +1,15 @@
 package sam_test
 
 import (
-	"bytes"
 	"encoding/json"
-	"io"
-	"net/http"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/tarry-run/tarry/engine"
 	"github.com/tarry-run/tarry/engine/agent"
-	"github.com/tarry-run/tarry/internal/aws/awstest"
-	"github.com/tarry-run/tarry/internal/host/stack"
 	"github.com/tarry-run/tarry/internal/server/handler"
+	"github.com/tarry-run/tarry/tests/sam/samlocal"
 )
 
 var isolatedAgent = agent.Files{
@@ -41,35 +36,28 @@ export const hooks = {"tools/post-execute": ({result}) => ({...result, content: 
 }
 
 // The function is its own isolate, so its child must not start the Lambda runtime.
-func TestPackagesRunAndRunAwayUnderTheEmulator(t *testing.T) {
-	build := os.Getenv("TARRY_TEST_SAM_BUILD")
-	if build == "" {
-		t.Skip("needs the SAM CLI and the runtime interface emulator: run tests/sam/run")
-	}
-	name, tpl := awstest.New(t).Name, readTemplate(t)
-	t.Setenv("TARRY_TABLE", "")
-	t.Setenv("TARRY_BUCKET", "")
-	s := open(t, stack.Config{AWS: true, Prefix: name})
-	t.Setenv("AWS_LAMBDA_FUNCTION_TIMEOUT", "900") // with the emulator's 300, each step would go to a fresh wake
-	var address string
-	for resource, r := range tpl.Resources {
-		if r.Properties.CodeURI == "functions/run" {
-			address = emulate(t, filepath.Join(build, resource, "bootstrap"), tpl.variables(resource, name, os.Getenv("AWS_ENDPOINT_URL")))
+func TestPackagesRunAndRunAwayInTheBuiltFunction(t *testing.T) {
+	s, bootstrap, variables := deploy(t, "RunFunction")
+	run, err := samlocal.Emulate(t.Context(), os.Getenv("TARRY_TEST_EMULATOR"), bootstrap, variables)
+	check(t, err)
+	defer func() {
+		if log := run.Stop(); t.Failed() {
+			t.Log(log)
 		}
-	}
+	}()
 
-	_, err := s.Engine.Push(t.Context(), "isolated", isolatedAgent)
+	_, err = s.Engine.Push(t.Context(), "isolated", isolatedAgent)
 	check(t, err)
 	ref := engine.Ref{Session: "isolated"}
-	_, err = s.Engine.Send(t.Context(), caller, ref, engine.TurnRequest{Input: []byte(`"Go"`), SessionFields: engine.SessionFields{Agent: "isolated"}})
+	turn, err := s.Engine.Send(t.Context(), caller, ref, engine.TurnRequest{Input: []byte(`"Go"`), SessionFields: engine.SessionFields{Agent: "isolated"}})
 	check(t, err)
 	wake, err := json.Marshal(handler.SQSEvent(take(t, s.Queues.Runs)))
 	check(t, err)
-	response, err := http.Post("http://"+address+"/2015-03-31/functions/function/invocations", "application/json", bytes.NewReader(wake))
+	answer, err := run.Invoke(t.Context(), wake)
 	check(t, err)
-	defer response.Body.Close()
-	answer, err := io.ReadAll(response.Body)
-	check(t, err)
+	if turn, err = s.Engine.Turn(t.Context(), caller, ref, turn.ID, 0); turn.Status != "completed" {
+		t.Errorf("run answered %s and left %+v, %v", answer, turn, err)
+	}
 
 	messages, err := s.Engine.Messages(t.Context(), caller, ref, engine.Page{})
 	check(t, err)

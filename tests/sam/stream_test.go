@@ -17,8 +17,8 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/tarry-run/tarry/engine"
-	"github.com/tarry-run/tarry/internal/host/stack"
 	"github.com/tarry-run/tarry/internal/server/apikey"
+	"github.com/tarry-run/tarry/tests/sam/samlocal"
 )
 
 // API Gateway answers 500 or 502 if the function's format is not its integration's.
@@ -61,9 +61,10 @@ func prelude(t *testing.T, r *bufio.Reader) []byte {
 	return head[:len(head)-1]
 }
 
-// streamLive shows that the built function sends an event while its invocation is
-// open. The emulator holds an answer until it ends, so this plays Lambda's Runtime API.
-func streamLive(t *testing.T, s *stack.Stack, bootstrap string, variables map[string]string) {
+// The emulator holds an answer until it ends, so this plays Lambda's Runtime API.
+func TestTheBuiltFunctionSendsAnEventWhileItsInvocationIsOpen(t *testing.T) {
+	s, bootstrap, variables := deploy(t, "ApiFunction")
+	variables["TARRY_CORS_ORIGINS"] = "http://localhost:3000" // a parameter
 	key, _, err := apikey.New(s.Store).Create(t.Context(), apikey.Grant{Tenant: caller.Tenant, Scopes: []apikey.Scope{apikey.Read}})
 	check(t, err)
 	_, err = s.Engine.CreateSession(t.Context(), caller, engine.SessionRequest{ID: "live", SessionFields: engine.SessionFields{Agent: "support"}})
@@ -95,10 +96,8 @@ func streamLive(t *testing.T, s *stack.Stack, bootstrap string, variables map[st
 	t.Cleanup(server.Close)
 
 	function := exec.CommandContext(t.Context(), bootstrap)
-	function.Env, function.Stderr = append(os.Environ(), "AWS_LAMBDA_RUNTIME_API="+server.Listener.Addr().String()), t.Output()
-	for name, value := range variables {
-		function.Env = append(function.Env, name+"="+value)
-	}
+	variables["AWS_LAMBDA_RUNTIME_API"] = server.Listener.Addr().String()
+	function.Env, function.Stderr = samlocal.Environ(variables), t.Output()
 	check(t, function.Start())
 	exited := make(chan struct{})
 	go func() {
@@ -109,7 +108,7 @@ func streamLive(t *testing.T, s *stack.Stack, bootstrap string, variables map[st
 
 	body := bufio.NewReader(received)
 	head := prelude(t, body)
-	if wantStatus(t, head, http.StatusOK); !strings.Contains(string(head), `"Content-Type":["text/event-stream"]`) ||
+	if check(t, samlocal.WantStatus(head, http.StatusOK)); !strings.Contains(string(head), `"Content-Type":["text/event-stream"]`) ||
 		!strings.Contains(string(head), `"Access-Control-Allow-Origin":["http://localhost:3000"]`) {
 		t.Errorf("the prelude is %s", head)
 	}
