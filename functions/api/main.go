@@ -12,6 +12,7 @@ import (
 	"github.com/tarry-run/tarry/internal/server/apikey"
 	"github.com/tarry-run/tarry/internal/server/handler"
 	"github.com/tarry-run/tarry/internal/server/httpapi"
+	"github.com/tarry-run/tarry/internal/server/pulse"
 )
 
 func main() {
@@ -19,7 +20,7 @@ func main() {
 		env.Packages = isolate.New(slog.Default()) // a push checks their health
 		origins, err := httpapi.ParseOrigins(os.Getenv("TARRY_CORS_ORIGINS"))
 		env.Check("TARRY_CORS_ORIGINS", err)
-		api := handler.API(httpapi.New(httpapi.Config{Engine: engine.New(env.Config), Keys: apikey.New(env.Store), Origins: origins}))
+		api := handler.API(httpapi.New(httpapi.Config{Engine: engine.New(env.Config), Keys: apikey.New(env.Store), Pulse: pulse.New(env.Store), Origins: origins}))
 		if os.Getenv("TARRY_TRANSFER_MODE") == "RESPONSE_STREAM" {
 			return api.Stream
 		}

@@ -4,11 +4,18 @@ import (
 	"context"
 	"io"
 	"net/http"
+
+	"github.com/tarry-run/tarry/internal/server/pulse"
 )
 
 // Passing reports whether err may go away by itself, for a caller that knows its
 // request is safe to repeat.
 func Passing(err error) bool { return passing(err) }
+
+// Status returns when the sweep last succeeded.
+func (c *Client) Status(ctx context.Context) (pulse.Status, error) {
+	return call[pulse.Status](ctx, c, http.MethodGet, "/v1/status", nil)
+}
 
 // OpenEvents returns one connection's worth of a session's server-sent events, as
 // they arrive. Unlike Watch, it does not hide a connection that ends.

@@ -9,11 +9,13 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/tarry-run/tarry/engine"
 	"github.com/tarry-run/tarry/engine/agent"
 	"github.com/tarry-run/tarry/engine/api"
 	"github.com/tarry-run/tarry/internal/client"
+	"github.com/tarry-run/tarry/internal/server/pulse"
 )
 
 // plainAgent has a scene for each check. The streamed reply outlasts the doctor's
@@ -51,7 +53,13 @@ export const execute = (tool, {a, b}) => a * b;
 `),
 }
 
-const turnID = "doctor"
+const (
+	turnID = "doctor"
+	// sweepOverdue lets one sweep be missed, and the next be slow.
+	sweepOverdue = 3 * time.Minute
+	// newStack covers a stack's creation, and the wait for its first sweep.
+	newStack = 10 * time.Minute
+)
 
 // checkAPI pushes the agent, once it knows that it could remove it.
 func (v *visit) checkAPI(ctx context.Context) (string, error) {
@@ -169,6 +177,26 @@ func (v *visit) checkTimer(ctx context.Context) (string, error) {
 		}
 	}
 	return "", errNoTimer
+}
+
+// checkSweep goes by the sweep's own record, since the next may be a minute away.
+func (v *visit) checkSweep(ctx context.Context) (string, error) {
+	for last := (pulse.Status{}); ; {
+		status, err := v.client.Status(ctx)
+		switch age := status.Time.Sub(status.SweptAt); {
+		case err != nil && ctx.Err() != nil && !last.Time.IsZero():
+			return "", notSwept(last)
+		case err != nil:
+			return "", err
+		case age <= sweepOverdue:
+			return fmt.Sprintf("the last one was %s ago", max(age, 0)), nil
+		case status.SweptAt.IsZero() && time.Since(v.created) < newStack:
+			return "not proved: the stack is new, and has yet to have its first", nil
+		case pause(ctx) != nil:
+			return "", notSwept(status)
+		}
+		last = status
+	}
 }
 
 // send plays a scene in a session of its own, and returns that.

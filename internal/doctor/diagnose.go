@@ -11,6 +11,7 @@ import (
 	"github.com/tarry-run/tarry/engine"
 	"github.com/tarry-run/tarry/engine/api"
 	"github.com/tarry-run/tarry/internal/client"
+	"github.com/tarry-run/tarry/internal/server/pulse"
 )
 
 // fault is what is wrong with a stack, and the way out.
@@ -32,8 +33,8 @@ var (
 			"at RESPONSE_STREAM: an HTTP API, a Function URL and sam local send answers whole.",
 	}
 	errNoTimer = &fault{
-		"a timer was set for 2 seconds and never fired: the sweep does not run",
-		"Enable the sweep function's schedule and event sources, and see that it is not throttled. " + readTheLog,
+		"a timer was set for 2 seconds and never fired: the sweep function does not run",
+		"Enable its event source on the alarms queue, and see that it is not throttled. " + readTheLog,
 	}
 )
 
@@ -77,6 +78,14 @@ func stuck(turn engine.Turn) *fault {
 		}
 	}
 	return &fault{fmt.Sprintf("the turn started and is still %s: a worker died, or they are throttled", turn.Status), readTheLog + " Look at the run function's Errors and Throttles too."}
+}
+
+func notSwept(s pulse.Status) *fault {
+	what := fmt.Sprintf("the sweep does not run, or fails: the last to succeed was %s ago", s.Time.Sub(s.SweptAt))
+	if s.SweptAt.IsZero() {
+		what = "the sweep does not run, or fails: none has ever succeeded"
+	}
+	return &fault{what, "Enable the sweep function's schedule in EventBridge: long timers and purges wait for it. " + readTheLog}
 }
 
 func failed(e engine.TurnError) *fault {

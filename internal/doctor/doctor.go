@@ -37,7 +37,8 @@ type visit struct {
 	client *client.Client
 	// name starts the name of all that the visit makes. It is random, so it is
 	// nobody else's, nor another visit's.
-	name string
+	name    string
+	created time.Time
 
 	mu     sync.Mutex
 	report func(Result)
@@ -47,14 +48,16 @@ type visit struct {
 
 // Run checks the stack behind c, and reports each result as it comes, one at a time.
 // If ctx is cancelled, the checks under way report nothing, and it still cleans up.
-func Run(ctx context.Context, c *client.Client, report func(Result)) {
-	v := &visit{client: c, name: "doctor-" + strings.ToLower(rand.Text()[:12]), report: report}
+// created is when the stack was made, or zero if that is not known.
+func Run(ctx context.Context, c *client.Client, created time.Time, report func(Result)) {
+	v := &visit{client: c, name: "doctor-" + strings.ToLower(rand.Text()[:12]), created: created, report: report}
 	timed, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	if v.run(timed, "api", v.checkAPI) {
 		var running sync.WaitGroup
 		for name, c := range map[string]check{
-			"turn": v.checkTurn, "approval": v.checkApproval, "stream": v.checkStream, "package": v.checkPackage, "timer": v.checkTimer,
+			"turn": v.checkTurn, "approval": v.checkApproval, "stream": v.checkStream,
+			"package": v.checkPackage, "timer": v.checkTimer, "sweep": v.checkSweep,
 		} {
 			running.Go(func() { v.run(timed, name, c) })
 		}

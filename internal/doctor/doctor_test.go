@@ -22,6 +22,7 @@ import (
 	"github.com/tarry-run/tarry/internal/doctor"
 	"github.com/tarry-run/tarry/internal/host/stack"
 	"github.com/tarry-run/tarry/internal/server/apikey"
+	"github.com/tarry-run/tarry/internal/store"
 )
 
 const ok = "ok"
@@ -29,7 +30,7 @@ const ok = "ok"
 // verdicts has, by check, ok or a part of its failure and way out.
 type verdicts map[string]string
 
-var healthy = verdicts{"api": ok, "turn": ok, "approval": ok, "stream": ok, "package": ok, "timer": ok, "cleanup": ok}
+var healthy = verdicts{"api": ok, "turn": ok, "approval": ok, "stream": ok, "package": ok, "timer": ok, "sweep": ok, "cleanup": ok}
 
 func but(failures verdicts) verdicts {
 	all := maps.Clone(healthy)
@@ -61,7 +62,7 @@ func (want verdicts) check(t *testing.T, results map[string]doctor.Result) {
 
 func run(ctx context.Context, c *client.Client) map[string]doctor.Result {
 	results := map[string]doctor.Result{}
-	doctor.Run(ctx, c, func(r doctor.Result) { results[r.Check] = r })
+	doctor.Run(ctx, c, time.Time{}, func(r doctor.Result) { results[r.Check] = r })
 	return results
 }
 
@@ -123,11 +124,25 @@ func TestEachFaultIsNamedAndNothingIsLeft(t *testing.T) {
 			},
 			want: verdicts{"api": "not Tarry's API"},
 		},
-		"no workers": {breakIt: func(*patient) {}, stuck: every("/turns/doctor"), want: but(every("not running, or are throttled"))},
-		"no sweep": {
-			breakIt: func(p *patient) { p.onlyRun(p.Engine) },
-			stuck:   map[string]string{"timer": "/turns"},
-			want:    but(verdicts{"timer": "the sweep does not run"}),
+		"no workers": {breakIt: (*patient).sweepOnce, stuck: every("/turns/doctor"), want: but(every("not running, or are throttled"))},
+		"no sweep function": {
+			breakIt: func(p *patient) { p.feed(p.Queues.Runs, p.handlers(p.Engine).Run) },
+			stuck:   map[string]string{"timer": "/turns", "sweep": "/v1/status"},
+			want:    but(verdicts{"timer": "the sweep function does not run", "sweep": "none has ever succeeded"}),
+		},
+		"a schedule that was turned off long ago": {
+			breakIt: func(p *patient) {
+				long := store.Record{Key: store.Key{Space: "deployment", ID: "swept"}, Version: "1", Data: []byte("2020-01-01T00:00:00Z")}
+				must(p.t, p.Store.Put(p.t.Context(), long, store.Absent))
+				p.withoutSchedule(p.Engine)
+				p.created = time.Now()
+			},
+			stuck: map[string]string{"sweep": "/v1/status"},
+			want:  but(verdicts{"sweep": "Enable the sweep function's schedule"}),
+		},
+		"a stack too new for its first sweep": {
+			breakIt: func(p *patient) { p.withoutSchedule(p.Engine); p.created = time.Now() },
+			want:    healthy,
 		},
 		"a proxy that buffers": {
 			breakIt: func(p *patient) { p.work(); p.buffer(true) },
@@ -142,10 +157,9 @@ func TestEachFaultIsNamedAndNothingIsLeft(t *testing.T) {
 			breakIt: func(p *patient) { p.work(); p.api = p.apiOf(p.withoutIsolate()) },
 			want:    but(verdicts{"package": "built without the isolate"}),
 		},
-		"workers with no isolate and no sweep": {
-			breakIt: func(p *patient) { p.onlyRun(p.withoutIsolate()) },
-			stuck:   map[string]string{"timer": "/turns"},
-			want:    but(verdicts{"package": "runner.Main", "timer": "the sweep does not run"}),
+		"workers with no isolate": {
+			breakIt: func(p *patient) { p.sweepOnce(); p.withoutSchedule(p.withoutIsolate()) },
+			want:    but(verdicts{"package": "runner.Main"}),
 		},
 		"a tenant whose places are taken": {
 			breakIt: takeEveryPlace, stuck: every("/turns/doctor"), want: but(every("max_running")),

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/aws/aws-lambda-go/events"
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/tarry-run/tarry/engine"
@@ -21,6 +22,7 @@ import (
 	"github.com/tarry-run/tarry/internal/server/apikey"
 	"github.com/tarry-run/tarry/internal/server/handler"
 	"github.com/tarry-run/tarry/internal/server/httpapi"
+	"github.com/tarry-run/tarry/internal/server/pulse"
 )
 
 var (
@@ -31,9 +33,10 @@ var (
 // patient is a real stack, whose parts a test may leave out or replace.
 type patient struct {
 	*stack.Stack
-	t     *testing.T
-	api   http.Handler
-	grant apikey.Grant
+	t       *testing.T
+	api     http.Handler
+	grant   apikey.Grant
+	created time.Time
 	// own is what the stack had before the doctor came.
 	own []string
 }
@@ -63,27 +66,37 @@ func (p *patient) background(f func(context.Context)) {
 // work runs every function.
 func (p *patient) work() { p.background(func(ctx context.Context) { _ = p.Work(ctx) }) }
 
-// onlyRun gives wakes to e, and runs no other function.
-func (p *patient) onlyRun(e *engine.Engine) {
-	h := handler.Handlers{Engine: e, Queues: p.Queues, Lease: time.Minute, Logger: quiet}
+// handlers are functions over e, which run only as feed has them.
+func (p *patient) handlers(e *engine.Engine) *handler.Handlers {
+	return &handler.Handlers{Engine: e, Queues: p.Queues, Pulse: pulse.New(p.Store), Lease: time.Minute, Logger: quiet}
+}
+
+// feed is an event source mapping.
+func (p *patient) feed(q queue.Queue, function func(context.Context, events.SQSEvent) (events.SQSEventResponse, error)) {
 	for range 5 {
 		p.background(func(ctx context.Context) {
 			for ctx.Err() == nil {
-				batch, _ := p.Queues.Runs.Receive(ctx, 1, time.Minute, time.Second) // the next round tries again
-				if response, err := h.Run(ctx, handler.SQSEvent(batch...)); err == nil {
-					p.acknowledge(ctx, handler.Acknowledged(batch, response))
+				batch, _ := q.Receive(ctx, 1, time.Minute, time.Second) // the next round tries again
+				if len(batch) == 0 {
+					continue
+				}
+				if response, err := function(ctx, handler.SQSEvent(batch...)); err == nil && len(response.BatchItemFailures) == 0 {
+					_ = q.Delete(ctx, batch[0].Receipt) // it would only come again
 				}
 			}
 		})
 	}
 }
 
-func (p *patient) acknowledge(ctx context.Context, batch []queue.Delivery) {
-	for _, d := range batch {
-		if err := p.Queues.Runs.Delete(ctx, d.Receipt); err != nil && ctx.Err() == nil {
-			p.t.Error(err)
-		}
-	}
+// withoutSchedule runs all but the sweep of each minute.
+func (p *patient) withoutSchedule(e *engine.Engine) {
+	p.feed(p.Queues.Runs, p.handlers(e).Run)
+	p.feed(p.Queues.Alarms, p.handlers(e).Alarm)
+}
+
+// sweepOnce is enough for the doctor.
+func (p *patient) sweepOnce() {
+	must(p.t, p.handlers(p.Engine).Sweep(p.t.Context(), events.EventBridgeEvent{}))
 }
 
 func (p *patient) withoutIsolate() *engine.Engine {
@@ -91,7 +104,7 @@ func (p *patient) withoutIsolate() *engine.Engine {
 }
 
 func (p *patient) apiOf(e *engine.Engine) http.Handler {
-	return httpapi.New(httpapi.Config{Engine: e, Keys: apikey.New(p.Store), Logger: quiet})
+	return httpapi.New(httpapi.Config{Engine: e, Keys: apikey.New(p.Store), Pulse: pulse.New(p.Store), Logger: quiet})
 }
 
 // before has f see each request first, and answer it if it returns true.
@@ -155,13 +168,13 @@ func (p *patient) examine(stuck map[string]string) map[string]doctor.Result {
 	}
 	p.before(func(_ http.ResponseWriter, r *http.Request) bool {
 		for check, path := range stuck {
-			if r.Method == http.MethodGet && strings.HasSuffix(r.URL.Path, "-"+check+path) {
+			if r.Method == http.MethodGet && (r.URL.Path == path || strings.HasSuffix(r.URL.Path, "-"+check+path)) {
 				note(func() { reads[check]++ })
 			}
 		}
 		return false
 	})
-	doctor.Run(ctx, p.client(), func(r doctor.Result) { note(func() { results[r.Check] = r }) })
+	doctor.Run(ctx, p.client(), p.created, func(r doctor.Result) { note(func() { results[r.Check] = r }) })
 	return results
 }
 

@@ -23,8 +23,8 @@ func (a *app) doctor() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Prove that a stack works, or name what fails and the way out",
-		Long: `Run a turn, an approval, a stream, a package and a timer, with agents of its own that need no model key.
-It takes under a minute, removes what it made, and exits 1 if a check fails.
+		Long: `Run a turn, an approval, a stream, a package and a timer, with agents of its own that need no model key,
+and see that the sweep runs. It takes under a minute, removes what it made, and exits 1 if a check fails.
 It needs an admin key, unless --stack lets it make one with your AWS credentials.`,
 		Example: "  tarry doctor\n  tarry doctor --stack tarry",
 		Args:    cobra.NoArgs,
@@ -40,7 +40,7 @@ It needs an admin key, unless --stack lets it make one with your AWS credentials
 		if err != nil {
 			return err
 		}
-		return a.examine(ctx, c)
+		return a.examine(ctx, c, time.Time{})
 	})
 	return cmd
 }
@@ -65,7 +65,7 @@ func (a *app) examineStack(ctx context.Context, name string) error {
 	if err != nil {
 		return fmt.Errorf("%w; --stack needs credentials that may write the stack's table, or use --url and TARRY_API_KEY", err)
 	}
-	err = a.examine(ctx, client.New(d.outputs["ApiUrl"], token))
+	err = a.examine(ctx, client.New(d.outputs["ApiUrl"], token), d.created)
 	deleting, cancel := briefly()
 	defer cancel()
 	if left := keys.Delete(deleting, key.ID); left != nil {
@@ -75,10 +75,10 @@ func (a *app) examineStack(ctx context.Context, name string) error {
 	return err
 }
 
-func (a *app) examine(ctx context.Context, c *client.Client) error {
+func (a *app) examine(ctx context.Context, c *client.Client, created time.Time) error {
 	results := []doctor.Result{}
 	var failed []string
-	doctor.Run(ctx, c, func(r doctor.Result) {
+	doctor.Run(ctx, c, created, func(r doctor.Result) {
 		results = append(results, r)
 		verdict := "ok"
 		if !r.OK {

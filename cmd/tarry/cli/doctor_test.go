@@ -21,7 +21,7 @@ func TestDoctor(t *testing.T) {
 	u.dev()
 	before := u.run("agents", 0)
 	results := decode[[]doctor.Result](u, "doctor", 0)
-	if len(results) < 7 || slices.ContainsFunc(results, func(r doctor.Result) bool { return !r.OK }) {
+	if len(results) != 8 || slices.ContainsFunc(results, func(r doctor.Result) bool { return !r.OK }) {
 		t.Errorf("got %+v", results)
 	}
 	u.run("agents", 0, before)

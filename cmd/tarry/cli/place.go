@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
@@ -78,6 +79,7 @@ func (p *place) open(ctx context.Context) (*stack.Stack, error) {
 type deployment struct {
 	config  aws.Config
 	name    string
+	created time.Time
 	outputs map[string]string
 }
 
@@ -96,7 +98,7 @@ func describe(ctx context.Context, name string) (d deployment, err error) {
 	}
 	d.outputs = map[string]string{}
 	for _, s := range described.Stacks {
-		d.name = aws.ToString(s.StackName)
+		d.name, d.created = aws.ToString(s.StackName), aws.ToTime(s.CreationTime)
 		for _, output := range s.Outputs {
 			d.outputs[aws.ToString(output.OutputKey)] = aws.ToString(output.OutputValue)
 		}

@@ -22,6 +22,7 @@ import (
 	"github.com/tarry-run/tarry/internal/queue"
 	"github.com/tarry-run/tarry/internal/queue/sqsqueue"
 	"github.com/tarry-run/tarry/internal/server/handler"
+	"github.com/tarry-run/tarry/internal/server/pulse"
 )
 
 // Env is a function's view of its deployment. Its methods note what is wrong
@@ -70,7 +71,7 @@ func load(ctx context.Context, build func(*Env) any) (any, error) {
 
 // Handlers returns the handlers of an engine that runs no turns.
 func (e *Env) Handlers() *handler.Handlers {
-	return &handler.Handlers{Engine: engine.New(e.Config), Queues: e.Queues}
+	return &handler.Handlers{Engine: engine.New(e.Config), Queues: e.Queues, Pulse: pulse.New(e.Store)}
 }
 
 // Text returns a variable that must be set.

@@ -28,6 +28,7 @@ import (
 	"github.com/tarry-run/tarry/internal/server/apikey"
 	"github.com/tarry-run/tarry/internal/server/handler"
 	"github.com/tarry-run/tarry/internal/server/httpapi"
+	"github.com/tarry-run/tarry/internal/server/pulse"
 	"github.com/tarry-run/tarry/internal/store"
 	"github.com/tarry-run/tarry/internal/store/sqlite"
 )
@@ -92,8 +93,9 @@ func Open(ctx context.Context, c Config) (*Stack, error) {
 		return nil, errors.Join(err, s.Close())
 	}
 	s.Engine = equip.Engine(engine.Config{Store: s.Store, Queues: s.Queues, Secret: secrets.FromEnv, Bucket: s.bucket, PublicURL: c.PublicURL, Packages: s.packages, Logger: log}, c.Options...)
-	s.handlers = handler.Handlers{Engine: s.Engine, Queues: s.Queues, Lease: lease, Logger: log}
-	s.api = handler.API(httpapi.New(httpapi.Config{Engine: s.Engine, Keys: apikey.New(s.Store), Open: !c.Auth, Origins: origins, Logger: log}))
+	swept := pulse.New(s.Store)
+	s.handlers = handler.Handlers{Engine: s.Engine, Queues: s.Queues, Pulse: swept, Lease: lease, Logger: log}
+	s.api = handler.API(httpapi.New(httpapi.Config{Engine: s.Engine, Keys: apikey.New(s.Store), Pulse: swept, Open: !c.Auth, Origins: origins, Logger: log}))
 	return s, nil
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tarry-run/tarry/engine"
 	"github.com/tarry-run/tarry/internal/queue"
+	"github.com/tarry-run/tarry/internal/server/pulse"
 )
 
 // DefaultLease is how long a dead worker holds up its branch.
@@ -21,6 +22,8 @@ type Handlers struct {
 	// Queues needs the queue that feeds each handler in use, and for Turn and
 	// Approval its dead-letter queue.
 	Queues queue.Set
+	// Pulse, if set, is told of each sweep that succeeds.
+	Pulse *pulse.Pulse
 	// Lease defaults to DefaultLease.
 	Lease time.Duration
 	// Logger defaults to slog.Default.

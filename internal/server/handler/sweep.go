@@ -17,7 +17,7 @@ const lastTry = 3
 // the schedule, whose event has no records.
 func (h *Handlers) Later(ctx context.Context, event events.SQSEvent) (*events.SQSEventResponse, error) {
 	if event.Records == nil {
-		return nil, h.Engine.Sweep(ctx)
+		return nil, h.Sweep(ctx, events.EventBridgeEvent{})
 	}
 	serve := h.Alarm
 	if isFrom(event, queue.WebhooksName) {
@@ -29,7 +29,10 @@ func (h *Handlers) Later(ctx context.Context, event events.SQSEvent) (*events.SQ
 
 // Sweep does the work that has come due. The event only says that it is time.
 func (h *Handlers) Sweep(ctx context.Context, _ events.EventBridgeEvent) error {
-	return h.Engine.Sweep(ctx)
+	if err := h.Engine.Sweep(ctx); err != nil {
+		return err
+	}
+	return h.Pulse.Beat(ctx)
 }
 
 // Alarm fires the timers that messages of the alarms queue name.

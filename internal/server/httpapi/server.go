@@ -20,12 +20,14 @@ import (
 	"github.com/tarry-run/tarry/engine/ledger"
 	"github.com/tarry-run/tarry/internal/server/apikey"
 	"github.com/tarry-run/tarry/internal/server/console"
+	"github.com/tarry-run/tarry/internal/server/pulse"
 )
 
 // Config is what the API serves.
 type Config struct {
 	Engine *engine.Engine
 	Keys   *apikey.Keys
+	Pulse  *pulse.Pulse
 	// Open lets a request with no key do anything, as tenant "default". It is
 	// for a listener on loopback, and refuses other hosts and unlisted origins.
 	Open bool
@@ -56,6 +58,7 @@ func New(c Config) http.Handler {
 	s.memoryRoutes()
 	s.approvalRoutes()
 	s.agentRoutes()
+	s.statusRoutes()
 	s.chatRoutes()
 	s.callbackRoutes()
 	s.publicRoutes()

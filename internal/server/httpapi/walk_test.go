@@ -64,6 +64,7 @@ var probes = []probe{
 	{"DELETE /v1/sessions/{id}", apikey.Turns, owned, "/v1/sessions/s"},
 	{"POST /v1/sessions", apikey.Turns, creates, `/v1/sessions {"id":"kept","agent":"keeper"}`},
 
+	{"GET /v1/status", apikey.Admin, shared, "/v1/status"},
 	{"GET /v1/agents", apikey.Admin, shared, "/v1/agents"},
 	{"GET /v1/agents/{agent}", apikey.Admin, shared, "/v1/agents/broken"},
 	{"PUT /v1/agents/{agent}", apikey.Admin, shared, "/v1/agents/broken " + greeter},
