@@ -51,7 +51,16 @@ func TestEnvJSONIsWhatTheBuiltTemplateNeeds(t *testing.T) {
 	data, err := os.ReadFile(root + "/localstack/env.json")
 	check(t, err)
 	check(t, json.Unmarshal(data, &local))
-	if diff := cmp.Diff(map[string]map[string]string{"Parameters": built(t).Overrides("tarry")}, local); diff != "" {
+	tpl, want := built(t), map[string]string{}
+	for _, id := range tpl.Functions() {
+		for name, value := range tpl.Environment(id, "tarry", samlocal.ContainerEndpoint) {
+			if _, repeated := local["Parameters"][name]; repeated { // it may repeat the template, but not differ
+				want[name] = value
+			}
+		}
+	}
+	maps.Copy(want, tpl.Overrides("tarry"))
+	if diff := cmp.Diff(map[string]map[string]string{"Parameters": want}, local); diff != "" {
 		t.Errorf("localstack/env.json (-want +got):\n%s", diff)
 	}
 }
