@@ -11,6 +11,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+
+	"github.com/tidwall/gjson"
 )
 
 // stackName stands for the stack's name in what resolve.py prints.
@@ -32,13 +34,23 @@ type Resource struct {
 	Properties struct {
 		// Of a function.
 		Timeout, MemorySize json.Number
-		Environment         struct{ Variables map[string]any }
+		Environment         struct{ Variables map[string]variable }
 		Events              map[string]Source
 		// Of a queue.
 		QueueName string
 		// Of an event source mapping.
 		FunctionName, EventSourceArn string
 	}
+}
+
+// variable is the text of a value. As in sam local, one that is left unresolved is empty.
+type variable string
+
+func (v *variable) UnmarshalJSON(data []byte) error {
+	if value := gjson.ParseBytes(data); value.Type != gjson.JSON {
+		*v = variable(value.String())
+	}
+	return nil
 }
 
 // Source is one of a function's Events.
@@ -87,7 +99,7 @@ func (t Template) Environment(id, stack, endpoint string) map[string]string {
 	p := t.Resources[id].Properties
 	all := map[string]string{"AWS_LAMBDA_FUNCTION_TIMEOUT": p.Timeout.String(), "AWS_LAMBDA_FUNCTION_MEMORY_SIZE": p.MemorySize.String()}
 	for name, value := range p.Environment.Variables {
-		all[name] = fmt.Sprint(value)
+		all[name] = string(value)
 	}
 	maps.Copy(all, t.references(id, stack, endpoint))
 	return all
@@ -106,7 +118,7 @@ func (t Template) Overrides(stack string) map[string]string {
 func (t Template) references(id, stack, endpoint string) map[string]string {
 	found := map[string]string{"AWS_ENDPOINT_URL": endpoint}
 	for name, value := range t.Resources[id].Properties.Environment.Variables {
-		text := fmt.Sprint(value)
+		text := string(value)
 		switch target := t.Resources[text]; target.Type {
 		case "AWS::DynamoDB::Table", "AWS::S3::Bucket":
 			text = stackName
