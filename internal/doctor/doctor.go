@@ -16,11 +16,11 @@ import (
 	"github.com/tarry-run/tarry/internal/client"
 )
 
-// Together these stay under a minute.
 const (
-	patience    = 40 * time.Second
-	writeGrace  = 5 * time.Second
-	cleanUpTime = 10 * time.Second
+	// patience is the checks' share of wholeVisit, and the clean-up has all that they leave.
+	patience   = 40 * time.Second
+	wholeVisit = 58 * time.Second
+	writeGrace = 5 * time.Second
 )
 
 // Result is what came of one check. Fix is the way out of a failure.
@@ -51,6 +51,8 @@ type visit struct {
 // created is when the stack was made, or zero if that is not known.
 func Run(ctx context.Context, c *client.Client, created time.Time, report func(Result)) {
 	v := &visit{client: c, name: "doctor-" + strings.ToLower(rand.Text()[:12]), created: created, report: report}
+	detached, stop := context.WithTimeout(context.WithoutCancel(ctx), wholeVisit)
+	defer stop()
 	timed, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	if v.run(timed, "api", v.checkAPI) {
@@ -64,8 +66,6 @@ func Run(ctx context.Context, c *client.Client, created time.Time, report func(R
 		running.Wait()
 	}
 	if len(v.agents) > 0 {
-		detached, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanUpTime)
-		defer cancel()
 		v.run(detached, "cleanup", v.cleanUp)
 	}
 }
@@ -118,14 +118,21 @@ func (v *visit) cleanUp(ctx context.Context) (string, error) {
 	var commands []string
 	var failure error
 	removeAll := func(command, gone string, names []string, remove func(context.Context, string) error) {
-		for _, name := range names {
-			err := remove(ctx, name)
-			// A repeat is safe, since nobody else uses these names.
-			for client.Passing(err) && pause(ctx) == nil {
-				err = remove(ctx, name)
-			}
+		errs := make([]error, len(names))
+		var running sync.WaitGroup
+		for i, name := range names {
+			running.Go(func() {
+				errs[i] = remove(ctx, name)
+				// A repeat is safe, since nobody else uses these names.
+				for client.Passing(errs[i]) && pause(ctx) == nil {
+					errs[i] = remove(ctx, name)
+				}
+			})
+		}
+		running.Wait()
+		for i, err := range errs {
 			if err != nil && codeOf(err) != gone {
-				commands, failure = append(commands, command+" "+name), err
+				commands, failure = append(commands, command+" "+names[i]), err
 			}
 		}
 	}
