@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -178,11 +179,23 @@ func (p *patient) examine(stuck map[string]string) map[string]doctor.Result {
 	return results
 }
 
-// wantLeft checks all that a caller can see on the stack.
+// wantLeft checks all that a caller can see on the stack. A worker that is listing an
+// approval as its session is deleted takes it away again, so this lets it finish.
 func (p *patient) wantLeft(want ...string) {
 	p.t.Helper()
+	left := p.left()
+	for tries := 0; tries < 300 && slices.ContainsFunc(left, func(s string) bool { return strings.HasPrefix(s, "approval") }); tries++ {
+		time.Sleep(100 * time.Millisecond)
+		left = p.left()
+	}
+	if diff := cmp.Diff(want, left); diff != "" {
+		p.t.Errorf("what is left (-want +got):\n%s", diff)
+	}
+}
+
+func (p *patient) left() (left []string) {
+	p.t.Helper()
 	ctx := p.t.Context()
-	var left []string
 	agents, err := p.Engine.Agents(ctx, engine.Page{})
 	must(p.t, err)
 	for _, g := range agents.Data {
@@ -203,7 +216,5 @@ func (p *patient) wantLeft(want ...string) {
 	for _, s := range schedules.Data {
 		left = append(left, "schedule in "+s.SessionID)
 	}
-	if diff := cmp.Diff(want, left); diff != "" {
-		p.t.Errorf("what is left (-want +got):\n%s", diff)
-	}
+	return left
 }

@@ -42,8 +42,8 @@ func TestWithDockerTheBuiltFunctionsGoThroughSamLocalInvoke(t *testing.T) {
 		check(t, os.WriteFile(filepath.Join(dir, name), []byte(script), 0o700)) //nolint:gosec // it is a program
 	}
 	var output strings.Builder
-	cmd := exec.CommandContext(t.Context(), "make", "--no-print-directory", "-C", root, "sam-invoke", "EVENT=events/turn.json")
-	cmd.Env = append(os.Environ(), "PATH="+dir+":"+os.Getenv("PATH"), "SAM="+dir+"/sam", "TARRY_TEST_STAND_IN="+dir, "TARRY_TEST_LOCALSTACK=", "TARRY_LOCALSTACK=")
+	cmd := exec.CommandContext(t.Context(), "make", "--no-print-directory", "-C", root, "sam-invoke", "EVENT=events/turn.json", "SAM="+dir+"/sam")
+	cmd.Env = append(os.Environ(), "PATH="+dir+":"+os.Getenv("PATH"), "TARRY_TEST_STAND_IN="+dir, "TARRY_TEST_LOCALSTACK=", "TARRY_LOCALSTACK=")
 	cmd.Stdout, cmd.Stderr = &output, &output
 	check(t, cmd.Start())
 	exited := make(chan error, 1)
