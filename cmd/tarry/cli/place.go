@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
@@ -42,7 +43,7 @@ func (p *place) store(ctx context.Context) (_ store.Store, done func() error, _ 
 		if err != nil {
 			return nil, nil, err
 		}
-		return dynamo.New(d.config, d.outputs["TableName"], d.outputs["BucketName"]), func() error { return nil }, nil
+		return d.store(), func() error { return nil }, nil
 	}
 	s, err := p.open(ctx)
 	if err != nil {
@@ -78,7 +79,12 @@ func (p *place) open(ctx context.Context) (*stack.Stack, error) {
 type deployment struct {
 	config  aws.Config
 	name    string
+	created time.Time
 	outputs map[string]string
+}
+
+func (d deployment) store() store.Store {
+	return dynamo.New(d.config, d.outputs["TableName"], d.outputs["BucketName"])
 }
 
 // describe finds a stack by its name or its ARN.
@@ -92,7 +98,7 @@ func describe(ctx context.Context, name string) (d deployment, err error) {
 	}
 	d.outputs = map[string]string{}
 	for _, s := range described.Stacks {
-		d.name = aws.ToString(s.StackName)
+		d.name, d.created = aws.ToString(s.StackName), aws.ToTime(s.CreationTime)
 		for _, output := range s.Outputs {
 			d.outputs[aws.ToString(output.OutputKey)] = aws.ToString(output.OutputValue)
 		}

@@ -20,7 +20,7 @@ const lastTry = 3
 func (h *Handlers) Later(ctx context.Context, event events.SQSEvent) (*events.SQSEventResponse, error) {
 	if event.Records == nil {
 		h.log().InfoContext(ctx, "sweep began") // a metric, which shows that the schedule runs
-		return nil, h.Engine.Sweep(ctx)
+		return nil, h.Sweep(ctx, events.EventBridgeEvent{})
 	}
 	serve := h.Alarm
 	if isFrom(event, queue.WebhooksName) {
@@ -32,7 +32,10 @@ func (h *Handlers) Later(ctx context.Context, event events.SQSEvent) (*events.SQ
 
 // Sweep does the work that has come due. The event only says that it is time.
 func (h *Handlers) Sweep(ctx context.Context, _ events.EventBridgeEvent) error {
-	return h.Engine.Sweep(ctx)
+	if err := h.Engine.Sweep(ctx); err != nil {
+		return err
+	}
+	return h.Pulse.Beat(ctx)
 }
 
 // Alarm fires the timers that messages of the alarms queue name.

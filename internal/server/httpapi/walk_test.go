@@ -64,6 +64,7 @@ var probes = []probe{
 	{"DELETE /v1/sessions/{id}", apikey.Turns, owned, "/v1/sessions/s"},
 	{"POST /v1/sessions", apikey.Turns, creates, `/v1/sessions {"id":"kept","agent":"keeper"}`},
 
+	{"GET /v1/status", apikey.Admin, shared, "/v1/status"},
 	{"GET /v1/agents", apikey.Admin, shared, "/v1/agents"},
 	{"GET /v1/agents/{agent}", apikey.Admin, shared, "/v1/agents/broken"},
 	{"PUT /v1/agents/{agent}", apikey.Admin, shared, "/v1/agents/broken " + greeter},
@@ -72,6 +73,7 @@ var probes = []probe{
 
 	{"GET /v1/tenants/{id}", apikey.Operate, shared, "/v1/tenants/globex"},
 	{"PUT /v1/tenants/{id}", apikey.Operate, shared, `/v1/tenants/globex {"max_running":3}`},
+	{"DELETE /v1/agents/{agent}", apikey.Admin, shared, "/v1/agents/broken"},
 }
 
 func (p probe) method() string { return strings.Fields(p.route)[0] }
