@@ -16,9 +16,10 @@ import urllib.error
 import urllib.request
 from pathlib import Path
 from typing import Any
+from unittest.mock import MagicMock
 
 from samcli.cli.main import cli
-from samcli.local.docker import utils
+from samcli.local.docker.container_client_factory import ContainerClientFactory
 from samcli.local.lambdafn.runtime import LambdaRuntime
 
 LOCALSTACK = "http://localstack:4566"
@@ -80,6 +81,6 @@ def invoke(runtime: Any, function: Any, event: str, *_: Any, stdout: Any, **__: 
 if sys.argv[1] == "build":
     build()
 else:
-    utils.get_validated_container_client = lambda: None
+    ContainerClientFactory.create_client = MagicMock()  # every client comes from here, so no engine is looked for
     LambdaRuntime.invoke = invoke
     cli(prog_name="sam")
