@@ -4,17 +4,22 @@ import (
 	"context"
 	"io"
 	"net/http"
-
-	"github.com/tarry-run/tarry/internal/server/pulse"
+	"time"
 )
 
 // Passing reports whether err may go away by itself, for a caller that knows its
 // request is safe to repeat.
 func Passing(err error) bool { return passing(err) }
 
-// Status returns when the sweep last succeeded.
-func (c *Client) Status(ctx context.Context) (pulse.Status, error) {
-	return call[pulse.Status](ctx, c, http.MethodGet, "/v1/status", nil)
+// Status is the server's time, and when a sweep last succeeded, if one has.
+type Status struct {
+	Time    time.Time `json:"time"`
+	SweptAt time.Time `json:"swept_at"`
+}
+
+// Status returns the deployment's status.
+func (c *Client) Status(ctx context.Context) (Status, error) {
+	return call[Status](ctx, c, http.MethodGet, "/v1/status", nil)
 }
 
 // OpenEvents returns one connection's worth of a session's server-sent events, as

@@ -39,7 +39,7 @@ func TestWithDockerTheBuiltFunctionsGoThroughSamLocalInvoke(t *testing.T) {
 		"docker": docker,
 		"sam":    "#!/bin/sh\nSAM_CLI_TELEMETRY=0 __SAM_CLI_APP_DIR=.tools/sam/state exec .tools/sam/bin/python tests/sam/standin.py \"$@\"\n",
 	} {
-		check(t, os.WriteFile(filepath.Join(dir, name), []byte(script), 0o700)) //nolint:gosec // it is a program
+		check(t, os.WriteFile(filepath.Join(dir, name), []byte(script), 0o700))
 	}
 	var output strings.Builder
 	cmd := exec.CommandContext(t.Context(), "make", "--no-print-directory", "-C", root, "sam-invoke", "EVENT=events/turn.json", "SAM="+dir+"/sam")

@@ -75,7 +75,7 @@ func Load(ctx context.Context, root, build string) (Template, error) {
 }
 
 func command(ctx context.Context, program string, args ...string) *exec.Cmd {
-	return exec.CommandContext(ctx, program, args...) //nolint:gosec // each is one of the repository's own tools
+	return exec.CommandContext(ctx, program, args...)
 }
 
 func (t Template) file() string { return filepath.Join(t.Build, "template.yaml") }
