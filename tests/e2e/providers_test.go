@@ -166,7 +166,7 @@ func (w *world) sendStreamed(session, input, text string) {
 	ctx, cancel := context.WithCancel(w.ctx)
 	defer cancel()
 	read := ""
-	_ = w.api.Watch(ctx, session, "", client.Watcher{Lost: func(error) {}, Event: func(e engine.Event) { // it ends only with an error
+	_, _ = w.api.Watch(ctx, session, "", req.ID, client.Watcher{Lost: func(error) {}, Event: func(e engine.Event) { // it is cut short
 		if e.Type == "text.delta" {
 			read += e.Text
 		}

@@ -37,8 +37,8 @@ func built(t *testing.T) samlocal.Template {
 	return tpl
 }
 
-// deploy returns a stack on LocalStack, and the program and variables of one of its functions.
-func deploy(t *testing.T, id string) (s *stack.Stack, bootstrap string, variables map[string]string) {
+// deployed returns a stack on LocalStack, and the program and variables of one of its functions.
+func deployed(t *testing.T, id string) (s *stack.Stack, bootstrap string, variables map[string]string) {
 	t.Helper()
 	tpl, name := built(t), awstest.New(t).Name
 	t.Setenv("TARRY_TABLE", "")

@@ -37,7 +37,7 @@ export const hooks = {"tools/post-execute": ({result}) => ({...result, content: 
 
 // The function is its own isolate, so its child must not start the Lambda runtime.
 func TestPackagesRunAndRunAwayInTheBuiltFunction(t *testing.T) {
-	s, bootstrap, variables := deploy(t, "RunFunction")
+	s, bootstrap, variables := deployed(t, "RunFunction")
 	run, err := samlocal.Emulate(t.Context(), os.Getenv("TARRY_TEST_EMULATOR"), bootstrap, variables)
 	check(t, err)
 	defer func() {

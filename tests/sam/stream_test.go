@@ -63,7 +63,7 @@ func prelude(t *testing.T, r *bufio.Reader) []byte {
 
 // The emulator holds an answer until it ends, so this plays Lambda's Runtime API.
 func TestTheBuiltFunctionSendsAnEventWhileItsInvocationIsOpen(t *testing.T) {
-	s, bootstrap, variables := deploy(t, "ApiFunction")
+	s, bootstrap, variables := deployed(t, "ApiFunction")
 	variables["TARRY_CORS_ORIGINS"] = "http://localhost:3000" // a parameter
 	key, _, err := apikey.New(s.Store).Create(t.Context(), apikey.Grant{Tenant: caller.Tenant, Scopes: []apikey.Scope{apikey.Read}})
 	check(t, err)
