@@ -73,3 +73,11 @@ func TestADeletedAgentFinishesWhatItBeganAndKeepsItsRetention(t *testing.T) {
 		w.equal(must(e.Revert(w.Context(), "shop", ""))(w).ID, kept.ID)
 	})
 }
+
+func TestATurnForAnAgentThatWasDeletedFailsWhateverItBrings(t *testing.T) {
+	scenario(t, func(w *world) {
+		w.say("1", "hello")
+		w.check(w.process().DeleteAgent(w.Context(), "shop"))
+		w.failed(w.sayWith("2", "hello", blocks(`[{"type":"cart","content":"tea"}]`)), "agent_not_found")
+	})
+}

@@ -30,7 +30,10 @@ scenario("a reply streams, through a failed attempt and a cut connection", async
 
   await link(page, "Usage").click();
   await page.getByRole("table").waitFor();
-  assert.deepEqual(await page.locator("tbody tr > *").allTextContents(), ["Turn 1, step 1", "10,200", "8,000", "1,500", "500", "200", "80%", "$0.0129"]);
+  assert.deepEqual(await page.locator("tbody tr > *").allTextContents(), [
+    "Turn 1, unfinished request", "11", "0", "0", "8", "3", "0%", "<$0.0001",
+    "Turn 1, step 1", "10,200", "8,000", "1,500", "500", "200", "80%", "$0.0129",
+  ]);
   await look(page, "cache");
 });
 

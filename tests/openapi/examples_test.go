@@ -16,7 +16,8 @@ var (
 		"after": "0", "Last-Event-ID": "3", "status": "pending", "session": "live-session",
 		"getApproval id": "live-approval", "decideApproval id": "live-approval",
 		"pushAgent agent": "spare", "revertAgent agent": "spare", // so that the clerk stays as it is
-		"retryTurn branch": "side", "retryTurn turn": "failed-here",
+		"deleteAgent agent": "unused",
+		"retryTurn branch":  "side", "retryTurn turn": "failed-here",
 		"listMessages after": "", "listGenerations after": "", "listApprovals after": "", "listSchedules after": "",
 	}
 	bodies = map[string]string{

@@ -83,6 +83,7 @@ func newWorld(t *testing.T) *world {
 		},
 	})
 	w.call("PUT", "/v1/agents/clerk", clerk)
+	w.call("PUT", "/v1/agents/unused", "model: {provider: scripted}")
 	w.call("PUT", "/v1/agents/spare", "model: {provider: scripted}")
 	w.call("PUT", "/v1/agents/spare", "model: {provider: scripted, name: newer}")
 	return w

@@ -185,7 +185,7 @@ var guards = []guard{
 	},
 	{
 		"a lost attempt is counted", "internal/kernel/failure.go",
-		"{ k.breakOff(model.Reply{}) }", "{ k.Emit(&journal.StepBrokeOff{Turn: k.Turn.ID}) }", "the attempt",
+		"k.breakOff(model.Reply{Message: model.Message{Parts: k.Streamed}})", "k.Emit(&journal.StepBrokeOff{Turn: k.Turn.ID})", "the attempt",
 	},
 	{
 		"a place has one holder", "internal/gate/places.go",

@@ -150,7 +150,11 @@ func (k *kernel) admit(q *journal.TurnQueued) {
 		k.Rules = a.Rules
 	}
 	input := journal.Admitted{Turn: q.Turn, Queued: q.Seq, Parts: a.Parts}
-	switch refusal := cmp.Or(a.Refusal, k.checkContext(q)); {
+	refusal := a.Refusal
+	if refusal == nil { // or there may be no agent
+		refusal = k.checkContext(q)
+	}
+	switch {
 	case refusal != nil:
 		k.Emit(&journal.TurnEnded{Outcome: journal.Outcome{Turn: q.Turn, Ending: *refusal}})
 	case k.Turn != nil:

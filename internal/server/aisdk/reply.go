@@ -79,12 +79,16 @@ func (r *Reply) Stream(ctx context.Context, send func(Chunk)) error {
 	return nil
 }
 
-// AtWork reports whether the turn is getting on by itself. The SDK does not reconnect
-// unless its page says so, so a slow tool or sub-agent must not end the stream.
+// AtWork reports whether the turn, or the one ahead of it, is getting on by itself. The
+// SDK does not reconnect unless its page says so, so a slow tool or sub-agent must not
+// end the stream.
 func (r *Reply) AtWork(ctx context.Context) bool {
-	turn, err := r.chat.Engine.Turn(ctx, r.chat.Caller, r.chat.ref(), r.turn, 0)
-	onChild := slices.ContainsFunc(turn.WaitingOn, func(w engine.Wait) bool { return w.Kind == "child" })
-	return err == nil && (turn.Status != "waiting" || onChild)
+	session, err := r.chat.session(ctx)
+	if err != nil || session.Turn == nil {
+		return false
+	}
+	onChild := slices.ContainsFunc(session.Turn.WaitingOn, func(w engine.Wait) bool { return w.Kind == "child" })
+	return session.Turn.Status == "running" || onChild
 }
 
 // follow returns the turn once it has ended, or waits on every open question.

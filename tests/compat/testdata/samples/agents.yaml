@@ -58,6 +58,7 @@ fallbacks:
         options: {temperature: 0}
         headers: {X-Team: support}
         timeout: 14m
+        max_concurrency: 25
 default-allow: {model: {provider: scripted}, tools: [{name: pay, go: true}], policy: {default: allow}}
 default-ask: {model: {provider: scripted}, tools: [{name: pay, go: true}], policy: {default: ask}}
 packages:
