@@ -6,12 +6,14 @@ Usage: serve.py localstack|dynamodb PORT
 from __future__ import annotations
 
 import ipaddress
+import inspect
 import os
 import runpy
 import socket
 import sys
 import threading
 from collections.abc import Iterable
+from typing import Any
 from typing import Any
 from wsgiref.types import StartResponse, WSGIEnvironment
 
@@ -65,11 +67,31 @@ def serve_localstack(port: int) -> None:
     runpy.run_module("localstack.runtime.main", run_name="__main__")
 
 
+def query_without_sorting_the_table() -> None:
+    """moto sorts the whole table for each query, and then sorts what it picks from that."""
+    from moto.dynamodb.models.table import Table
+
+    query = Table.query
+    signature = inspect.signature(query)
+
+    def quicker(table: Any, *args: Any, **options: Any) -> Any:
+        asked = signature.bind(table, *args, **options).arguments
+        partitions = table.items.values() if asked.get("index_name") else [table.items.get(asked["hash_key"], {})]
+        table.all_items = lambda: [item for partition in partitions for item in partition.values()]
+        try:
+            return query(table, *args, **options)
+        finally:
+            del table.all_items
+
+    Table.query = quicker
+
+
 def serve_dynamodb(port: int) -> None:
     """Serve moto, since LocalStack's own DynamoDB is a download from Amazon."""
     from moto.moto_server.werkzeug_app import create_backend_app
     from werkzeug.serving import run_simple
 
+    query_without_sorting_the_table()
     moto = create_backend_app("dynamodb")
     lock = threading.Lock()
 

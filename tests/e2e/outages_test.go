@@ -57,6 +57,12 @@ func TestABadSettingThatIsRevertedCostsNoMemory(t *testing.T) {
 }
 
 func TestFiftyTurnsOutliveAnOutage(t *testing.T) {
+	many := func(w *world) int {
+		if w.config.AWS && !*long { // the emulator serves one request at a time
+			return 5
+		}
+		return 50
+	}
 	for answers, keys := range map[string]string{
 		"usual": "",
 		"spare": ", fallback_after: 1s, fallback: [{provider: fake, name: spare}]",
@@ -70,7 +76,7 @@ func TestFiftyTurnsOutliveAnOutage(t *testing.T) {
 				called := slices.ContainsFunc(req.Messages, func(m model.Message) bool { return m.Role == model.Tool })
 				mu.Lock()
 				defer mu.Unlock()
-				if !called || answers == "usual" && len(met[w]) == 50 {
+				if !called || answers == "usual" && len(met[w]) == many(w) {
 					return nil
 				}
 				if met[w] == nil {
@@ -85,7 +91,7 @@ tools: [{name: pay, http: {url: "$TOOLS/pay"}}]
 policy: {allow: [pay]}`)
 				w.model.play(calls(call("pay", "{}")), says("paid"))
 				var turns []engine.Turn
-				for i := range 50 {
+				for i := range many(w) {
 					turns = append(turns, w.send(fmt.Sprint("s", i), "pay"))
 				}
 				w.runEveryWake()
@@ -99,7 +105,7 @@ policy: {allow: [pay]}`)
 					})
 					equal(w, "the answer and its model", []string{turn.Output, turn.Model}, []string{"paid", answers})
 				}
-				equal(w, "payments", len(w.tools.calls("pay")), 50)
+				equal(w, "payments", len(w.tools.calls("pay")), many(w))
 				w.contains(strings.Join(w.events("s0", "step."), " "), "step.deferred")
 			}, outage, byHand)
 		})

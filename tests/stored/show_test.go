@@ -78,6 +78,8 @@ func (w *world) stream(e *engine.Engine, ref engine.Ref) (events []engine.Stream
 			break
 		}
 		ok(w, err)
+		// A delta has the time at which it is read, which a retry by the SDK moves a little.
+		event.Time = event.Time.Truncate(time.Second)
 		events = append(events, event)
 	}
 	return events
