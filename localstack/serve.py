@@ -14,7 +14,6 @@ import sys
 import threading
 from collections.abc import Iterable
 from typing import Any
-from typing import Any
 from wsgiref.types import StartResponse, WSGIEnvironment
 
 
