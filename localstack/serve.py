@@ -5,8 +5,8 @@ Usage: serve.py localstack|dynamodb PORT
 
 from __future__ import annotations
 
-import ipaddress
 import inspect
+import ipaddress
 import os
 import runpy
 import socket

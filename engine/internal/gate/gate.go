@@ -47,6 +47,8 @@ type Keeper struct {
 
 	tenants recent[records.Tenant]
 	busy    recent[[]string]
+	// full holds the shares that this process has just found with no place free.
+	full recent[bool]
 }
 
 // shareOf names a branch's share of the workers.

@@ -19,6 +19,8 @@ const (
 	batchEvery = 5
 	// linePage is how much of a line is read to choose from.
 	linePage = 32
+	// longLine is a line that will not have run out by the time that another has joined it.
+	longLine = 8
 )
 
 // join puts a branch in line. It writes first and looks at the places afterwards, as
@@ -33,6 +35,12 @@ func (k *Keeper) join(ctx context.Context, w records.Waiter) error {
 	}
 	if err != nil {
 		return err
+	}
+	if k.full.peek(w.Gate) {
+		// Whoever else is in line will get a place, and hand it on.
+		if others, err := k.DB.HasAtLeast(ctx, records.LinesKey(w.Gate), longLine); others || err != nil {
+			return err
+		}
 	}
 	return k.fill(ctx, w.GateWait)
 }
@@ -75,8 +83,12 @@ func (k *Keeper) fill(ctx context.Context, g journal.GateWait) error {
 	if err != nil {
 		return err
 	}
+	open := free(g.Gate, all, limit)
+	if isShare(g.Gate) {
+		k.full.set(g.Gate, len(open) == 0)
+	}
 	var last place
-	for _, p := range free(g.Gate, all, limit) {
+	for _, p := range open {
 		if last.Grants > 0 { // a new place has no turn of its own to go on from
 			p.Round = last.Round
 		}

@@ -98,6 +98,9 @@ func (v *Visit) take(ctx context.Context, g journal.GateWait) (*place, error) {
 		return nil, err
 	}
 	if isShare(g.Gate) {
+		if k.full.peek(g.Gate) { // reading every place is most of what a backlog would cost
+			return nil, nil
+		}
 		limit = min(limit, k.walkIns(v.name.Lane()))
 	}
 	all, err := k.places(ctx, g.Gate)

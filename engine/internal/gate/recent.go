@@ -16,12 +16,8 @@ type recent[T any] struct {
 }
 
 func (r *recent[T]) get(key string, read func() (T, error)) (T, error) {
-	now := time.Now().Round(0) // the monotonic clock may stand still in a frozen Lambda
 	r.mu.Lock()
-	if age := now.Sub(r.since); age >= fresh || age < 0 {
-		r.since, r.values = now, map[string]T{}
-	}
-	values := r.values
+	values := r.current()
 	value, ok := values[key]
 	r.mu.Unlock()
 	if ok {
@@ -34,6 +30,28 @@ func (r *recent[T]) get(key string, read func() (T, error)) (T, error) {
 		r.mu.Unlock()
 	}
 	return value, err
+}
+
+// peek returns what is remembered, or the zero value.
+func (r *recent[T]) peek(key string) T {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.current()[key]
+}
+
+func (r *recent[T]) set(key string, value T) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.current()[key] = value
+}
+
+// current returns the values that are still fresh. The caller holds mu.
+func (r *recent[T]) current() map[string]T {
+	now := time.Now().Round(0) // the monotonic clock may stand still in a frozen Lambda
+	if age := now.Sub(r.since); age >= fresh || age < 0 {
+		r.since, r.values = now, map[string]T{}
+	}
+	return r.values
 }
 
 func (r *recent[T]) forget() {
