@@ -209,6 +209,20 @@ func TestABacklogHasEveryWorkerUntilAnotherTenantComes(t *testing.T) {
 	})
 }
 
+func TestABatchWithNoQueueOfItsOwnStillGivesWay(t *testing.T) {
+	crowded(t, 0, func(c *crowd) {
+		c.workers, c.queues.BatchRuns = 2, nil // as in a new account
+		backlog := numbered("batch", 40)
+		c.arrive(append(backlog, "bolt/other")...)
+		who, ref := whose("batch/person")
+		must(c.process().Send(c.Context(), who, ref, request("1", "hello")))(c.world)
+		defer c.serve(2)()
+		time.Sleep(4100 * time.Millisecond)
+		c.equal(c.completed("bolt/other", "batch/person"), 2)
+		c.settle(25*time.Second, backlog...)
+	})
+}
+
 func TestATenantAloneGetsEveryWorker(t *testing.T) {
 	crowded(t, 0, func(c *crowd) {
 		c.workers = 8

@@ -49,9 +49,18 @@ type Keeper struct {
 	busy    recent[[]string]
 }
 
+// servedBy returns the lane whose workers serve a branch. A batch with no queue of its
+// own must take a share of the others', or its backlog would stay in front of everybody.
+func (k *Keeper) servedBy(n journal.Name) journal.Lane {
+	if k.Courier.BatchRuns == nil {
+		return journal.Interactive
+	}
+	return n.Lane()
+}
+
 // shareOf names a branch's share of the workers.
-func shareOf(n journal.Name) string {
-	if n.Lane() == journal.Batch {
+func (k *Keeper) shareOf(n journal.Name) string {
+	if k.servedBy(n) == journal.Batch {
 		return batchShare + n.Tenant
 	}
 	return interactiveShare + n.Tenant

@@ -98,7 +98,7 @@ func (v *Visit) take(ctx context.Context, g journal.GateWait) (*place, error) {
 		return nil, err
 	}
 	if isShare(g.Gate) {
-		limit = min(limit, k.walkIns(v.name.Lane()))
+		limit = min(limit, k.walkIns(k.servedBy(v.name)))
 	}
 	all, err := k.places(ctx, g.Gate)
 	if err != nil {

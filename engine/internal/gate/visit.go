@@ -61,7 +61,7 @@ func (k *Keeper) Visit(ctx context.Context, woken deliver.Wake, agent string, lo
 		alive: ctx, cameFrom: woken.Gate, lock: make(chan struct{}, 1),
 	}
 	if woken.Gate == "" {
-		v.needsShare = k.Workers[v.name.Lane()] > 0 && !woken.Sent.IsZero() && time.Since(woken.Sent) > queuedFor
+		v.needsShare = k.Workers[k.servedBy(v.name)] > 0 && !woken.Sent.IsZero() && time.Since(woken.Sent) > queuedFor
 		return v, nil
 	}
 	v.needsShare = isShare(woken.Gate)
@@ -100,7 +100,7 @@ func (v *Visit) Gated(ctx context.Context) (bool, error) {
 // workerGates returns the gates that all of the branch's work must pass.
 func (v *Visit) workerGates() (gates []journal.GateWait) {
 	if v.needsShare {
-		gates = append(gates, journal.GateWait{Gate: shareOf(v.name)})
+		gates = append(gates, journal.GateWait{Gate: v.keeper.shareOf(v.name)})
 	}
 	if v.tenant.MaxRunning > 0 {
 		gates = append(gates, journal.GateWait{Gate: tenantKind + v.name.Tenant})
