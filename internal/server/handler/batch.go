@@ -102,6 +102,9 @@ func (h *Handlers) attempt(ctx context.Context, d queue.Delivery, consume consum
 // backOff brings failed messages back sooner than the queue's visibility
 // timeout would. If it fails, they are only late.
 func (h *Handlers) backOff(ctx context.Context, source queue.Queue, failed []queue.Delivery) {
+	if source == nil { // an update has taken the queue away, and has yet to stop its trigger
+		return
+	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), reportTime*3/4)
 	defer cancel()
 	for _, d := range failed {

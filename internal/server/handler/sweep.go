@@ -49,7 +49,7 @@ func (h *Handlers) Alarm(ctx context.Context, event events.SQSEvent) (events.SQS
 func (h *Handlers) Webhook(ctx context.Context, event events.SQSEvent) (events.SQSEventResponse, error) {
 	return h.sideBySide(ctx, event, h.Queues.Webhooks, func(ctx context.Context, d queue.Delivery) error {
 		err := h.Engine.PostWebhook(ctx, d.Body)
-		if err == nil && len(event.Records) > 1 {
+		if err == nil && len(event.Records) > 1 && h.Queues.Webhooks != nil {
 			// Lambda would keep this group blocked until the batch's slowest receiver had
 			// answered. If this fails, Lambda still deletes the message then.
 			_ = h.Queues.Webhooks.Delete(ctx, d.Receipt)
