@@ -74,6 +74,9 @@ linters:
         kernel:
           files: [*below, "!$test", "!${base-path}/engine/internal/{records,view,catalog,deliver,session,question,effect,service,gate,sweep,worker}/**"]
           deny: [{pkg: github.com/tarry-run/tarry/engine/internal/kernel, desc: *back}]
+        retry:
+          files: [*below, "!$test", "!${base-path}/engine/internal/{deliver,service,gate,worker}/**"]
+          deny: [{pkg: github.com/tarry-run/tarry/engine/internal/retry, desc: *back}]
         check:
           files: [*below, "!$test", "!${base-path}/engine/internal/{view,catalog,deliver,notify,session,question,service,gate,sweep,worker}/**"]
           deny: [{pkg: github.com/tarry-run/tarry/engine/internal/check, desc: *back}]
@@ -104,6 +107,9 @@ linters:
         gate:
           files: [*below, "!$test", "!${base-path}/engine/internal/{sweep,worker}/**"]
           deny: [{pkg: github.com/tarry-run/tarry/engine/internal/gate, desc: *back}]
+        shortwait:
+          files: [*below, "!$test", "!${base-path}/engine/enginetest/**"]
+          deny: [{pkg: github.com/tarry-run/tarry/engine/internal/shortwait, desc: *back}]
         top:
           files: [*below, "!$test"]
           deny:
