@@ -101,7 +101,7 @@ func (v *Visit) take(ctx context.Context, g journal.GateWait) (*place, error) {
 		if k.full.peek(g.Gate) { // reading every place is most of what a backlog would cost
 			return nil, nil
 		}
-		limit = min(limit, k.walkIns(v.name.Lane()))
+		limit = min(limit, k.walkIns(k.servedBy(v.name)))
 	}
 	all, err := k.places(ctx, g.Gate)
 	if err != nil {
