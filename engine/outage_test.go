@@ -80,6 +80,33 @@ func TestWhatOnlyAFallbackRefusesComesBack(t *testing.T) {
 	})
 }
 
+// The fallback refuses its own signed call, and then declines. The turn ends in the commit
+// of that second rollback, so no request has used the epoch in which the call comes back.
+func TestAReplyThatComesBackHasLostItsSignature(t *testing.T) {
+	scenario(t, func(w *world) {
+		w.push("shop", withModel("name: first, fallback: [{provider: test, name: blind}]"))
+		w.model = func(ctx context.Context, req model.Request) (model.Reply, error) {
+			switch {
+			case req.Probe:
+				return obey(ctx, req)
+			case len(w.calls) > 0:
+				return model.Reply{Stop: model.Refused}, nil
+			}
+			call := model.Call{ID: "c", Name: "lookup", Input: `{"what":"a picture"}`}
+			return model.Reply{Message: model.Message{Calls: []model.Call{call}, Native: &model.Native{Source: "test", Data: "signed"}}}, nil
+		}
+		w.refuse(model.Misconfigured, named("first"))
+		w.refuse(model.Rejected, holding("a picture"))
+		w.failed(w.say("1", "hello"), "model_refused")
+		w.model = obey
+		w.say("2", "hello")
+		w.contains(w.lastRequest(), "a picture")
+		for _, m := range w.requests[len(w.requests)-1].Messages {
+			w.equal(m.Native, (*model.Native)(nil))
+		}
+	})
+}
+
 func TestABlankReplyIsAskedForOnceMore(t *testing.T) {
 	for second, want := range map[string]string{"here": "completed", "\n": "failed"} {
 		scenario(t, func(w *world) {

@@ -91,6 +91,7 @@ func (e *RolledBack) apply(s *State) error {
 	for _, item := range w.Items {
 		if parts, ok := e.Replace[item.ID]; ok {
 			if e.ForTurn {
+				item.Message.Native = nil // it comes back in another epoch
 				t.SetAside = append(slices.Clip(t.SetAside), item)
 			}
 			item, reason = ledger.NewItem(item.ID, Replaced(item.Message, parts)), ledger.ExplicitHistoryRewrite
