@@ -294,6 +294,31 @@ func (q lossyQueue) Send(ctx context.Context, m queue.Message) error {
 	return q.Queue.Send(ctx, m)
 }
 
+// A wake is delivered twice. One worker joins the line and acknowledges it, and the other
+// finds a free place, leaves the line and dies.
+func TestAWorkerWhoseWakeIsGoneLeavesALineWithANewOne(t *testing.T) {
+	crowded(t, 1, func(c *crowd) {
+		dieAsking := func(wake string) {
+			ctx, kill := context.WithCancel(c.Context())
+			time.AfterFunc(time.Second/2, kill)
+			c.equal(errors.Is(c.process().Run(ctx, wake), context.Canceled), true)
+		}
+		receive := func() queue.Delivery {
+			return must(c.queues.Runs.Receive(c.Context(), 1, time.Minute, 0))(c.world)[0]
+		}
+		c.arrive("acme/holder")
+		dieAsking(receive().Body)
+		c.arrive("acme/waiter")
+		twice := receive()
+		c.check(c.process().Run(c.Context(), twice.Body))
+		c.check(c.queues.Runs.Delete(c.Context(), twice.Receipt))
+		time.Sleep(31 * time.Second) // the holder's lease ends
+		dieAsking(twice.Body)
+		defer c.serve(2)()
+		c.settle(2*time.Minute, "acme/holder", "acme/waiter")
+	})
+}
+
 func TestAHandOnThatIsLostCostsOnlyTime(t *testing.T) {
 	crowded(t, 1, func(c *crowd) {
 		c.queues.Runs = lossyQueue{c.queues.Runs, time.Now().Add(20 * time.Second)}

@@ -233,6 +233,16 @@ func (v *Visit) Join(ctx context.Context, g journal.GateWait) error {
 
 // Quit takes the branch out of a line. If that fails, the branch is handed a place that
 // it does not need, and hands it on.
+//
+// Nobody leaves a line without a wake. This worker's own may have been acknowledged by
+// another, who left the branch in the line's care.
 func (v *Visit) Quit(ctx context.Context, g journal.GateWait) {
-	_ = v.keeper.DB.Remove(ctx, v.waiter(g).Key(), store.Any)
+	key := v.waiter(g).Key()
+	_, version, err := records.Get[records.Waiter](ctx, v.keeper.DB, key)
+	if err != nil || version == store.Absent {
+		return
+	}
+	if v.keeper.Courier.Wake(ctx, deliver.Wake{Journal: v.name}) == nil {
+		_ = v.keeper.DB.Remove(ctx, key, version)
+	}
 }
