@@ -39,7 +39,9 @@ func reviewApprovals(w *world) {
 		for range pick(w, 0, 1, 1, 1, 2, 2, 3) {
 			r := review{s, a, engine.Decision{Decision: pick(w, "approve", "approve", "deny"), DecidedBy: fmt.Sprint("reviewer", len(reviews))}}
 			if _, editable := tools[a.Tool]; editable && r.Decision.Decision == "approve" && w.chance(0.4) {
-				r.Input = json.RawMessage(strings.Replace(string(a.Input), "}", fmt.Sprintf(`,"z":%d}`, len(reviews)), 1))
+				// A model that repeats a call whose arguments were taken out gives it none.
+				edited := strings.Replace(string(a.Input), "}", fmt.Sprintf(`,"z":%d}`, len(reviews)), 1)
+				r.Input = json.RawMessage(strings.Replace(edited, "{,", "{", 1))
 			}
 			r.Remember = r.Decision.Decision == "approve" && w.chance(0.3)
 			reviews[r.DecidedBy] = r
