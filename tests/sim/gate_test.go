@@ -3,6 +3,7 @@ package sim
 import (
 	"context"
 	"errors"
+	"runtime/pprof"
 	"slices"
 	"strconv"
 	"time"
@@ -30,7 +31,7 @@ const (
 // until the scheduler has carried it out, or decided not to.
 type op struct {
 	kind opKind
-	// name, with the deadline, is unique among those that an invocation posts at one instant.
+	// name makes a key that is unique among those that an invocation posts at one instant.
 	name string
 	// takes, if set, replaces the usual latency.
 	takes time.Duration
@@ -44,6 +45,15 @@ type op struct {
 	applied, answered bool
 }
 
+// keyOf returns the key of a letter. The goroutines of one invocation may post the same at
+// once, and their labels and deadlines tell them apart.
+func keyOf(ctx context.Context, name string) string {
+	action, _ := pprof.Label(ctx, "action")
+	message, _ := pprof.Label(ctx, "message")
+	deadline, _ := ctx.Deadline()
+	return name + " " + action + message + " " + strconv.FormatInt(deadline.UnixNano(), 10)
+}
+
 // gate blocks until o has an outcome.
 func (w *world) gate(ctx context.Context, o *op) error {
 	o.inv, o.reply = invocationOf(ctx), make(chan error, 1)
@@ -54,9 +64,7 @@ func (w *world) gate(ctx context.Context, o *op) error {
 	if err := ctx.Err(); err != nil && o.kind != acts {
 		return err
 	}
-	// A worker and one of its calls may ask for the same at once, and their deadlines tell them apart.
-	deadline, _ := ctx.Deadline()
-	key := o.name + " " + strconv.FormatInt(deadline.UnixNano(), 10)
+	key := keyOf(ctx, o.name)
 	w.mail.post(o.inv, key, func() {
 		o.inv.waiting = append(o.inv.waiting, o)
 		w.after(o.takes+w.latency(), func() { w.perform(o) })
@@ -67,7 +75,7 @@ func (w *world) gate(ctx context.Context, o *op) error {
 			return err
 		case <-ctx.Done():
 		}
-		w.mail.post(o.inv, key, func() {
+		w.mail.post(o.inv, key+" given up", func() {
 			if !o.answered {
 				w.after(w.upTo(time.Millisecond), func() { w.abandon(o, ctx.Err()) })
 			}

@@ -30,6 +30,8 @@ type landed struct {
 	seq     uint64
 	at      time.Time
 	by      *invocation
+	// letters marks a commit that only takes in what descendants have left.
+	letters bool
 }
 
 // landing returns the commit that holds one of l's own events.
@@ -51,7 +53,7 @@ func (w *world) keepCommit(by *invocation, journal string, c store.Commit) {
 			w.failf("delete", "%s wrote %s, which was purged and may only be closed again", by.name, slot(journal, c.Seq))
 		}
 	case a.store.Append(unbounded, journal, c) == nil:
-		a.commits = append(a.commits, landed{journal, c.Seq, time.Now(), by})
+		a.commits = append(a.commits, landed{journal, c.Seq, time.Now(), by, by.foundMail && w.isInput(c.Data)})
 	case by.function == "run" && by.journal != journal && c.Seq == 1:
 		w.reached["journal reopened"]++
 		a.reopened = append(a.reopened, journal)

@@ -46,6 +46,8 @@ type invocation struct {
 	waiting           []*op
 	// journal is the first that it read, which for a worker is its own.
 	journal string
+	// foundMail is set once it has listed a letter.
+	foundMail bool
 	// The process is paused until thaws, and its requests fail until reconnects.
 	thaws, reconnects time.Time
 }
@@ -57,7 +59,7 @@ func invocationOf(ctx context.Context) *invocation { return ctx.Value(invocation
 // note has the scheduler call do, for a process that is still alive.
 func (w *world) note(ctx context.Context, key string, do func()) {
 	by := invocationOf(ctx)
-	w.mail.post(by, key, func() {
+	w.mail.post(by, keyOf(ctx, key), func() {
 		if !by.dead.Load() {
 			do()
 		}

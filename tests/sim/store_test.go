@@ -78,7 +78,13 @@ func (s *gatedStore) Delete(ctx context.Context, key store.Key, expect store.Ver
 }
 
 func (s *gatedStore) List(ctx context.Context, r store.Range) ([]store.Record, error) {
-	return fetch(ctx, s.w, reads, "list "+r.Space, func() ([]store.Record, error) { return s.w.store.List(unbounded, r) })
+	return fetch(ctx, s.w, reads, "list "+r.Space, func() ([]store.Record, error) {
+		found, err := s.w.store.List(unbounded, r)
+		if len(found) > 0 && strings.HasPrefix(found[0].ID, mailPrefix) {
+			invocationOf(ctx).foundMail = true
+		}
+		return found, err
+	})
 }
 
 func (s *gatedStore) Due(ctx context.Context, now time.Time, limit int) ([]store.Key, error) {

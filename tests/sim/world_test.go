@@ -86,7 +86,7 @@ func (w *world) run() {
 	limit := w.faults.until.Add(patience)
 	for {
 		synctest.Wait()
-		w.mail.open()
+		w.openMail()
 		if w.failure != "" || len(w.agenda) == 0 {
 			return
 		}
@@ -165,7 +165,9 @@ func (m *mailbox) post(from *invocation, key string, do func()) {
 	}
 }
 
-func (m *mailbox) open() {
+// openMail fails a seed whose letters have no order, since it would not always replay.
+func (w *world) openMail() {
+	m := &w.mail
 	m.mu.Lock()
 	letters := m.letters
 	m.letters = nil
@@ -178,7 +180,10 @@ func (m *mailbox) open() {
 		a, b := letters[i], letters[j]
 		return a.from.id < b.from.id || a.from == b.from && a.key < b.key
 	})
-	for _, l := range letters {
+	for i, l := range letters {
+		if i > 0 && l.from == letters[i-1].from && l.key == letters[i-1].key {
+			w.failf("the replay", "two goroutines of %s posted %q at once", l.from.name, l.key)
+		}
 		l.do()
 	}
 }

@@ -2,6 +2,7 @@ package worker
 
 import (
 	"context"
+	"runtime/pprof"
 
 	"github.com/tarry-run/tarry/engine/internal/gate"
 	"github.com/tarry-run/tarry/engine/internal/kernel"
@@ -31,13 +32,14 @@ func (w *worker) start(ctx context.Context, action kernel.Action) {
 	}
 	w.inFlight[action.ID()] = cancel
 	w.acted, w.hooksRanFor = true, ""
-	go func() {
+	// The label tells apart actions that run side by side, in a profile and in the simulator.
+	go pprof.Do(ctx, pprof.Labels("action", action.ID()), func(ctx context.Context) {
 		defer cancel()
 		select {
 		case w.results <- act(ctx):
 		case <-w.alive.Done():
 		}
-	}()
+	})
 }
 
 // collectResults takes a result in hand, and any others that are ready, for one commit.

@@ -3,6 +3,7 @@ package handler
 import (
 	"context"
 	"errors"
+	"runtime/pprof"
 	"sync"
 
 	"github.com/aws/aws-lambda-go/events"
@@ -70,7 +71,12 @@ func (h *Handlers) sideBySide(ctx context.Context, event events.SQSEvent, source
 	failures := make([]error, len(event.Records))
 	var running sync.WaitGroup
 	for i, record := range event.Records {
-		running.Go(func() { failures[i] = h.attempt(ctx, delivery(record), consume) })
+		running.Go(func() {
+			// The label tells apart two messages for one timer, in a profile and in the simulator.
+			pprof.Do(ctx, pprof.Labels("message", record.MessageId), func(ctx context.Context) {
+				failures[i] = h.attempt(ctx, delivery(record), consume)
+			})
+		})
 	}
 	running.Wait()
 
