@@ -204,6 +204,14 @@ var guards = []guard{
 		"if !k.Gated && (", "if (!k.Gated || work.Model) && (", "P11",
 	},
 	{
+		"a letter's work has a wake of its own", "internal/effect/mail.go",
+		"err == nil && kernel.HasWork(s, time.Time{})", "err == nil && kernel.HasWork(s, time.Time{}) && false", "P4",
+	},
+	{
+		"a letter is removed only once it is in", "internal/effect/mail.go",
+		"err != nil && !errors.Is(err, deliver.ErrDeleted)", "errors.Is(err, errors.ErrUnsupported)", "P4",
+	},
+	{
 		"retention counts from the last use", "internal/session/retention.go",
 		"used = state.Time", "_ = state", "retention",
 	},
@@ -228,7 +236,7 @@ func TestBrokenGuards(t *testing.T) {
 	for _, g := range broken {
 		t.Run(g.name, func(t *testing.T) {
 			overlay := overlayWith(t, filepath.Join("..", "..", "engine", g.file), g.right, g.wrong)
-			out, _ := exec.CommandContext(t.Context(), "go", "test", "-count=1", "-vet=off", "-overlay", overlay, ".", "-run", "TestSeeds", "-seeds", "3000", "-failures", "10").CombinedOutput()
+			out, _ := exec.CommandContext(t.Context(), "go", "test", "-count=1", "-vet=off", "-overlay", overlay, ".", "-run", "TestSeeds", "-seeds", "3000", "-failures", "10", "-until", g.breaks).CombinedOutput()
 			caught := regexp.MustCompile(`seed \d+ broke (` + g.breaks + `): .*`).Find(out)
 			if caught == nil {
 				t.Fatalf("the simulator did not report %s:\n%s", g.breaks, out[max(0, len(out)-2000):])

@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"maps"
+	"regexp"
 	"runtime"
 	"runtime/debug"
 	"slices"
@@ -37,10 +38,11 @@ const (
 )
 
 var (
-	oneSeed   = flag.Uint64("seed", 0, "run only this seed, and print its whole trace")
-	firstSeed = flag.Uint64("from", 1, "the first seed")
-	seedCount = flag.Uint64("seeds", 0, "how many seeds to run, in place of the quick few")
-	failures  = flag.Int("failures", 1, "stop after this many failing seeds")
+	oneSeed     = flag.Uint64("seed", 0, "run only this seed, and print its whole trace")
+	firstSeed   = flag.Uint64("from", 1, "the first seed")
+	seedCount   = flag.Uint64("seeds", 0, "how many seeds to run, in place of the quick few")
+	failures    = flag.Int("failures", 1, "stop after this many failing seeds")
+	untilBroken = flag.String("until", "", "stop sooner, at a seed that breaks a promise which this expression matches")
 )
 
 func simulate(t *testing.T, seed uint64) (w *world) {
@@ -74,6 +76,7 @@ func TestSeeds(t *testing.T) {
 	if *oneSeed != 0 {
 		from, count, shown = *oneSeed, 1, 0
 	}
+	sought := regexp.MustCompile("^(" + *untilBroken + "): ")
 	reached, failed := map[string]int{}, 0
 	for i := range count {
 		w := simulate(t, from+i)
@@ -82,7 +85,7 @@ func TestSeeds(t *testing.T) {
 		}
 		if w.failure != "" {
 			t.Errorf("seed %d broke %s\nreplay: go test ./tests/sim -run TestSeeds -seed %[1]d -v", from+i, w.failure)
-			if failed++; failed == *failures {
+			if failed++; failed == *failures || sought.MatchString(w.failure) {
 				return
 			}
 		}
