@@ -18,7 +18,7 @@ func TestAStackGrowsWithItsAccount(t *testing.T) {
 	a.has(smallest)
 	a.quota = 50
 	a.succeeds("")
-	a.has("MaxRuns=22 TurnConcurrency=3 ApprovalConcurrency=3 AlarmConcurrency=3 WebhookConcurrency=3 MaxBatchRuns=6")
+	a.has("MaxRuns=21 TurnConcurrency=3 ApprovalConcurrency=3 AlarmConcurrency=3 WebhookConcurrency=5 MaxBatchRuns=5")
 	a.quota = 349
 	a.succeeds("")
 	a.has(defaults)

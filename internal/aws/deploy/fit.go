@@ -36,6 +36,8 @@ type share struct {
 	name string
 	// weight is its part of a quota that is too small for the defaults.
 	weight int
+	// least is the smallest size that is fitted, if leastShare is too small to be of use.
+	least int
 	// optional says that the stack works with 0, and so without the queue.
 	optional bool
 	// strands says that nothing else would find the messages left in that queue.
@@ -48,7 +50,7 @@ var shares = []share{
 	{name: "TurnConcurrency", weight: 1},
 	{name: "ApprovalConcurrency", weight: 1},
 	{name: "AlarmConcurrency", weight: 1},
-	{name: "WebhookConcurrency", weight: 1, optional: true},
+	{name: "WebhookConcurrency", weight: 1, least: 5, optional: true}, // one agent's receiver can hold 4
 	{name: "MaxBatchRuns", weight: 2, optional: true, strands: true},
 }
 
@@ -206,8 +208,8 @@ func (f *fitting) divide(room int, fixed Values) Values {
 	}
 	free := slices.DeleteFunc(slices.Clone(shares), func(s share) bool { return fixed[s.name] != "" })
 	for _, s := range free {
-		if have[s.name] == 0 && room >= leastShare {
-			give(s, leastShare)
+		if least := max(s.least, leastShare); have[s.name] == 0 && room >= least {
+			give(s, least)
 		}
 	}
 	for room > 0 {
