@@ -60,6 +60,7 @@ func TestATurnCostsLittleHoweverLongItsSession(t *testing.T) {
 		w.model.play(calls(call("lookup", lookupInput)), says(hexWords(turn, 400)))
 		w.enqueue(queues.Turns, "s", encode(map[string]string{"session_id": "s", "agent": agentName, "input": hexWords(turn, 200)}))
 		m.Take()
+		began := time.Now()
 		invoke(queues.Turns, intake.Turn)
 		invoke(queues.Runs, runner.Run)
 		b := m.Take()
@@ -69,7 +70,8 @@ func TestATurnCostsLittleHoweverLongItsSession(t *testing.T) {
 			continue
 		}
 		t.Logf("turn %d: %d write units, %d requests: %s", turn, b.WriteUnits, len(b.Requests), strings.Join(b.Requests, ", "))
-		if b.WriteUnits == 0 || b.WriteUnits > maxWriteUnits || len(b.Requests) > maxRequests {
+		rereads := int(time.Since(began) / time.Second) // of the tenant's settings, which a process keeps for a second
+		if b.WriteUnits == 0 || b.WriteUnits > maxWriteUnits || len(b.Requests)-rereads > maxRequests {
 			t.Errorf("turn %d may take %d write units and %d requests", turn, maxWriteUnits, maxRequests)
 		}
 	}

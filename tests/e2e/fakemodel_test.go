@@ -41,6 +41,9 @@ func (m *fakeModel) answer(reply func(model.Request) model.Message) {
 // play gives these replies in every turn, and repeats the last if asked for more.
 func (m *fakeModel) play(replies ...model.Message) {
 	m.answer(func(req model.Request) model.Message {
+		if req.Summary {
+			return says("What has happened so far.")
+		}
 		step := 0
 		for _, message := range req.Messages {
 			switch {

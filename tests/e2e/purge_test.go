@@ -51,6 +51,7 @@ func TestNothingOfADeletedSessionOutlastsItsPurge(t *testing.T) {
 			equal(w, "the status of "+encode(turn), turn.Status, status)
 		}
 		say("kept", "main", "export", "waiting")
+		w.purgeNow() // a sweep leaves a record of its own
 		before := w.everyKey()
 
 		say("s", "main", "keep "+hexWords(2, 40_000), "completed")
