@@ -181,7 +181,7 @@ func TestBatchGoesLastAndNobodyIsStarved(t *testing.T) {
 		c.queues.BatchRuns = nil // so that the same workers serve both lanes
 		defer c.serve(2)()
 		names := numbered("batch", 4)
-		for _, tenant := range strings.Fields("c d e f g h") {
+		for tenant := range strings.FieldsSeq("c d e f g h") {
 			names = append(names, numbered(tenant, 2)...)
 		}
 		c.lineUp(names...)
