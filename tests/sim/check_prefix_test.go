@@ -41,7 +41,7 @@ func checkPrefixes(w *world, h *history) {
 			if spare.putsBack(e) {
 				last, signed = nil, nil
 			}
-			if e.Turn != nil && tried != nil && e.TurnID == tried.turn || slices.Contains(endsRetries, e.Type) {
+			if tried != nil && endsTurn(e, tried.turn) || slices.Contains(endsRetries, e.Type) {
 				tried = nil
 			}
 			if reason, resets := resetBy(e); resets {

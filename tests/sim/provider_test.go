@@ -127,6 +127,12 @@ func lostInput(r *modelRequest) bool {
 	return slices.ContainsFunc(r.Messages, func(m model.Message) bool { return m.Role == model.User && isStub(m) })
 }
 
+// endsTurn reports whether e ends this turn. Among a fork's inherited events, those
+// about the turn's children carry a turn too.
+func endsTurn(e engine.Event, id string) bool {
+	return e.Turn != nil && e.TurnID == id && strings.HasPrefix(e.Type, "turn.")
+}
+
 // spareTurn follows a branch's events, to tell whether its turn is on the fallback.
 type spareTurn struct {
 	id       string
@@ -142,7 +148,7 @@ func (s *spareTurn) putsBack(e engine.Event) (ends bool) {
 	case s.id == "":
 	case e.Type == "window.rolled_back":
 		s.setAside = true
-	case e.Turn != nil && e.TurnID == s.id, e.Type == "turn.started":
+	case endsTurn(e, s.id), e.Type == "turn.started":
 		ends, *s = s.setAside, spareTurn{}
 	}
 	return ends
