@@ -16,6 +16,7 @@ import (
 	"github.com/tarry-run/tarry/engine"
 	"github.com/tarry-run/tarry/internal/queue"
 	"github.com/tarry-run/tarry/internal/server/handler"
+	"github.com/tarry-run/tarry/internal/store"
 )
 
 // lambda plays AWS: it starts processes, feeds them from the queues, and stops
@@ -48,6 +49,10 @@ type invocation struct {
 	journal string
 	// foundMail is set once it has listed a letter.
 	foundMail bool
+	// joining is a row that it has put in a line, until it has gone on to the gate's places.
+	joining store.Key
+	// struck is set once one of its operations has had a fault.
+	struck bool
 	// The process is paused until thaws, and its requests fail until reconnects.
 	thaws, reconnects time.Time
 }

@@ -68,6 +68,9 @@ func (s *gatedStore) Put(ctx context.Context, r store.Record, expect store.Versi
 		if err := s.w.store.Put(unbounded, r, expect); err != nil {
 			return err
 		}
+		if strings.HasPrefix(r.ID, "line/") {
+			invocationOf(ctx).joining = r.Key
+		}
 		s.w.keepRecord(r)
 		return nil
 	})
@@ -80,8 +83,12 @@ func (s *gatedStore) Delete(ctx context.Context, key store.Key, expect store.Ver
 func (s *gatedStore) List(ctx context.Context, r store.Range) ([]store.Record, error) {
 	return fetch(ctx, s.w, reads, "list "+r.Space, func() ([]store.Record, error) {
 		found, err := s.w.store.List(unbounded, r)
+		inv := invocationOf(ctx)
 		if len(found) > 0 && strings.HasPrefix(found[0].ID, mailPrefix) {
-			invocationOf(ctx).foundMail = true
+			inv.foundMail = true
+		}
+		if r.Space == inv.joining.Space {
+			inv.joining = store.Key{}
 		}
 		return found, err
 	})
