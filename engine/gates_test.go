@@ -294,6 +294,41 @@ func (q lossyQueue) Send(ctx context.Context, m queue.Message) error {
 	return q.Queue.Send(ctx, m)
 }
 
+// dyingStore ends its worker as soon as that has put a row in a line.
+type dyingStore struct {
+	store.Store
+	die func()
+}
+
+func (s dyingStore) Put(ctx context.Context, r store.Record, expect store.Version) error {
+	err := s.Store.Put(ctx, r, expect)
+	if strings.HasPrefix(r.ID, "line/") {
+		s.die()
+		return context.Canceled
+	}
+	return err
+}
+
+func TestARowWhoseWriterDiedDoesNotStayInLine(t *testing.T) {
+	crowded(t, 1, func(c *crowd) {
+		run := func(name string, e func(kill func()) *engine.Engine) {
+			c.arrive(name)
+			wake := must(c.queues.Runs.Receive(c.Context(), 1, time.Hour, 0))(c.world)[0]
+			ctx, kill := context.WithTimeout(c.Context(), time.Hour)
+			defer kill()
+			c.equal(errors.Is(e(kill).Run(ctx, wake.Body), context.Canceled), true)
+			c.check(c.queues.Runs.Delete(c.Context(), wake.Receipt)) // so that only the line can move the turn on
+		}
+		run("acme/holder", func(kill func()) *engine.Engine {
+			time.AfterFunc(time.Second/2, kill)
+			return c.process()
+		})
+		run("acme/waiter", func(kill func()) *engine.Engine { return c.over(dyingStore{c.store, kill}) })
+		defer c.serve(1)()
+		c.settle(2*time.Minute, "acme/waiter")
+	})
+}
+
 // A wake is delivered twice. One worker joins the line and acknowledges it, and the other
 // finds a free place, leaves the line and dies.
 func TestAWorkerWhoseWakeIsGoneLeavesALineWithANewOne(t *testing.T) {

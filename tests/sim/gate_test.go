@@ -124,7 +124,6 @@ func (w *world) perform(o *op) {
 	if o.kind == acts || time.Now().After(inv.reconnects) {
 		f = w.faultFor(o)
 	}
-	inv.struck = inv.struck || f != ""
 	var err error
 	if !slices.Contains([]fault{crashBefore, pauseBefore, failed, outage, landsLate}, f) {
 		err = o.apply()

@@ -51,8 +51,6 @@ type invocation struct {
 	foundMail bool
 	// joining is a row that it has put in a line, until it has gone on to the gate's places.
 	joining store.Key
-	// struck is set once one of its operations has had a fault.
-	struck bool
 	// The process is paused until thaws, and its requests fail until reconnects.
 	thaws, reconnects time.Time
 }

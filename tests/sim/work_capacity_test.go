@@ -105,8 +105,8 @@ func checkLimits(w *world, started *use) {
 // checkPlacesLeft requires every line to be empty in the end, and every place to have been
 // given back, unless a fault has left one to its lease.
 //
-// A row may stay if a fault stopped its writer before the gate's timer was set. It holds
-// no place, and goes when one is next handed on.
+// A row may stay if its writer was frozen past the gate's timer, and then stopped before it
+// had set another. It holds no place, and goes when one is next handed on.
 func checkPlacesLeft(w *world, h *history) {
 	for _, l := range h.lives {
 		for _, e := range l.events {
@@ -123,7 +123,7 @@ func checkPlacesLeft(w *world, h *history) {
 		rows, err := w.store.List(unbounded, store.Range{Space: space, Limit: 100})
 		w.must(err)
 		for _, r := range rows {
-			cutOff := slices.ContainsFunc(w.lambda.invocations, func(inv *invocation) bool { return inv.joining == r.Key && inv.struck })
+			cutOff := slices.ContainsFunc(w.lambda.invocations, func(inv *invocation) bool { return inv.joining == r.Key && !inv.thaws.IsZero() })
 			if !cutOff && (leasesKept || !strings.HasPrefix(r.ID, "place/")) {
 				w.failf("P11", "%s is left behind", path(r.Key))
 			}

@@ -23,18 +23,29 @@ const (
 
 // join puts a branch in line. It writes first and looks at the places afterwards, as
 // leave does the reverse, so one of the two always sees the other.
+//
+// It sees to the gate's timer before the row, so that a crash leaves no row without one,
+// and again after it, in case the timer has found the line empty meanwhile.
 func (k *Keeper) join(ctx context.Context, w records.Waiter) error {
+	if err := k.keepChecking(ctx, w.Gate); err != nil {
+		return err
+	}
 	if _, err := k.DB.Put(ctx, records.Write{Key: w.Key(), Value: w}, store.Any); err != nil {
 		return err
 	}
-	timer, _, err := records.Get[records.Timer](ctx, k.DB, records.GateTimerKey(w.Gate))
-	if err == nil && (timer.Gate == nil || timer.Gate.Empty) {
-		err = k.setCheck(ctx, records.GateCheck{Gate: w.Gate})
-	}
-	if err != nil {
+	if err := k.keepChecking(ctx, w.Gate); err != nil {
 		return err
 	}
 	return k.fill(ctx, w.GateWait)
+}
+
+// keepChecking makes sure that a gate's timer will look at its line again.
+func (k *Keeper) keepChecking(ctx context.Context, gate string) error {
+	timer, _, err := records.Get[records.Timer](ctx, k.DB, records.GateTimerKey(gate))
+	if err == nil && (timer.Gate == nil || timer.Gate.Empty) {
+		err = k.setCheck(ctx, records.GateCheck{Gate: gate})
+	}
+	return err
 }
 
 func (k *Keeper) setCheck(ctx context.Context, c records.GateCheck) error {
