@@ -294,13 +294,13 @@ func (q lossyQueue) Send(ctx context.Context, m queue.Message) error {
 	return q.Queue.Send(ctx, m)
 }
 
-// dyingStore ends its worker as soon as that has put a row in a line.
-type dyingStore struct {
+// diesInLine ends its worker as soon as that has put a row in a line.
+type diesInLine struct {
 	store.Store
 	die func()
 }
 
-func (s dyingStore) Put(ctx context.Context, r store.Record, expect store.Version) error {
+func (s diesInLine) Put(ctx context.Context, r store.Record, expect store.Version) error {
 	err := s.Store.Put(ctx, r, expect)
 	if strings.HasPrefix(r.ID, "line/") {
 		s.die()
@@ -323,7 +323,7 @@ func TestARowWhoseWriterDiedDoesNotStayInLine(t *testing.T) {
 			time.AfterFunc(time.Second/2, kill)
 			return c.process()
 		})
-		run("acme/waiter", func(kill func()) *engine.Engine { return c.over(dyingStore{c.store, kill}) })
+		run("acme/waiter", func(kill func()) *engine.Engine { return c.over(diesInLine{c.store, kill}) })
 		defer c.serve(1)()
 		c.settle(2*time.Minute, "acme/waiter")
 	})
