@@ -55,6 +55,17 @@ func (w *worker) collectResults(r kernel.Result) {
 	}
 }
 
+// collectReady takes in hand the results that are ready, and reports whether any was.
+func (w *worker) collectReady() bool {
+	select {
+	case r := <-w.results:
+		w.collectResults(r)
+		return true
+	default:
+		return false
+	}
+}
+
 // interrupt tells every action to stop. Each still returns a result.
 func (w *worker) interrupt() {
 	for _, cancel := range w.inFlight {

@@ -218,13 +218,13 @@ func (w *worker) wait(ctx context.Context, until time.Time) error {
 			return nil
 		}
 	}
-	select {
-	case r := <-w.results: // before anything else that is ready, so that a simulation replays
-		w.collectResults(r)
+	// A result goes before anything else that is ready, so that a simulation replays.
+	if w.collectReady() {
 		return nil
-	default:
 	}
-	w.collectMail(ctx)
+	if w.collectMail(ctx); w.collectReady() {
+		return nil
+	}
 	changed, stop := w.Journals.Watch(w.state)
 	defer stop()
 	timer := time.NewTimer(pause)
