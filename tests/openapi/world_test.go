@@ -82,11 +82,15 @@ func newWorld(t *testing.T) *world {
 			return tool.Result{}, tool.ErrLater
 		},
 	})
+	w.pushAgents()
+	return w
+}
+
+func (w *world) pushAgents() {
 	w.call("PUT", "/v1/agents/clerk", clerk)
 	w.call("PUT", "/v1/agents/unused", "model: {provider: scripted}")
 	w.call("PUT", "/v1/agents/spare", "model: {provider: scripted}")
 	w.call("PUT", "/v1/agents/spare", "model: {provider: scripted, name: newer}")
-	return w
 }
 
 // furnish makes a session with a failed turn, a waiting one, a child, a schedule
@@ -162,6 +166,10 @@ func (w *world) ServeHTTP(out http.ResponseWriter, r *http.Request) {
 	if _, route := w.routes.Handler(r); answer.status < http.StatusMultipleChoices {
 		w.successes[route]++
 		if live && r.Method != http.MethodGet {
+			w.live = nil
+		}
+		if route == "DELETE /v1/agents/{agent}" { // the generator reuses names that it has seen
+			w.pushAgents()
 			w.live = nil
 		}
 	}
