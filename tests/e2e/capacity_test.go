@@ -37,7 +37,7 @@ func (w *world) limitTenant(n int) {
 
 // The backlog's turns end only as the test lets them, so no figure depends on the machine.
 func TestNobodyWaitsBehindAnothersBacklog(t *testing.T) {
-	scenario(t, func(w *world) {
+	scenarioAlone(t, func(w *world) {
 		const workers = 64 // the local stack's
 		w.push(strings.Replace(jobAgent, "  max_concurrency: 100\n", "", 1))
 		permits, over := make(chan struct{}, 10*workers), make(chan struct{})

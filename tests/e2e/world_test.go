@@ -76,6 +76,11 @@ func byHand(w *world) { w.byHand = true }
 // scenario runs story once on each store, in a deployment of its own.
 func scenario(t *testing.T, story func(*world), opts ...option) {
 	t.Parallel()
+	scenarioAlone(t, story, opts...)
+}
+
+// scenarioAlone is for a story that takes all that the emulators can give, and would starve the others.
+func scenarioAlone(t *testing.T, story func(*world), opts ...option) {
 	t.Run("sqlite", func(t *testing.T) {
 		t.Parallel()
 		story(newWorld(t, stack.Config{DataDir: t.TempDir()}, opts))
